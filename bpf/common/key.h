@@ -1,0 +1,86 @@
+// Candidate keys. Probes append them to a ring of the pod's own, knowing neither the connection
+// nor the direction. The patch program finds a connection's key by trial, and wipes it here.
+#pragma once
+
+#include "report.h"
+
+enum key_limit {
+	KEYS_PER_PAGE = 32,
+	KEY_PAGES_PER_POD = 512,
+};
+
+enum key_cipher {
+	KEY_CIPHER_UNKNOWN = 0, // each that fits the length is tried
+	KEY_CIPHER_AES_GCM = 1,
+	KEY_CIPHER_CHACHA20 = 2,
+};
+
+struct key {
+	u8 key[32];
+	u8 iv[12];
+	u8 key_length; // 16 or 32; 0 in a slot that is empty or being written
+	u8 iv_length;  // 12, or 4 for the salt of AES-GCM in TLS 1.2
+	u8 cipher;
+	u8 reserved[9];
+} ALIGNED;
+
+struct key_page_key {
+	u64 pod;
+	u64 page;
+};
+
+// The ring is made of pages so that a pod pays only for what it has used.
+struct key_page {
+	struct key keys[KEYS_PER_PAGE];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 512 * KEY_PAGES_PER_POD);
+	__type(key, struct key_page_key);
+	__type(value, struct key_page);
+	PINNED;
+} keys SEC(".maps");
+
+INLINE struct key_page_key key_page_of(u64 pod, u64 number)
+{
+	return (struct key_page_key){pod, number / KEYS_PER_PAGE % KEY_PAGES_PER_POD};
+}
+
+// key_slot gives the place of the pod's nth key, or NULL if its page has never been used.
+INLINE struct key *key_slot(u64 pod, u64 number)
+{
+	struct key_page_key at = key_page_of(pod, number);
+	struct key_page *page = bpf_map_lookup_elem(&keys, &at);
+
+	return page ? &page->keys[number % KEYS_PER_PAGE] : NULL;
+}
+
+static const struct key_page empty_key_page;
+
+// key_add appends a candidate. The caller wipes its own copy.
+INLINE void key_add(u64 pod, const struct key *key)
+{
+	struct pod_state *state = bpf_map_lookup_elem(&pod_states, &pod);
+
+	if (!state)
+		return;
+
+	u64 number = __sync_fetch_and_add(&state->keys_added, 1);
+	struct key *slot = key_slot(pod, number);
+
+	if (!slot) {
+		struct key_page_key at = key_page_of(pod, number);
+
+		bpf_map_update_elem(&keys, &at, &empty_key_page, BPF_NOEXIST);
+		slot = key_slot(pod, number);
+	}
+	if (!slot) {
+		count(pod, REASON_KEYS_FULL);
+		return;
+	}
+	// A reader may see a torn key. That is harmless: it fails the trial.
+	*slot = *key;
+	count(pod, REASON_KEY_CAPTURED);
+}

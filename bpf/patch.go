@@ -1,0 +1,3 @@
+package bpf
+
+//go:generate ../scripts/bpf2go.sh -target bpfel -no-global-types Patch patch/patch.c

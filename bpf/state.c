@@ -1,0 +1,24 @@
+//go:build ignore
+
+// The maps that Go and more than one object share. This object has no programs: it exists so that
+// the Go types are generated from the C layouts.
+#include "common/key.h"
+#include "common/secret.h"
+
+// Types reach the BTF only through a variable.
+const struct {
+	enum reason reason;
+	enum reason_limit reason_limit;
+	enum pod_limit pod_limit;
+	enum pod_flag pod_flag;
+	enum secret_limit secret_limit;
+	enum host_rule_kind host_rule_kind;
+	enum place place;
+	enum rule_limit rule_limit;
+	enum key_limit key_limit;
+	enum key_cipher key_cipher;
+	struct event event;
+	struct host_rule host_rule;
+	struct addr addr;
+	struct key key;
+} *exported_types;
