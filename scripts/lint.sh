@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Lints the C and shell sources, and the given Go packages (all by default).
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+golangci_version=v2.15.0
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/kloak/golangci-lint-$golangci_version
+[ $# -gt 0 ] || set -- ./...
+
+scripts/need.sh clang-format-19 shellcheck
+if [ ! -x "$tools/golangci-lint" ]; then
+	GOBIN=$tools go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$golangci_version"
+fi
+
+git ls-files -z '*.c' '*.h' | xargs -0 clang-format-19 --dry-run --Werror
+git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+go vet -tags cluster,compat,bench "$@"
+"$tools/golangci-lint" run "$@"
