@@ -1,0 +1,89 @@
+package maps
+
+import (
+	"math/rand/v2"
+	"slices"
+)
+
+const (
+	// alphabet has the letters with Huffman codes of 7 and 8 bits.
+	alphabet    = "BCDEFGHIJKLMNOPQRSTUVWXYZjkqvwxyz"
+	wideLetters = "XZ" // those of 8 bits
+)
+
+// Base64 erases the alphabet's advantage, but some pairs of letters keep long codes at all three
+// alignments. followers has the best few to come after each letter.
+var followers = func() (best [256][]byte) {
+	const choices = 6
+	for _, a := range []byte(alphabet) {
+		weight := func(b byte) int {
+			return sextetBits[b>>2] + sextetBits[a&3<<4|b>>4] + sextetBits[a&15<<2|b>>6] + sextetBits[b&63]
+		}
+		letters := []byte(alphabet)
+		slices.SortStableFunc(letters, func(x, y byte) int { return weight(y) - weight(x) })
+		best[a] = letters[:choices]
+	}
+	return best
+}()
+
+// drawLetters draws a tag from the whole alphabet, and then letters that leave room for a value:
+// `wide` of them with the longest plain codes, and the rest with long codes under Base64.
+func drawLetters(random *rand.Rand, length, wide int) string {
+	letters := make([]byte, length)
+	for i := range letters {
+		switch {
+		case i < tagSize:
+			letters[i] = alphabet[random.IntN(len(alphabet))]
+		case i >= length-wide:
+			letters[i] = wideLetters[random.IntN(len(wideLetters))]
+		default:
+			next := followers[letters[i-1]]
+			letters[i] = next[random.IntN(len(next))]
+		}
+	}
+	return string(letters)
+}
+
+// roomyLetters is the best of a few draws. It knows only a value's length, so it tells nothing
+// else about the value, and suits the values of later rotations as well as the first.
+func roomyLetters(random *rand.Rand, length, wide int) string {
+	best, most := "", -1
+	// Long draws hardly differ in room.
+	for range max(1, min(16, 1024/length)) {
+		letters := drawLetters(random, length, wide)
+		room := 0
+		for alignment := range 3 {
+			room += newBase64Code(letters, alignment).bits
+		}
+		if room > most {
+			best, most = letters, room
+		}
+	}
+	return best
+}
+
+// wideFor gives the number of wide letters with which every draw fits the plain value. It is all
+// or none, so that a placeholder does not tell the length of the value's code.
+func wideFor(value string) (wide int, fits bool) {
+	spare := len(value) - tagSize
+	switch excess := plainBits(value) - 7*len(value); {
+	case excess <= 0:
+		return 0, true
+	case excess <= spare:
+		return spare, true
+	}
+	return 0, false
+}
+
+// searchLetters draws until the fit is as wanted, and else returns the best that it saw.
+func searchLetters(random *rand.Rand, value string, want fit, tries int) (string, fit) {
+	wide, _ := wideFor(value)
+	best, bestFit := "", fit(-1)
+	for ; tries > 0 && bestFit < want; tries-- {
+		letters := roomyLetters(random, len(value), wide)
+		if f := fitOf(letters, value); f > bestFit {
+			best, bestFit = letters, f
+		}
+	}
+	return best, bestFit
+}

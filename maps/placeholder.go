@@ -1,0 +1,116 @@
+package maps
+
+import (
+	cryptorand "crypto/rand"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"getkloak.io/kloak/bpf"
+)
+
+// NewPlaceholder draws what a workload holds in place of a value: the kept prefix, random letters,
+// and the value's trailing newline. A value that no placeholder can carry over HTTP/2 still gets
+// one, which serves HTTP/1.1: tell the user what CheckFit says.
+func NewPlaceholder(v Value, p Policy) (string, error) {
+	var seed [32]byte
+	_, _ = cryptorand.Read(seed[:]) // never fails
+	return newPlaceholder(rand.New(rand.NewChaCha8(seed)), v, p)
+}
+
+func newPlaceholder(random *rand.Rand, v Value, p Policy) (string, error) {
+	if err := CheckValue(v, p); err != nil {
+		return "", err
+	}
+	value := swapped(v.whole(), p)
+	// A long value fits at once or never. A short one is worth many tries.
+	tries := max(8, min(1000, 1<<18/len(value)))
+	letters, _ := searchLetters(random, value, wantedFit(p.In), tries)
+	for least := reachableFit(value, p.In); fitOf(letters, value) < least; {
+		letters, _ = searchLetters(random, value, least, tries)
+	}
+	_, newline := cutNewline(v.whole())
+	return p.KeepPrefix + letters + newline, nil
+}
+
+// Carries returns nil if a placeholder can go on serving a value, and else the reason to draw a new
+// one. Trailing newlines play no part.
+func Carries(placeholder string, v Value, p Policy) error {
+	if err := checkPlaceholder(placeholder, v, p); err != nil {
+		return err
+	}
+	value := swapped(v.whole(), p)
+	if f := fitOf(swapped(placeholder, p), value); f < wantedFit(p.In) && f < reachableFit(value, p.In) {
+		return errors.New("in HTTP/2 the value's compressed form is longer than this placeholder's")
+	}
+	return nil
+}
+
+// KeepPlaceholder is Carries for a rotation. It returns the placeholder with the new value's
+// trailing newline in place of its own.
+func KeepPlaceholder(placeholder string, v Value, p Policy) (string, error) {
+	if err := Carries(placeholder, v, p); err != nil {
+		return "", err
+	}
+	text, _ := cutNewline(placeholder)
+	_, newline := cutNewline(v.whole())
+	return text + newline, nil
+}
+
+// CheckFit returns a warning if there are HTTP/2 requests in which the placeholder cannot be swapped.
+func CheckFit(placeholder string, v Value, p Policy) error {
+	if err := checkPlaceholder(placeholder, v, p); err != nil {
+		return err
+	}
+	const fix = "its compressed form is longer than the placeholder's. Use HTTP/1.1, or a longer value of letters and digits"
+	switch f := fitOf(swapped(placeholder, p), swapped(v.whole(), p)); {
+	case f >= wantedFit(p.In):
+		return nil
+	case f == fitsPlain:
+		return errors.New("the value may not be swapped inside Basic credentials over HTTP/2: " + fix)
+	}
+	return errors.New("the value may not be swapped in headers or URLs over HTTP/2: " + fix)
+}
+
+// checkPlaceholder checks what the kernel relies on.
+func checkPlaceholder(placeholder string, v Value, p Policy) error {
+	if err := CheckValue(v, p); err != nil {
+		return err
+	}
+	text, _ := cutNewline(placeholder)
+	value, _ := cutNewline(v.whole())
+	switch {
+	case len(text) != len(value):
+		return fmt.Errorf("the value has %d bytes and the placeholder %d, and a swap cannot change the length", len(value), len(text))
+	case !strings.HasPrefix(text, p.KeepPrefix):
+		return errors.New("the placeholder does not start with the kept prefix")
+	case strings.Trim(swapped(text, p), alphabet) != "":
+		return errors.New("the placeholder was not made by Kloak, or was made for another kept prefix")
+	case text == value:
+		return errors.New("the value is its own placeholder: store the real credential")
+	}
+	return nil
+}
+
+func wantedFit(in Places) fit {
+	basic := slices.ContainsFunc(in.Headers, func(name string) bool { return strings.HasSuffix(name, "authorization") })
+	switch {
+	case basic || in.has(bpf.StatePlacePLACE_AUTH|bpf.StatePlacePLACE_HEADER|bpf.StatePlacePLACE_ANYWHERE):
+		return fitsFully
+	case in.has(bpf.StatePlacePLACE_NAMED_HEADER | bpf.StatePlacePLACE_URL):
+		return fitsPlain
+	}
+	return fitsNot
+}
+
+// reachableFit is the fit that NewPlaceholder promises, and so the only one worth restarting pods
+// for. It is the same at every call: what a few fixed draws reach, random ones soon reach too.
+func reachableFit(value string, in Places) fit {
+	if _, fits := wideFor(value); !fits {
+		return fitsNot
+	}
+	_, f := searchLetters(rand.New(rand.NewPCG(0, 0)), value, wantedFit(in), 4)
+	return min(f, wantedFit(in))
+}

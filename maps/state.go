@@ -1,0 +1,57 @@
+package maps
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/cilium/ebpf"
+)
+
+// ErrNotInstalled means that a pin directory holds no maps.
+var ErrNotInstalled = errors.New("no data plane is installed")
+
+// State is the pinned maps of one installation. It is safe for concurrent use.
+type State struct {
+	dir  string
+	maps map[string]*ebpf.Map
+}
+
+// Dir gives the directory in which an installation's maps are pinned, each under its name.
+func Dir(pinDir string) string { return filepath.Join(pinDir, "maps") }
+
+// Open opens the maps that the loader has pinned.
+func Open(pinDir string) (*State, error) {
+	entries, err := os.ReadDir(Dir(pinDir))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%w in %s: start the agent, or name its pin directory", ErrNotInstalled, pinDir)
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("read the pinned maps, which needs root: %w", err)
+	case err != nil:
+		return nil, fmt.Errorf("read the pinned maps: %w", err)
+	}
+	s := &State{dir: pinDir, maps: map[string]*ebpf.Map{}}
+	for _, entry := range entries {
+		m, err := ebpf.LoadPinnedMap(filepath.Join(Dir(pinDir), entry.Name()), nil)
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("open map %s: %w", entry.Name(), err), s.Close())
+		}
+		s.maps[entry.Name()] = m
+	}
+	return s, nil
+}
+
+// Map gives a pinned map by its name in C, or nil. The State owns it.
+func (s *State) Map(name string) *ebpf.Map { return s.maps[name] }
+
+// Close releases the handles. The maps stay pinned.
+func (s *State) Close() error {
+	var errs []error
+	for _, m := range s.maps {
+		errs = append(errs, m.Close())
+	}
+	return errors.Join(errs...)
+}
