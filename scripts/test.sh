@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Runs the unit tests and the data-plane tests as root, after installing their clients and servers.
+# Usage: test.sh [go test argument...]
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+packages=(curl ethtool git iproute2 nftables openssl python3 redis-server redis-tools)
+# Any build of these will do, and Debian's would conflict with some.
+[ -x /usr/sbin/nginx ] || packages+=(nginx-light)
+[ -x /usr/bin/node ] || packages+=(nodejs)
+compgen -G '/usr/lib/postgresql/*/bin/postgres' >/dev/null || packages+=(postgresql)
+scripts/need.sh "${packages[@]}"
+
+[ $# -gt 0 ] || set -- ./...
+PATH=$PATH:/usr/sbin:/sbin exec go test -exec "$PWD/scripts/as-root.sh" "$@"

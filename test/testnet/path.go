@@ -1,0 +1,126 @@
+package testnet
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
+)
+
+// Path is the network between the node's end of a pod's veth and the servers. Shares are from 0 to
+// 1, and apply in each direction.
+type Path struct {
+	Loss, Reorder, Duplicate float64
+	// MTU is 9000 by default. The node answers a larger packet with an ICMP error.
+	MTU int
+	// Filter sees each IP packet first, one at a time, and returns whether it goes on.
+	Filter func(packet []byte) bool
+}
+
+// PathStats count what a path has done.
+type PathStats struct{ Packets, Lost, Reordered, Duplicated atomic.Int64 }
+
+// SetPath sends the pod's traffic with the servers through a relay in the test process, until the
+// test ends. It stands in for netem, which not every kernel has. As on a wire, packets are cut to
+// size and their checksums are completed, and the receiver verifies them.
+func (p *Pod) SetPath(t testing.TB, path Path) *PathStats {
+	t.Helper()
+	name := fmt.Sprint("path", p.number)
+	tun, err := openTun(name)
+	Must(t, err)
+	t.Cleanup(func() { _ = tun.Close() })
+	table := p.VethIndex
+	Must(t, Node.IP(`link set %[1]s mtu %[2]d txqueuelen 10000 up
+		route add 0.0.0.0/0 dev %[1]s table %[3]d
+		route add ::/0 dev %[1]s table %[3]d
+		rule add iif %[4]s to 100.64.0.0/16 table %[3]d
+		rule add iif servers from 100.64.0.0/16 to %[5]s table %[3]d`,
+		name, cmp.Or(path.MTU, jumboMTU), table, p.Veth, p.IPv4))
+	Must(t, Node.tool(fmt.Sprintf(`rule add iif %[2]s to 2001:db8:1::/64 table %[1]d
+		rule add iif servers from 2001:db8:1::/64 to %[3]s table %[1]d
+		`, table, p.Veth, p.IPv6), "ip", "-6", "-batch", "-"))
+
+	stats := &PathStats{}
+	go path.relay(tun, stats)
+	return stats
+}
+
+func openTun(name string) (*os.File, error) {
+	request, err := unix.NewIfreq(name)
+	if err != nil {
+		return nil, err
+	}
+	fd, err := unix.Open("/dev/net/tun", unix.O_RDWR|unix.O_CLOEXEC|unix.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, fmt.Errorf("open /dev/net/tun: %w", err)
+	}
+	request.SetUint16(unix.IFF_TUN | unix.IFF_NO_PI)
+	if err := unix.IoctlIfreq(fd, unix.TUNSETIFF, request); err != nil {
+		return nil, errors.Join(fmt.Errorf("create %s: %w", name, err), unix.Close(fd))
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
+
+// relay writes packets back to the device that they came from, and the node routes them on.
+func (path Path) relay(tun *os.File, stats *PathStats) {
+	random := rand.New(rand.NewPCG(1, 1))
+	send := func(packet []byte) { _, _ = tun.Write(packet) }
+	for buffer := make([]byte, jumboMTU); ; {
+		length, err := tun.Read(buffer)
+		if err != nil {
+			return
+		}
+		packet := buffer[:length]
+		stats.Packets.Add(1)
+		switch {
+		case path.Filter != nil && !path.Filter(packet), random.Float64() < path.Loss:
+			stats.Lost.Add(1)
+		case random.Float64() < path.Reorder:
+			stats.Reordered.Add(1)
+			late := slices.Clone(packet)
+			time.AfterFunc(time.Duration(1+random.IntN(5))*time.Millisecond, func() { send(late) })
+		case random.Float64() < path.Duplicate:
+			stats.Duplicated.Add(1)
+			send(packet)
+			send(packet)
+		default:
+			send(packet)
+		}
+	}
+}
+
+// LoseOnVeth drops a share of what the pod sends before any program that is now on the node's end
+// of the veth sees it. Those programs then meet gaps, and segments out of order.
+func (p *Pod) LoseOnVeth(t testing.TB, share float64) {
+	t.Helper()
+	const next, drop, scale = -1, 2, 1 << 16
+	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{
+		Type: ebpf.SchedCLS,
+		Instructions: asm.Instructions{
+			asm.FnGetPrandomU32.Call(),
+			asm.And.Imm(asm.R0, scale-1),
+			asm.JLT.Imm(asm.R0, int32(share*scale), "drop"),
+			asm.Mov.Imm(asm.R0, next),
+			asm.Return(),
+			asm.Mov.Imm(asm.R0, drop).WithSymbol("drop"),
+			asm.Return(),
+		},
+	})
+	Must(t, err)
+	defer func() { _ = program.Close() }()
+	attached, err := link.AttachTCX(link.TCXOptions{
+		Interface: p.VethIndex, Program: program, Attach: ebpf.AttachTCXIngress, Anchor: link.Head(),
+	})
+	Must(t, err)
+	t.Cleanup(func() { _ = attached.Close() })
+}

@@ -1,0 +1,27 @@
+package testnet
+
+import (
+	"testing"
+	"time"
+)
+
+// Patience bounds every wait. It is long so that only a stall exceeds it, not a busy machine.
+const Patience = 90 * time.Second
+
+// Must ends the test if there is an error.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Eventually waits for a condition, and ends the test if it does not come.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
