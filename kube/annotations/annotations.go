@@ -1,0 +1,81 @@
+// Package annotations says what Kloak's labels and annotations mean: which pods and Secrets take
+// part, what a Secret's policy is, and how its shadow is named and made. It does no I/O, so that
+// the agent, the controller and the webhooks cannot disagree.
+package annotations
+
+import (
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Prefix starts every key of Kloak's.
+const Prefix = "getkloak.io/"
+
+// The keys that users write.
+const (
+	Enabled    = Prefix + "enabled"
+	Hosts      = Prefix + "hosts"
+	Port       = Prefix + "port"
+	In         = Prefix + "in"
+	Keys       = Prefix + "keys"
+	KeepPrefix = Prefix + "keep-prefix"
+	VirtualIP  = Prefix + "virtual-ip"
+)
+
+// The keys that Kloak writes.
+const (
+	// Managed is the label that marks a shadow.
+	Managed = Prefix + "managed"
+	// Owner is the label that names a shadow's Secret, shortened to fit a label.
+	Owner = Prefix + "owner"
+	// Placeholders is the annotation that lists the keys of a shadow that hold placeholders.
+	Placeholders = Prefix + "placeholders"
+	// Removed is the annotation that names a capability which a pod asked for and did not get.
+	Removed = Prefix + "removed-capability"
+)
+
+// SecretEnabled reports whether pods must be kept from a Secret's values. Doubt counts as yes: a
+// switch that is neither "true" nor "false", or a misspelt key in its place, must not hand a pod
+// the real value. ReadSecret then says what is wrong.
+func SecretEnabled(secret metav1.Object) bool {
+	if on, set := enabledSwitch(secret); set {
+		return on
+	}
+	return secretKeys.check(secret) != nil
+}
+
+// PodEnabled reports whether a pod takes part, by its own word or else by its namespace's.
+func PodEnabled(pod metav1.Object, namespaceEnabled bool) bool {
+	if on, set := enabledSwitch(pod); set {
+		return on
+	}
+	return namespaceEnabled
+}
+
+// NamespaceEnabled reports whether a namespace's label opts its pods in.
+func NamespaceEnabled(namespace metav1.Object) bool {
+	value, set := namespace.GetLabels()[Enabled]
+	return set && !says(value, "false")
+}
+
+// NoVirtualIP reports whether a pod asks that its DNS answers be learned but not rewritten.
+func NoVirtualIP(pod metav1.Object) bool {
+	return says(pod.GetAnnotations()[VirtualIP], "false") || says(pod.GetLabels()[VirtualIP], "false")
+}
+
+// enabledSwitch reads Enabled as a label and as an annotation. It is off only if all say so. The
+// chart's match conditions repeat this rule in CEL.
+func enabledSwitch(object metav1.Object) (on, set bool) {
+	for _, entries := range []map[string]string{object.GetLabels(), object.GetAnnotations()} {
+		if value, found := entries[Enabled]; found {
+			set = true
+			on = on || !says(value, "false")
+		}
+	}
+	return on, set
+}
+
+func says(value, word string) bool {
+	return strings.EqualFold(strings.TrimSpace(value), word)
+}
