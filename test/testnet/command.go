@@ -2,30 +2,27 @@ package testnet
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
-	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
-// Command prepares a command that runs in the pod: in its network namespace and cgroup, with its
+// Command prepares a command that runs in the pod: in its namespaces and cgroup, with its
 // resolv.conf and environment, and as user 0 without any capability. It dies with the pod.
 func (p *Pod) Command(name string, args ...string) *exec.Cmd {
-	cmd := roleCommand("enter", append([]string{p.Path(), p.resolvConf(), name}, args...)...)
-	cmd.Stderr, cmd.Dir, cmd.Env = nil, p.Dir, slices.Clone(p.Env)
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Unshareflags: syscall.CLONE_NEWNS,
-		UseCgroupFD:  true,
-		CgroupFD:     int(p.cgroup.Fd()),
-	}
+	cmd := p.inCgroup(roleCommand("enter", append([]string{strconv.Itoa(p.PID()), name}, args...)...))
+	cmd.Stderr = nil
+	return cmd
+}
+
+func (p *Pod) inCgroup(cmd *exec.Cmd) *exec.Cmd {
+	cmd.Dir, cmd.Env = p.Dir, slices.Clone(p.Env)
+	cmd.SysProcAttr = &syscall.SysProcAttr{UseCgroupFD: true, CgroupFD: int(p.cgroup.Fd())}
 	return cmd
 }
 
@@ -88,43 +85,4 @@ func (b *Buffer) String() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.text.String()
-}
-
-// enter does what a container runtime does between fork and exec.
-func enter(args []string) error {
-	namespace, resolv, argv := args[0], args[1], args[2:]
-	fd, err := unix.Open(namespace, unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return fmt.Errorf("open %s: %w", namespace, err)
-	}
-	err = errors.Join(
-		unix.Setns(fd, unix.CLONE_NEWNET),
-		bind(resolv, resolvConf),
-		unix.Unmount(BPFFS, unix.MNT_DETACH),
-		dropCapabilities(),
-	)
-	if err != nil {
-		return fmt.Errorf("enter %s: %w", namespace, err)
-	}
-	path := Self
-	if !strings.HasPrefix(argv[0], rolePrefix) {
-		if path, err = exec.LookPath(argv[0]); err != nil {
-			return err
-		}
-	}
-	return fmt.Errorf("execute %s: %w", path, unix.Exec(path, argv, os.Environ()))
-}
-
-func dropCapabilities() error {
-	for capability := uintptr(0); ; capability++ {
-		err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
-		if errors.Is(err, unix.EINVAL) {
-			break
-		}
-		if err != nil {
-			return err
-		}
-	}
-	var none [2]unix.CapUserData
-	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
 }

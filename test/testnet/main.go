@@ -22,6 +22,7 @@ func init() {
 
 	Register("janitor", janitor)
 	Register("enter", enter)
+	Register("pause", runPause)
 	Register("sockets", serveSockets)
 }
 

@@ -97,7 +97,7 @@ func bind(source, target string) error {
 
 var privateFiles sync.Map
 
-// Private lays a copy over a binary or library, for what the node and its pods start from now on.
+// Private lays a copy over a binary or library, on the node and in pods that are made from now on.
 // A uprobe on that path then traps no other process of the machine.
 func Private(path string) error {
 	path, err := filepath.EvalSymlinks(path)

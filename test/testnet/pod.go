@@ -12,7 +12,7 @@ import (
 	"github.com/vishvananda/netns"
 )
 
-// Pod is a network namespace behind a routed veth, and a cgroup.
+// Pod is a network namespace behind a routed veth, a mount namespace and a cgroup.
 type Pod struct {
 	Namespace
 	// Veth names the node's end of the veth. The pod's end is eth0.
@@ -29,9 +29,9 @@ type Pod struct {
 	// variables that make clients trust the CA.
 	Env []string
 
-	number  int
-	cgroup  *os.File
-	sockets socketSource
+	number int
+	cgroup *os.File
+	pause  pause
 }
 
 var podCount atomic.Int32
@@ -80,6 +80,7 @@ func (p *Pod) create() (err error) {
 	}
 	return errors.Join(
 		p.SetResolvConf(DefaultResolvConf),
+		p.startPause(),
 		Node.IP(`link add %[1]s index %[2]d type veth peer eth0 netns %[3]s
 			address add 169.254.1.1/32 dev %[1]s
 			address add fe80::1/64 dev %[1]s nodad
@@ -96,7 +97,7 @@ func (p *Pod) create() (err error) {
 
 func (p *Pod) remove() error {
 	err := errors.Join(p.cgroup.Close(), removeCgroup(p.Cgroup))
-	p.sockets.close()
+	p.pause.close()
 	return errors.Join(err, Node.IP("link delete %s", p.Veth), netns.DeleteNamed(p.Name), os.RemoveAll(p.Dir))
 }
 

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -81,9 +80,8 @@ func TestPathsImpairAndStillDeliver(t *testing.T) {
 func TestAKilledRunLeavesNoCgroup(t *testing.T) {
 	const victim = "TESTNET_VICTIM"
 	if os.Getenv(victim) != "" {
-		pod := testnet.NewPod(t)
-		fmt.Println(pod.Cgroup)
-		pod.Run(t, "sleep", "60")
+		fmt.Println(testnet.Cgroup)
+		testnet.Output(t, exec.Command("setsid", "sleep", "60"))
 		return
 	}
 	run := exec.Command(testnet.Self, "-test.run", t.Name())
@@ -100,7 +98,7 @@ func TestAKilledRunLeavesNoCgroup(t *testing.T) {
 	testnet.Must(t, syscall.Kill(-run.Process.Pid, syscall.SIGKILL))
 	_ = run.Wait()
 	testnet.Eventually(t, "the cgroup to go", func() bool {
-		_, err := os.Stat(filepath.Dir(cgroup))
+		_, err := os.Stat(cgroup)
 		return os.IsNotExist(err)
 	})
 }
