@@ -8,8 +8,120 @@ import (
 	_ "embed"
 	"fmt"
 	"io"
+	"structs"
 
 	"github.com/cilium/ebpf"
+)
+
+type NamesDnsLimit uint32
+
+const (
+	NamesDnsLimitDNS_SERVERS_MAX        NamesDnsLimit = 1024
+	NamesDnsLimitVIRTUAL_IPS_MAX        NamesDnsLimit = 65536
+	NamesDnsLimitPOD_HOSTS_MAX          NamesDnsLimit = 65536
+	NamesDnsLimitPOD_WILDCARD_HOSTS_MAX NamesDnsLimit = 512
+	NamesDnsLimitHOST_ADDRESSES_MAX     NamesDnsLimit = 16
+)
+
+type NamesDnsSettings struct {
+	_              structs.HostLayout
+	FingerprintKey [2]uint64
+	V4             NamesVirtualRange
+	V6             NamesVirtualRange
+	WildcardQuota  uint32
+	Reserved       [60]uint8
+}
+
+type NamesPodHost struct {
+	_    structs.HostLayout
+	Lock struct {
+		_   structs.HostLayout
+		Val uint32
+	}
+	Turn      uint32
+	Answered  uint64
+	Addresses struct {
+		_    structs.HostLayout
+		List [16]struct {
+			_     structs.HostLayout
+			Bytes [16]uint8
+		}
+		Sum      uint64
+		Count    uint32
+		Reserved uint32
+	}
+	Name struct {
+		_    structs.HostLayout
+		Text [256]uint8
+	}
+	Reserved [32]uint8
+}
+
+type NamesPodHostKey struct {
+	_    structs.HostLayout
+	Pod  uint64
+	Host uint64
+}
+
+type NamesVirtualIp struct {
+	_         structs.HostLayout
+	Host      uint64
+	IdleSince int64
+	Name      struct {
+		_    structs.HostLayout
+		Text [256]uint8
+	}
+	Reserved [32]uint8
+}
+
+type NamesVirtualRange struct {
+	_       structs.HostLayout
+	Network struct {
+		_     structs.HostLayout
+		Bytes [16]uint8
+	}
+	Mask struct {
+		_     structs.HostLayout
+		Bytes [16]uint8
+	}
+	First uint32
+	Size  uint32
+}
+
+// Names of all BPF objects in the ELF.
+//
+// Used for safe lookups in a Collection or CollectionSpec.
+const (
+	NamesMapCounters       = "counters"
+	NamesMapDatagramPeers  = "datagram_peers"
+	NamesMapDnsConfig      = "dns_config"
+	NamesMapDnsFacts       = "dns_facts"
+	NamesMapDnsServers     = "dns_servers"
+	NamesMapDnsStreams     = "dns_streams"
+	NamesMapEvents         = "events"
+	NamesMapExchanges      = "exchanges"
+	NamesMapNameRules      = "name_rules"
+	NamesMapPodHosts       = "pod_hosts"
+	NamesMapPodNetworks    = "pod_networks"
+	NamesMapPodRules       = "pod_rules"
+	NamesMapPodStates      = "pod_states"
+	NamesMapPods           = "pods"
+	NamesMapSocketHosts    = "socket_hosts"
+	NamesMapVeths          = "veths"
+	NamesMapVirtualIps     = "virtual_ips"
+	NamesMapWatchUntil     = "watch_until"
+	NamesMapWildcardCounts = "wildcard_counts"
+	NamesProgConnect4      = "connect4"
+	NamesProgConnect6      = "connect6"
+	NamesProgDnsEgress     = "dns_egress"
+	NamesProgDnsIngress    = "dns_ingress"
+	NamesProgGetpeername4  = "getpeername4"
+	NamesProgGetpeername6  = "getpeername6"
+	NamesProgRecvmsg4      = "recvmsg4"
+	NamesProgRecvmsg6      = "recvmsg6"
+	NamesProgSendmsg4      = "sendmsg4"
+	NamesProgSendmsg6      = "sendmsg6"
+	NamesVarExportedLimits = "exported_limits"
 )
 
 // LoadNames returns the embedded CollectionSpec for Names.
@@ -54,18 +166,48 @@ type NamesSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type NamesProgramSpecs struct {
+	Connect4     *ebpf.ProgramSpec `ebpf:"connect4"`
+	Connect6     *ebpf.ProgramSpec `ebpf:"connect6"`
+	DnsEgress    *ebpf.ProgramSpec `ebpf:"dns_egress"`
+	DnsIngress   *ebpf.ProgramSpec `ebpf:"dns_ingress"`
+	Getpeername4 *ebpf.ProgramSpec `ebpf:"getpeername4"`
+	Getpeername6 *ebpf.ProgramSpec `ebpf:"getpeername6"`
+	Recvmsg4     *ebpf.ProgramSpec `ebpf:"recvmsg4"`
+	Recvmsg6     *ebpf.ProgramSpec `ebpf:"recvmsg6"`
+	Sendmsg4     *ebpf.ProgramSpec `ebpf:"sendmsg4"`
+	Sendmsg6     *ebpf.ProgramSpec `ebpf:"sendmsg6"`
 }
 
 // NamesMapSpecs contains maps before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type NamesMapSpecs struct {
+	Counters       *ebpf.MapSpec `ebpf:"counters"`
+	DatagramPeers  *ebpf.MapSpec `ebpf:"datagram_peers"`
+	DnsConfig      *ebpf.MapSpec `ebpf:"dns_config"`
+	DnsFacts       *ebpf.MapSpec `ebpf:"dns_facts"`
+	DnsServers     *ebpf.MapSpec `ebpf:"dns_servers"`
+	DnsStreams     *ebpf.MapSpec `ebpf:"dns_streams"`
+	Events         *ebpf.MapSpec `ebpf:"events"`
+	Exchanges      *ebpf.MapSpec `ebpf:"exchanges"`
+	NameRules      *ebpf.MapSpec `ebpf:"name_rules"`
+	PodHosts       *ebpf.MapSpec `ebpf:"pod_hosts"`
+	PodNetworks    *ebpf.MapSpec `ebpf:"pod_networks"`
+	PodRules       *ebpf.MapSpec `ebpf:"pod_rules"`
+	PodStates      *ebpf.MapSpec `ebpf:"pod_states"`
+	Pods           *ebpf.MapSpec `ebpf:"pods"`
+	SocketHosts    *ebpf.MapSpec `ebpf:"socket_hosts"`
+	Veths          *ebpf.MapSpec `ebpf:"veths"`
+	VirtualIps     *ebpf.MapSpec `ebpf:"virtual_ips"`
+	WatchUntil     *ebpf.MapSpec `ebpf:"watch_until"`
+	WildcardCounts *ebpf.MapSpec `ebpf:"wildcard_counts"`
 }
 
 // NamesVariableSpecs contains global variables before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type NamesVariableSpecs struct {
+	ExportedLimits *ebpf.VariableSpec `ebpf:"exported_limits"`
 }
 
 // NamesObjects contains all objects after they have been loaded into the kernel.
@@ -88,26 +230,87 @@ func (o *NamesObjects) Close() error {
 //
 // It can be passed to LoadNamesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type NamesMaps struct {
+	Counters       *ebpf.Map `ebpf:"counters"`
+	DatagramPeers  *ebpf.Map `ebpf:"datagram_peers"`
+	DnsConfig      *ebpf.Map `ebpf:"dns_config"`
+	DnsFacts       *ebpf.Map `ebpf:"dns_facts"`
+	DnsServers     *ebpf.Map `ebpf:"dns_servers"`
+	DnsStreams     *ebpf.Map `ebpf:"dns_streams"`
+	Events         *ebpf.Map `ebpf:"events"`
+	Exchanges      *ebpf.Map `ebpf:"exchanges"`
+	NameRules      *ebpf.Map `ebpf:"name_rules"`
+	PodHosts       *ebpf.Map `ebpf:"pod_hosts"`
+	PodNetworks    *ebpf.Map `ebpf:"pod_networks"`
+	PodRules       *ebpf.Map `ebpf:"pod_rules"`
+	PodStates      *ebpf.Map `ebpf:"pod_states"`
+	Pods           *ebpf.Map `ebpf:"pods"`
+	SocketHosts    *ebpf.Map `ebpf:"socket_hosts"`
+	Veths          *ebpf.Map `ebpf:"veths"`
+	VirtualIps     *ebpf.Map `ebpf:"virtual_ips"`
+	WatchUntil     *ebpf.Map `ebpf:"watch_until"`
+	WildcardCounts *ebpf.Map `ebpf:"wildcard_counts"`
 }
 
 func (m *NamesMaps) Close() error {
-	return _NamesClose()
+	return _NamesClose(
+		m.Counters,
+		m.DatagramPeers,
+		m.DnsConfig,
+		m.DnsFacts,
+		m.DnsServers,
+		m.DnsStreams,
+		m.Events,
+		m.Exchanges,
+		m.NameRules,
+		m.PodHosts,
+		m.PodNetworks,
+		m.PodRules,
+		m.PodStates,
+		m.Pods,
+		m.SocketHosts,
+		m.Veths,
+		m.VirtualIps,
+		m.WatchUntil,
+		m.WildcardCounts,
+	)
 }
 
 // NamesVariables contains all global variables after they have been loaded into the kernel.
 //
 // It can be passed to LoadNamesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type NamesVariables struct {
+	ExportedLimits *ebpf.Variable `ebpf:"exported_limits"`
 }
 
 // NamesPrograms contains all programs after they have been loaded into the kernel.
 //
 // It can be passed to LoadNamesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type NamesPrograms struct {
+	Connect4     *ebpf.Program `ebpf:"connect4"`
+	Connect6     *ebpf.Program `ebpf:"connect6"`
+	DnsEgress    *ebpf.Program `ebpf:"dns_egress"`
+	DnsIngress   *ebpf.Program `ebpf:"dns_ingress"`
+	Getpeername4 *ebpf.Program `ebpf:"getpeername4"`
+	Getpeername6 *ebpf.Program `ebpf:"getpeername6"`
+	Recvmsg4     *ebpf.Program `ebpf:"recvmsg4"`
+	Recvmsg6     *ebpf.Program `ebpf:"recvmsg6"`
+	Sendmsg4     *ebpf.Program `ebpf:"sendmsg4"`
+	Sendmsg6     *ebpf.Program `ebpf:"sendmsg6"`
 }
 
 func (p *NamesPrograms) Close() error {
-	return _NamesClose()
+	return _NamesClose(
+		p.Connect4,
+		p.Connect6,
+		p.DnsEgress,
+		p.DnsIngress,
+		p.Getpeername4,
+		p.Getpeername6,
+		p.Recvmsg4,
+		p.Recvmsg6,
+		p.Sendmsg4,
+		p.Sendmsg6,
+	)
 }
 
 func _NamesClose(closers ...io.Closer) error {

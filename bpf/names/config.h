@@ -18,7 +18,7 @@ struct virtual_range {
 	u32 size;  // how many are handed out; 0 if the family has no range
 };
 
-struct dns_config {
+struct dns_settings {
 	// Drawn once, before any server is trusted. A pod that knew it could make fingerprints
 	// collide.
 	u64 fingerprint_key[2];
@@ -32,7 +32,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, u32);
-	__type(value, struct dns_config);
+	__type(value, struct dns_settings);
 	PINNED;
 } dns_config SEC(".maps");
 
@@ -46,7 +46,7 @@ struct {
 	PINNED;
 } dns_servers SEC(".maps");
 
-INLINE const struct dns_config *dns_config_get(void)
+INLINE const struct dns_settings *dns_config_get(void)
 {
 	u32 zero = 0;
 

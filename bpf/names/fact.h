@@ -10,7 +10,6 @@
 #define FACTS_PER_PAGE 120 // with the map's own header, just under 2 KiB
 #define ADDRESS_PAGES 56
 #define QUERY_PAGES 8
-#define FACT_CLAIM_TRIES 4
 
 // The shelves keep queries, which a pod makes at will, from pushing addresses out.
 enum shelf {

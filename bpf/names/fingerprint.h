@@ -57,7 +57,7 @@ INLINE u64 siphash(const u64 key[2], const u64 *words, u32 count)
 
 GLOBAL u64 name_fingerprint(const struct name *name)
 {
-	const struct dns_config *config = dns_config_get();
+	const struct dns_settings *config = dns_config_get();
 
 	if (!config || !name)
 		return 0;
@@ -74,7 +74,7 @@ enum fingerprint_kind {
 
 GLOBAL u64 words_fingerprint(u64 kind, u64 a, u64 b, u64 c)
 {
-	const struct dns_config *config = dns_config_get();
+	const struct dns_settings *config = dns_config_get();
 	u64 words[] = {kind, a, b, c};
 
 	return config ? siphash(config->fingerprint_key, words, COUNT_OF(words)) : 0;

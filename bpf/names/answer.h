@@ -1,0 +1,141 @@
+// The records of a response: which of them answer its question.
+#pragma once
+
+#include "question.h"
+
+#define RECORD_FIELDS_SIZE 10 // TYPE, CLASS, TTL and RDLENGTH
+#define RECORDS_MAX 256	      // as many A records as MESSAGE_SIZE holds
+#define ALIASES_MAX 16
+
+struct record {
+	u64 owner; // a fingerprint
+	u64 alias; // the fingerprint of a CNAME's target
+	u16 type;
+	u16 data; // offset of RDATA
+	u16 length;
+};
+
+struct answer {
+	// The CNAME records of the answer section, and those of the type that was asked for.
+	struct record records[RECORDS_MAX];
+	u32 count;
+	u32 at;	       // offset of the next record to read
+	u64 canonical; // the fingerprint of the name at which the chain of aliases ends
+	bool is_partial;
+	bool is_signed;
+	struct name name; // room to expand one
+};
+
+INLINE u32 address_size(u16 type)
+{
+	return type == TYPE_A ? sizeof(__be32) : sizeof(struct addr);
+}
+
+INLINE u64 host_fingerprint(const struct name *name)
+{
+	return name_is_host(name) ? name_fingerprint(name) : 0;
+}
+
+// record_read moves past one record, and keeps it if it may answer a question of that type.
+GLOBAL bool record_read(struct message *m, struct answer *a, u32 asked, bool in_answer_section)
+{
+	if (!m || !a)
+		return false;
+
+	u32 fields = name_read(m, a->at, &a->name);
+	u16 type = message_u16(m, fields);
+	u16 length = message_u16(m, fields + RECORD_FIELDS_SIZE - 2);
+	u32 data = fields + RECORD_FIELDS_SIZE;
+
+	a->at = data + length;
+	if (!fields || a->at > m->length)
+		return false;
+	if (type == TYPE_RRSIG || type == TYPE_SIG || type == TYPE_TSIG)
+		a->is_signed = true;
+	if (!in_answer_section || message_u16(m, fields + 2) != CLASS_IN ||
+	    (type != asked && type != TYPE_CNAME))
+		return true;
+	if (type_is_address(type) && length != address_size(type))
+		return false;
+	if (a->count >= RECORDS_MAX) {
+		a->is_partial = true;
+		return true;
+	}
+
+	struct record *record = &a->records[at_most(a->count, RECORDS_MAX - 1)];
+
+	*record = (struct record){host_fingerprint(&a->name), 0, type, data, length};
+	if (type == TYPE_CNAME) {
+		if (name_read(m, data, &a->name) != a->at)
+			return false;
+		record->alias = host_fingerprint(&a->name);
+	}
+	a->count++;
+	return true;
+}
+
+// alias_follow takes one step along the chain, whose records may come in any order.
+GLOBAL bool alias_follow(struct answer *a)
+{
+	u32 i;
+
+	if (!a || !a->canonical)
+		return false;
+	for_range (i, 0, a->count) {
+		const struct record *record = &a->records[i % RECORDS_MAX];
+
+		if (record->type == TYPE_CNAME && record->owner == a->canonical) {
+			a->canonical = record->alias;
+			return true;
+		}
+	}
+	return false;
+}
+
+// answer_read fails for a malformed response. One that is merely cut short is read as far as it
+// goes.
+GLOBAL bool answer_read(struct message *m, struct question *q, struct answer *a)
+{
+	if (!m || !q || !a)
+		return false;
+
+	u32 answers = message_u16(m, HEADER_ANCOUNT), i;
+	u32 total = answers + message_u16(m, HEADER_NSCOUNT) + message_u16(m, HEADER_ARCOUNT);
+
+	a->count = 0;
+	a->at = q->end;
+	a->canonical = q->name;
+	a->is_partial = a->is_signed = false;
+	for_range (i, 0, total) {
+		if (record_read(m, a, q->type, i < answers))
+			continue;
+		if (!m->is_cut && !(message_u16(m, HEADER_FLAGS) & FLAG_TC))
+			return false;
+		a->is_partial = true;
+		break;
+	}
+	repeat (ALIASES_MAX + 1)
+		if (!alias_follow(a))
+			return true;
+	return false;
+}
+
+// answer_record gives the ith record if it answers the question, and otherwise NULL.
+INLINE const struct record *answer_record(const struct answer *a, u32 i)
+{
+	const struct record *record = &a->records[i % RECORDS_MAX];
+
+	if (record->type == TYPE_CNAME || !a->canonical || record->owner != a->canonical)
+		return NULL;
+	return record;
+}
+
+// address_read takes an address of the family of TYPE_A or TYPE_AAAA from a message.
+INLINE void address_read(struct message *m, u32 offset, u16 type, struct addr *addr)
+{
+	addr_set_v4(addr, 0);
+	if (type == TYPE_A)
+		__builtin_memcpy(&addr->bytes[12], message_at(m, offset), sizeof(__be32));
+	else
+		__builtin_memcpy(addr, message_at(m, offset), sizeof(*addr));
+}
