@@ -1,0 +1,102 @@
+package maps
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/cilium/ebpf"
+
+	"getkloak.io/kloak/bpf"
+)
+
+// releaseVirtualIPs frees the addresses that nothing has needed for the retention time, and then the
+// pods' records of hosts that have neither a rule nor a virtual IP.
+//
+// A virtual IP is needed while it lies in a range and a rule matches its host. If that rule is a
+// wildcard, a living pod must also have resolved the host: pods come and go, and their names would
+// otherwise fill the range for good.
+func (s *State) releaseVirtualIPs(ranges []netip.Prefix, retention time.Duration, now time.Time) error {
+	tables, err := s.readHostTables()
+	if err != nil {
+		return err
+	}
+	resolved := map[uint64]bool{}
+	for key := range tables.podHosts {
+		resolved[key.Host] = true
+	}
+
+	var errs []error
+	kept := map[uint64]bool{}
+	for key, entry := range tables.virtualIPs {
+		addr := netip.AddrFrom16(key).Unmap()
+		exact, matched, err := s.matchRules(entry.Name.Text)
+		if err != nil {
+			return err
+		}
+		inRange := slices.ContainsFunc(ranges, func(network netip.Prefix) bool { return network.Contains(addr) })
+		needed := inRange && (exact || matched && resolved[entry.Host])
+		released, err := s.ageVirtualIP(key, entry, needed, retention, now)
+		if err != nil {
+			errs = append(errs, fmt.Errorf("update virtual IP %s: %w", addr, err))
+		}
+		kept[entry.Host] = kept[entry.Host] || !released
+	}
+
+	for key, host := range tables.podHosts {
+		// The kernel makes an entry before it writes the name.
+		if kept[key.Host] || host.Addresses.Count == 0 {
+			continue
+		}
+		_, matched, err := s.matchRules(host.Name.Text)
+		if err == nil && !matched {
+			err = s.Map(bpf.NamesMapPodHosts).Delete(key)
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// ageVirtualIP starts, stops or ends the retention of one address.
+func (s *State) ageVirtualIP(key [16]byte, entry bpf.NamesVirtualIp, needed bool, retention time.Duration, now time.Time) (released bool, err error) {
+	virtualIPs, idleSince := s.Map(bpf.NamesMapVirtualIps), entry.IdleSince
+	switch {
+	case needed && idleSince == 0:
+		return false, nil
+	case needed:
+		entry.IdleSince = 0
+	case idleSince == 0:
+		entry.IdleSince = now.UnixNano()
+	case now.Sub(time.Unix(0, idleSince)) < retention:
+		return false, nil
+	default:
+		// The kernel clears the time when it hands the address out, as it may have done just now.
+		if err := virtualIPs.Lookup(key, &entry); err != nil || entry.IdleSince != idleSince {
+			return false, err
+		}
+		err = virtualIPs.Delete(key)
+		return err == nil, err
+	}
+	return false, virtualIPs.Update(key, &entry, ebpf.UpdateExist)
+}
+
+// matchRules says whether a rule of the node names exactly this host, and whether any matches it.
+func (s *State) matchRules(name [256]byte) (exact, matched bool, err error) {
+	for i, c := range name {
+		if i > 0 && c != '.' {
+			continue
+		}
+		var suffix [len(name)]byte
+		copy(suffix[:], name[i:])
+		rule, err := s.Map(bpf.NamesMapNameRules).LookupBytes(&suffix)
+		if err != nil {
+			return false, false, fmt.Errorf("read the host rules: %w", err)
+		}
+		if rule != nil {
+			return i == 0, true, nil
+		}
+	}
+	return false, false, nil
+}
