@@ -1,0 +1,182 @@
+package secretfile
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"getkloak.io/kloak/maps"
+)
+
+// secretsFile is one file while it is read.
+type secretsFile struct {
+	*Loader
+	dir   string // that valueFrom paths start from
+	lines []string
+}
+
+// ReadFile adds the secrets of a secrets file.
+func (l *Loader) ReadFile(path string) error {
+	l.Files = append(l.Files, path)
+	dir := filepath.Dir(path)
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || strings.HasPrefix(path, "/dev/std") {
+		dir = "."
+	}
+	data, err := readFile(path)
+	if err == nil {
+		err = l.parse(data, dir)
+	}
+	if err != nil {
+		return inFile(path, err)
+	}
+	return nil
+}
+
+func (l *Loader) parse(data []byte, dir string) error {
+	text, err := decodeText(data)
+	if err != nil {
+		return err
+	}
+	root, err := parseYAML(text)
+	if err != nil {
+		return err
+	}
+	top, err := fields(root, "a secrets file", "secrets")
+	if err != nil {
+		return err
+	}
+	list := top["secrets"]
+	if list == nil || list.Kind != yaml.SequenceNode || len(list.Content) == 0 {
+		return errorAt(root.Line, "`secrets:` needs a list, in which each secret starts with `- name:`")
+	}
+	file := secretsFile{l, dir, strings.Split(text, "\n")}
+	for _, entry := range list.Content {
+		if err := file.secret(entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f secretsFile) secret(node *yaml.Node) error {
+	entry, err := fields(node, "a secret", "name", "value", "valueFrom", "hosts", "port", "in", "keepPrefix")
+	if err != nil {
+		return err
+	}
+	if entry["name"] == nil {
+		return errorAt(node.Line, "this secret has no name: add `name:` with the variable in which the command finds the placeholder")
+	}
+	name, err := scalar(entry["name"], "name")
+	if err != nil || !variableName.MatchString(name) {
+		return lineError{entry["name"].Line, errVariableName}
+	}
+
+	var policy maps.Policy
+	var hostsErr, portsErr, placesErr, prefixErr error
+	policy.Hosts, hostsErr = parseList(entry["hosts"], "hosts", maps.ParseHosts)
+	policy.Ports, portsErr = parseList(entry["port"], "port", maps.ParsePorts)
+	policy.In, placesErr = parseList(entry["in"], "in", maps.ParsePlaces)
+	if entry["keepPrefix"] != nil {
+		policy.KeepPrefix, prefixErr = scalar(entry["keepPrefix"], "keepPrefix")
+	}
+	value, valueErr := f.value(entry["value"], entry["valueFrom"])
+	if err = firstError(hostsErr, portsErr, placesErr, prefixErr, valueErr); err == nil {
+		err = f.add(name, value, policy)
+	}
+	if err == nil {
+		return nil
+	}
+	at, hasLine := err.(lineError)
+	if !hasLine {
+		at = lineError{node.Line, err}
+	}
+	return errorAt(at.line, "secret %s: %w", name, at.err)
+}
+
+func (f secretsFile) value(literal, from *yaml.Node) ([]byte, error) {
+	if (literal == nil) == (from == nil) {
+		return nil, errors.New("give exactly one of value and valueFrom")
+	}
+	if literal != nil {
+		if err := f.checkLiteral(literal); err != nil {
+			return nil, lineError{literal.Line, err}
+		}
+		return []byte(literal.Value), nil
+	}
+
+	source, err := fields(from, "valueFrom", "env", "file")
+	if err != nil {
+		return nil, err
+	}
+	if len(source) != 1 {
+		return nil, errorAt(from.Line, "valueFrom needs exactly one of env and file")
+	}
+	key, read := "file", f.valueFile
+	if source["env"] != nil {
+		key, read = "env", f.variable
+	}
+	where, err := scalar(source[key], key)
+	if err != nil {
+		return nil, err
+	}
+	value, err := read(where)
+	if err != nil {
+		return nil, errorAt(source[key].Line, "valueFrom %s: %w", key, err)
+	}
+	return value, nil
+}
+
+func (f secretsFile) valueFile(path string) ([]byte, error) {
+	if rest, found := strings.CutPrefix(path, "~/"); found {
+		path = filepath.Join(f.Home, rest)
+	} else if !filepath.IsAbs(path) {
+		path = f.dir + "/" + path
+	}
+	data, err := readFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("%w (a relative path starts from %s)", err, f.dir)
+	}
+	f.Files = append(f.Files, path)
+	return unmark(data)
+}
+
+var (
+	closedQuote       = regexp.MustCompile(`^(?:'(?:[^']|'')*'|"(?:[^"\\]|\\.)*")`)
+	variableReference = regexp.MustCompile(`^\$(?:\{\w+\}|[A-Z_][A-Z0-9_]*)$`)
+)
+
+// checkLiteral refuses a value that YAML may have read otherwise than its writer meant.
+func (f secretsFile) checkLiteral(node *yaml.Node) error {
+	var written string // from the value's start to the end of its line
+	if node.Line <= len(f.lines) {
+		line := []rune(f.lines[node.Line-1])
+		written = string(line[min(node.Column-1, len(line)):])
+	}
+	errFolded := errors.New("the value goes on over several lines, which YAML would join with spaces: put it on one line")
+	switch {
+	case node.Kind != yaml.ScalarNode || node.Style&yaml.TaggedStyle != 0 && node.Tag != "!!str",
+		node.Style == 0 && (node.Anchor != "" || strings.HasPrefix(written, "!")):
+		return errors.New("YAML gives the value's first character a meaning: put ' around the value")
+	case node.Style&yaml.FoldedStyle != 0 && strings.Contains(node.Value, " "):
+		return errFolded
+	case strings.HasPrefix(written, "'") || strings.HasPrefix(written, `"`):
+		if !closedQuote.MatchString(written) {
+			return errFolded
+		}
+	case node.Style != 0:
+	case variableReference.MatchString(node.Value):
+		return errors.New("variables are not expanded here: write valueFrom: {env: NAME}, or put ' around the value if it is meant as it stands")
+	case node.Value != "" && !strings.HasPrefix(written, node.Value):
+		return errFolded
+	case cutsValue(comment.FindString(strings.TrimPrefix(written, node.Value))):
+		return errComment
+	default:
+		return checkPasted(node.Value)
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+// Package secretfile reads the secrets of `kloakctl run`: from a secrets file, from flags, and from
+// the variables and files that those name. Its errors give a line and a cause, and never quote text
+// that could be a part of a value.
+package secretfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"getkloak.io/kloak/maps"
+)
+
+// Loader collects secrets, and where their values came from.
+type Loader struct {
+	Home string // what ~ stands for
+
+	Secrets   []maps.Secret // each with a fresh placeholder
+	Variables []string      // that values were taken from
+	Files     []string      // that were read, env files aside
+
+	env map[string]envEntry
+}
+
+// PolicyText is the flags that give the rest of a policy.
+type PolicyText struct{ Port, In, KeepPrefix string }
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,254}$`)
+
+var errVariableName = errors.New("a variable's name has only letters, digits and underscores, and starts with no digit, as in STRIPE_KEY")
+
+// AddFlag adds the secret that NAME@HOSTS stands for, with the rest of its policy.
+func (l *Loader) AddFlag(flag string, text PolicyText) error {
+	name, hosts, found := strings.Cut(flag, "@")
+	if name = strings.TrimSpace(name); !found || !variableName.MatchString(name) {
+		return errors.New("--secret takes a variable's name and its hosts, and no value: write it as STRIPE_KEY@api.stripe.com")
+	}
+	policy := maps.Policy{KeepPrefix: strings.TrimSpace(text.KeepPrefix)}
+	var hostsErr, portsErr, placesErr error
+	policy.Hosts, hostsErr = maps.ParseHosts(hosts)
+	policy.Ports, portsErr = maps.ParsePorts(text.Port)
+	policy.In, placesErr = maps.ParsePlaces(text.In)
+	value, valueErr := l.variable(name)
+	if valueErr != nil && strings.ToUpper(name) != name {
+		name = "NAME" // it may be the value, expanded by the shell
+	}
+	err := firstError(valueErr, hostsErr, portsErr, placesErr)
+	if err == nil {
+		err = l.add(name, value, policy)
+	}
+	if err != nil {
+		return fmt.Errorf("--secret %s: %w", name, err)
+	}
+	return nil
+}
+
+func firstError(errs ...error) error {
+	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
+		return errs[i]
+	}
+	return nil
+}
+
+func (l *Loader) add(name string, value []byte, policy maps.Policy) error {
+	if slices.ContainsFunc(l.Secrets, func(s maps.Secret) bool { return s.Name == name }) {
+		return errors.New("another secret has this name: give each its own, and list all of one's hosts together")
+	}
+	if len(l.Secrets) == maps.MaxSecretsPerPod {
+		return fmt.Errorf("more secrets than the limit of %d", maps.MaxSecretsPerPod)
+	}
+	// A trailing newline is no part of a value, and in a variable it would break a header.
+	secret := maps.Secret{Name: name, Value: maps.NewValue(bytes.TrimRight(value, "\r\n")), Policy: policy}
+	var err error
+	if secret.Placeholder, err = maps.NewPlaceholder(secret.Value, policy); err == nil {
+		l.Secrets = append(l.Secrets, secret)
+	}
+	return err
+}
+
+// variable prefers an env file to the environment.
+func (l *Loader) variable(name string) ([]byte, error) {
+	l.Variables = append(l.Variables, name)
+	if entry, found := l.env[name]; found {
+		return []byte(entry.value), entry.err
+	}
+	if value, found := os.LookupEnv(name); found {
+		return []byte(value), nil
+	}
+	switch {
+	case l.env != nil:
+		return nil, errors.New("the variable is set neither in an env file nor in kloakctl's environment")
+	case os.Getenv("SUDO_UID") != "":
+		return nil, errors.New("the variable is not set, and sudo drops most: name it in sudo --preserve-env=NAME, or use --env-file")
+	}
+	return nil, errors.New("the variable is not set: export it, or use --env-file")
+}

@@ -1,0 +1,114 @@
+package secretfile
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	utf16 "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+)
+
+// Enough for the most secrets, each of the greatest size, in UTF-16.
+const fileSizeMax = 16 << 20
+
+// lineError is a fault at a line of a file.
+type lineError struct {
+	line int
+	err  error
+}
+
+func (e lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.err) }
+func (e lineError) Unwrap() error { return e.err }
+
+func errorAt(line int, format string, args ...any) error {
+	return lineError{line, fmt.Errorf(format, args...)}
+}
+
+// inFile gives an error the form FILE:LINE: CAUSE, which editors know.
+func inFile(path string, err error) error {
+	if at, ok := errors.AsType[lineError](err); ok {
+		return fmt.Errorf("%s:%d: %w", path, at.line, at.err)
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}
+
+// readFile leaves the path out of its errors.
+func readFile(path string) ([]byte, error) {
+	var data []byte
+	file, err := os.Open(path)
+	if err == nil {
+		defer file.Close()
+		data, err = io.ReadAll(io.LimitReader(file, fileSizeMax+1))
+	}
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	if len(data) > fileSizeMax {
+		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", fileSizeMax>>20)
+	}
+	return data, nil
+}
+
+// UTF-32 comes first, since its mark starts like that of UTF-16.
+var markedEncodings = []struct {
+	mark     string
+	encoding encoding.Encoding
+}{
+	{"\xff\xfe\x00\x00", utf32.UTF32(utf32.LittleEndian, utf32.IgnoreBOM)},
+	{"\x00\x00\xfe\xff", utf32.UTF32(utf32.BigEndian, utf32.IgnoreBOM)},
+	{"\xff\xfe", utf16.UTF16(utf16.LittleEndian, utf16.IgnoreBOM)},
+	{"\xfe\xff", utf16.UTF16(utf16.BigEndian, utf16.IgnoreBOM)},
+	{"\xef\xbb\xbf", encoding.Nop},
+}
+
+// unmark converts a file that starts with a byte-order mark to plain UTF-8.
+func unmark(data []byte) ([]byte, error) {
+	for _, marked := range markedEncodings {
+		if rest, found := bytes.CutPrefix(data, []byte(marked.mark)); found {
+			text, err := marked.encoding.NewDecoder().Bytes(rest)
+			if err != nil || bytes.ContainsRune(text, utf8.RuneError) {
+				return nil, errors.New("the file is not in the encoding that its byte-order mark names: save it as UTF-8")
+			}
+			return text, nil
+		}
+	}
+	return data, nil
+}
+
+// decodeText gives UTF-8 with LF at the end of each line, and no other control character but tab.
+func decodeText(data []byte) (string, error) {
+	data, err := unmark(data)
+	if err != nil {
+		return "", err
+	}
+	text := strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(string(data))
+	text = strings.TrimSuffix(text, "\x1a") // DOS's end of file
+	for i, line := range strings.Split(text, "\n") {
+		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+			return "", errorAt(i+1, "this is not UTF-8 text: save the file as UTF-8")
+		}
+		// YAML takes the last two for line ends.
+		if strings.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && r != '\t' || r == '\u2028' || r == '\u2029' }) {
+			return "", errorAt(i+1, "this line has a control character: remove it")
+		}
+	}
+	return text, nil
+}
+
+// checkPasted catches what a word processor or a web page adds to a value that has no quotes.
+func checkPasted(value string) error {
+	if strings.ContainsAny(value, "“”„‘’«»") {
+		return errors.New("the value has typographic quotes: use plain ones, or put ' around it all if they are a part of it")
+	}
+	if strings.ContainsFunc(value, func(r rune) bool { return r > unicode.MaxASCII && (unicode.IsSpace(r) || unicode.Is(unicode.Cf, r)) }) {
+		return errors.New("the value has an invisible character, such as a no-break space: remove it, or put ' around the value if it is a part of it")
+	}
+	return nil
+}
