@@ -38,4 +38,5 @@ type Pod struct {
 type Desired struct {
 	Pods    []Pod
 	Secrets []Secret
+	DNS     DNSConfig
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 
 	"github.com/cilium/ebpf"
 )
@@ -17,6 +18,11 @@ var ErrNotInstalled = errors.New("no data plane is installed")
 type State struct {
 	dir  string
 	maps map[string]*ebpf.Map
+
+	syncing sync.Mutex
+	mirror  *mirror
+	// beforeWrite lets a test count the writes of a Sync, and stop it at any of them.
+	beforeWrite func() error
 }
 
 // Dir gives the directory in which an installation's maps are pinned, each under its name.
@@ -24,18 +30,23 @@ func Dir(pinDir string) string { return filepath.Join(pinDir, "maps") }
 
 // Open opens the maps that the loader has pinned.
 func Open(pinDir string) (*State, error) {
-	entries, err := os.ReadDir(Dir(pinDir))
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("%w in %s: start the agent, or name its pin directory", ErrNotInstalled, pinDir)
-	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("read the pinned maps, which needs root: %w", err)
-	case err != nil:
-		return nil, fmt.Errorf("read the pinned maps: %w", err)
+	manifest, err := ReadManifest(pinDir)
+	if err != nil {
+		return nil, err
 	}
-	s := &State{dir: pinDir, maps: map[string]*ebpf.Map{}}
+	if err := manifest.Admits(LayoutVersion); err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(Dir(pinDir))
+	if err != nil {
+		return nil, openError(pinDir, err)
+	}
+	s := &State{dir: pinDir, maps: map[string]*ebpf.Map{}, beforeWrite: func() error { return nil }}
 	for _, entry := range entries {
 		m, err := ebpf.LoadPinnedMap(filepath.Join(Dir(pinDir), entry.Name()), nil)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // an upgrade has just retired it
+		}
 		if err != nil {
 			return nil, errors.Join(fmt.Errorf("open map %s: %w", entry.Name(), err), s.Close())
 		}
@@ -54,4 +65,14 @@ func (s *State) Close() error {
 		errs = append(errs, m.Close())
 	}
 	return errors.Join(errs...)
+}
+
+func openError(pinDir string, err error) error {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%w in %s: start the agent, or name its pin directory", ErrNotInstalled, pinDir)
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("only root can read what is pinned in %s: %w", pinDir, err)
+	}
+	return fmt.Errorf("read what is pinned in %s: %w", pinDir, err)
 }

@@ -1,0 +1,150 @@
+package maps
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"hash"
+	"net/netip"
+	"slices"
+
+	"getkloak.io/kloak/bpf"
+)
+
+// digest identifies the contents of an entry of `secrets` together with its value.
+type digest [sha256.Size]byte
+
+// entry is a checked secret, with what a Sync needs to know of it.
+type entry struct {
+	Secret
+	digest   digest
+	tag      uint64
+	places   uint32
+	names    map[uint64]string // by id
+	headers  map[uint64]string
+	networks []netip.Prefix // as IPv6
+}
+
+func newEntry(s Secret) (*entry, error) {
+	if err := s.Policy.Check(); err != nil {
+		return nil, err
+	}
+	if err := checkPlaceholder(s.Placeholder, s.Value, s.Policy); err != nil {
+		return nil, err
+	}
+	// An entry outlives the call that brought it.
+	s.Policy.Hosts, s.Policy.Ports = slices.Clone(s.Policy.Hosts), slices.Clone(s.Policy.Ports)
+	s.Policy.In.Headers = slices.Clone(s.Policy.In.Headers)
+
+	e := &entry{Secret: s, places: uint32(s.Policy.In.bits()), names: map[uint64]string{}, headers: map[uint64]string{}}
+	e.tag = binary.NativeEndian.Uint64([]byte(swapped(s.Placeholder, s.Policy)[:tagSize]))
+	for _, rule := range s.Policy.Hosts {
+		if rule.IsName() {
+			e.names[textID(rule.name)] = rule.name
+		} else {
+			e.networks = append(e.networks, rule.network6())
+		}
+	}
+	for _, name := range s.Policy.In.Headers {
+		e.headers[textID(name)] = name
+	}
+	record := e.record()
+	sum := newDigest(&record)
+	for _, chunk := range e.chunks() {
+		sum.Write(bytesOf(&chunk))
+	}
+	e.digest = digest(sum.Sum(nil))
+	return e, nil
+}
+
+func newDigest(record *bpf.StateSecret) hash.Hash {
+	sum := sha256.New()
+	sum.Write(bytesOf(record))
+	return sum
+}
+
+// isFor reports whether the entry was made from an equal secret.
+func (e *entry) isFor(s *Secret) bool {
+	a, b := &e.Policy, &s.Policy
+	return e.Placeholder == s.Placeholder && (e.Value == s.Value || e.Value.Equal(s.Value)) &&
+		a.KeepPrefix == b.KeepPrefix && slices.Equal(a.Hosts, b.Hosts) && slices.Equal(a.Ports, b.Ports) &&
+		a.In.bits() == b.In.bits() && slices.Equal(a.In.Headers, b.In.Headers) &&
+		a.In.RawURL == b.In.RawURL && a.In.RawBody == b.In.RawBody
+}
+
+func (e *entry) record() bpf.StateSecret {
+	p := e.Policy
+	record := bpf.StateSecret{
+		Tag:          e.tag,
+		Length:       uint32(len(swapped(e.Placeholder, p))),
+		Places:       e.places,
+		HostCount:    uint32(len(p.Hosts)),
+		PortCount:    uint32(len(p.Ports)),
+		HeaderCount:  uint32(len(p.In.Headers)),
+		PrefixLength: uint32(len(p.KeepPrefix)),
+	}
+	copy(record.Ports[:], p.Ports)
+	copy(record.Name[:len(record.Name)-1], e.Name)
+	for i, name := range p.In.Headers {
+		record.Headers[i] = textID(name)
+	}
+	for i, rule := range p.Hosts {
+		record.Hosts[i] = rule.record()
+	}
+	return record
+}
+
+func (e *entry) chunks() []bpf.StateValueChunk {
+	letters, value := swapped(e.Placeholder, e.Policy), swapped(e.Value.whole(), e.Policy)
+	chunks := make([]bpf.StateValueChunk, chunkCount(len(value)))
+	for i := range chunks {
+		copy(chunks[i].Placeholder[:], letters[i*chunkSize:])
+		copy(chunks[i].Value[:], value[i*chunkSize:])
+	}
+	return chunks
+}
+
+func chunkCount(length int) int { return (length + chunkSize - 1) / chunkSize }
+
+// textID gives the id of a name rule or a header's name. It is part of the pinned layout.
+func textID(text string) uint64 {
+	sum := sha256.Sum256([]byte(text))
+	return max(binary.LittleEndian.Uint64(sum[:]), 1)
+}
+
+// network6 gives an address rule, or `*`, in the kernel's one address family.
+func (r HostRule) network6() netip.Prefix {
+	switch addr := r.network.Addr(); {
+	case r.any:
+		return netip.PrefixFrom(netip.IPv6Unspecified(), 0)
+	case addr.Is4():
+		return netip.PrefixFrom(netip.AddrFrom16(addr.As16()), mappedIPv4.Bits()+r.network.Bits())
+	}
+	return r.network
+}
+
+func (r HostRule) record() (record bpf.StateHostRule) {
+	switch {
+	case r.any:
+		record.Kind = uint8(bpf.StateHostRuleKindHOST_RULE_ANY)
+	case r.IsName():
+		record.Kind = uint8(bpf.StateHostRuleKindHOST_RULE_NAME)
+		binary.NativeEndian.PutUint64(record.Match.Bytes[:], textID(r.name))
+	default:
+		network := r.network6()
+		record.Kind = uint8(bpf.StateHostRuleKindHOST_RULE_NETWORK)
+		record.Match.Bytes, record.PrefixLength = network.Addr().As16(), uint8(network.Bits())
+	}
+	return record
+}
+
+// ruleOf reverses HostRule.record, given the name rules by id.
+func ruleOf(record *bpf.StateHostRule, names map[uint64]string) HostRule {
+	switch bpf.StateHostRuleKind(record.Kind) {
+	case bpf.StateHostRuleKindHOST_RULE_ANY:
+		return HostRule{any: true}
+	case bpf.StateHostRuleKindHOST_RULE_NAME:
+		return HostRule{name: names[binary.NativeEndian.Uint64(record.Match.Bytes[:])]}
+	}
+	rule, _ := networkRule(netip.PrefixFrom(netip.AddrFrom16(record.Match.Bytes), int(record.PrefixLength)))
+	return rule
+}

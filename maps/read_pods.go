@@ -1,0 +1,98 @@
+package maps
+
+import (
+	"cmp"
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	"getkloak.io/kloak/bpf"
+)
+
+// PodInfo is what the kernel knows of a pod.
+type PodInfo struct {
+	Network
+	Name        string           `json:"name"`
+	UID         string           `json:"uid,omitempty"`
+	NoVirtualIP bool             `json:"noVirtualIP"`
+	Bindings    []Binding        `json:"bindings"`
+	Connections int64            `json:"connections"` // followed now
+	Counts      map[Reason]Count `json:"counts"`      // only those above zero
+	LastRefusal *Event           `json:"lastRefusal,omitempty"`
+}
+
+// Binding is one secret of a pod. Its counts start again when the value or the policy changes.
+type Binding struct {
+	Secret string `json:"secret"`
+	Swaps  uint64 `json:"swaps"`
+	// CutSwapsOff is set once the server has rejected too many values cut across two records.
+	CutSwapsOff bool `json:"cutSwapsOff"`
+}
+
+// Count is how often a reason was counted, and when last.
+type Count struct {
+	Count uint64    `json:"count"`
+	Last  time.Time `json:"last"`
+}
+
+// Pods lists the pods by name.
+func (s *State) Pods() ([]PodInfo, error) {
+	pods := map[PodID]*PodInfo{}
+	secrets := map[uint64]string{}
+	err := errors.Join(
+		scan(s, bpf.StateMapPods, func(id *PodID, record *bpf.StatePod) { pods[*id] = podInfo(*id, record) }),
+		scan(s, bpf.StateMapPodStates, func(id *PodID, state *bpf.StatePodState) {
+			if pod := pods[*id]; pod != nil {
+				s.addCounts(pod, state)
+			}
+		}),
+		scan(s, bpf.StateMapSecrets, func(id *uint64, record *bpf.StateSecret) { secrets[*id] = zeroPadded(record.Name[:]) }),
+		scan(s, bpf.StateMapBindings, func(key *bpf.StateBindingKey, b *bpf.StateBinding) {
+			if pod := pods[PodID(key.Pod)]; pod != nil && in(secrets)(b.Secret) {
+				off := b.CutStrikes >= int64(bpf.StateSecretLimitCUT_STRIKES_MAX)
+				pod.Bindings = append(pod.Bindings, Binding{Secret: secrets[b.Secret], Swaps: b.Swaps, CutSwapsOff: off})
+			}
+		}),
+	)
+	if err != nil {
+		return nil, err
+	}
+	list := make([]PodInfo, 0, len(pods))
+	for _, pod := range pods {
+		slices.SortFunc(pod.Bindings, func(a, b Binding) int { return cmp.Compare(a.Secret, b.Secret) })
+		list = append(list, *pod)
+	}
+	slices.SortFunc(list, func(a, b PodInfo) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
+	return list, nil
+}
+
+func podInfo(id PodID, record *bpf.StatePod) *PodInfo {
+	pod := &PodInfo{
+		Network:     Network{ID: id, Veth: int(record.Veth), Addresses: []netip.Addr{}},
+		Name:        zeroPadded(record.Name[:]),
+		UID:         zeroPadded(record.Uid[:]),
+		NoVirtualIP: record.Flags&uint32(bpf.StatePodFlagPOD_NO_VIRTUAL_IP) != 0,
+		Bindings:    []Binding{},
+		Counts:      map[Reason]Count{},
+	}
+	for _, addr := range first(record.Addresses[:], record.AddressCount) {
+		pod.Addresses = append(pod.Addresses, netip.AddrFrom16(addr.Bytes).Unmap())
+	}
+	return pod
+}
+
+func (s *State) addCounts(pod *PodInfo, state *bpf.StatePodState) {
+	pod.Connections = state.Connections
+	for reason, count := range state.Counts {
+		if count > 0 {
+			pod.Counts[Reason(reason)] = Count{Count: count, Last: wallTime(state.LastCounted[reason])}
+		}
+	}
+	if state.LastRefusal.Time != 0 {
+		pod.LastRefusal = new(s.event(&state.LastRefusal))
+	}
+}
+
+// first gives the used part of an array that was read from the kernel.
+func first[T any](array []T, count uint32) []T { return array[:min(int(count), len(array))] }

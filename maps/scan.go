@@ -1,0 +1,89 @@
+package maps
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"reflect"
+	"unsafe"
+
+	"github.com/cilium/ebpf"
+)
+
+// Maps are read in batches. Besides being quicker, a batch's cursor holds its place while the
+// programs delete entries, where a walk from key to key would start again.
+const batchSize = 256
+
+func batches(m *ebpf.Map, keys, values any, visit func(count int)) error {
+	var cursor ebpf.MapBatchCursor
+	for {
+		count, err := m.BatchLookup(&cursor, keys, values, nil)
+		if err != nil && !errors.Is(err, ebpf.ErrKeyNotExist) {
+			return err
+		}
+		visit(count)
+		if err != nil {
+			return nil
+		}
+	}
+}
+
+// scan visits each entry of a pinned map. The pointers are good only during the visit.
+func scan[K, V any](s *State, name string, visit func(*K, *V)) error {
+	m := s.Map(name)
+	if m == nil {
+		return fmt.Errorf("map %s is not pinned in %s: restart the agent", name, s.dir)
+	}
+	keys, values := make([]K, batchSize), make([]V, batchSize)
+	defer clear(values)
+	err := batches(m, keys, values, func(count int) {
+		for i := range count {
+			visit(&keys[i], &values[i])
+		}
+	})
+	if err != nil {
+		return fmt.Errorf("read map %s: %w", name, err)
+	}
+	return nil
+}
+
+// scanKeys visits the keys of a keyed map of any layout.
+func scanKeys(m *ebpf.Map, visit func(key []byte)) error {
+	valueSize, valueCount := int(m.ValueSize()), batchSize
+	if m.Type() == ebpf.PerCPUHash || m.Type() == ebpf.LRUCPUHash {
+		valueCount *= ebpf.MustPossibleCPU()
+	}
+	keys, keyBytes := records(int(m.KeySize()), batchSize)
+	values, valueBytes := records(valueSize, valueCount)
+	defer clear(valueBytes)
+	return batches(m, keys, values, func(count int) {
+		for i, size := 0, int(m.KeySize()); i < count; i++ {
+			visit(keyBytes[i*size:][:size])
+		}
+	})
+}
+
+// records makes a [][size]byte, which is what a batch wants, and a flat view of it.
+func records(size, count int) (any, []byte) {
+	slice := reflect.MakeSlice(reflect.SliceOf(reflect.ArrayOf(size, reflect.TypeFor[byte]())), count, count)
+	return slice.Interface(), unsafe.Slice((*byte)(slice.UnsafePointer()), size*count)
+}
+
+func isKeyed(t ebpf.MapType) bool {
+	switch t {
+	case ebpf.Hash, ebpf.LRUHash, ebpf.PerCPUHash, ebpf.LRUCPUHash, ebpf.LPMTrie:
+		return true
+	}
+	return false
+}
+
+// bytesOf views a generated struct, which has no hidden padding, as the kernel sees it.
+func bytesOf[T any](v *T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(v)), unsafe.Sizeof(*v))
+}
+
+// zeroPadded reads a text that is padded with zeros.
+func zeroPadded(b []byte) string {
+	text, _, _ := bytes.Cut(b, []byte{0})
+	return string(text)
+}

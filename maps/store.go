@@ -1,0 +1,89 @@
+package maps
+
+import (
+	"hash"
+	"math/rand/v2"
+
+	"getkloak.io/kloak/bpf"
+)
+
+// store is the `secrets` and `values` maps, whose entries are added and deleted but never changed.
+type store struct {
+	state  *State
+	ids    map[digest]uint64   // of the entries that are complete
+	chunks map[uint64][]uint64 // by id, also of what a killed Sync left half written
+	names  map[uint64]string   // by id
+}
+
+func readStore(s *State) (*store, error) {
+	st := &store{state: s, ids: map[digest]uint64{}, chunks: map[uint64][]uint64{}, names: map[uint64]string{}}
+	sums := map[uint64]hash.Hash{}
+	err := scan(s, bpf.StateMapSecrets, func(id *uint64, record *bpf.StateSecret) {
+		// What a later release keeps there must not make a rollback replace every secret.
+		clear(record.Reserved[:])
+		sums[*id], st.names[*id], st.chunks[*id] = newDigest(record), zeroPadded(record.Name[:]), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	values := map[bpf.StateValueKey]*bpf.StateValueChunk{}
+	err = scan(s, bpf.StateMapValues, func(key *bpf.StateValueKey, chunk *bpf.StateValueChunk) {
+		st.chunks[key.Secret] = append(st.chunks[key.Secret], key.Chunk)
+		values[*key] = new(*chunk)
+	})
+	for id, sum := range sums {
+		for key := (bpf.StateValueKey{Secret: id}); values[key] != nil; key.Chunk++ {
+			sum.Write(bytesOf(values[key]))
+		}
+		st.ids[digest(sum.Sum(nil))] = id
+	}
+	return st, err
+}
+
+// add gives the id of an entry, which it writes if it is new: the value first, so that whoever
+// finds the secret finds all of it.
+func (st *store) add(e *entry) (uint64, error) {
+	if id, ok := st.ids[e.digest]; ok {
+		return id, nil
+	}
+	var id uint64
+	for id == 0 || in(st.chunks)(id) {
+		id = rand.Uint64()
+	}
+	for i, chunk := range e.chunks() {
+		key := bpf.StateValueKey{Secret: id, Chunk: uint64(i)}
+		if err := write(st.state, bpf.StateMapValues, "pieces of values, of 256 bytes each", key, chunk); err != nil {
+			return 0, err
+		}
+		st.chunks[id] = append(st.chunks[id], key.Chunk)
+	}
+	if err := write(st.state, bpf.StateMapSecrets, "values", id, e.record()); err != nil {
+		return 0, err
+	}
+	st.ids[e.digest], st.names[id] = id, e.Name
+	return id, nil
+}
+
+func (st *store) prune(keep func(uint64) bool) error {
+	for sum, id := range st.ids {
+		if !keep(id) {
+			delete(st.ids, sum)
+		}
+	}
+	for id, chunks := range st.chunks {
+		if keep(id) {
+			continue
+		}
+		if err := st.state.remove(bpf.StateMapSecrets, id); err != nil {
+			return err
+		}
+		for _, chunk := range chunks {
+			if err := st.state.remove(bpf.StateMapValues, bpf.StateValueKey{Secret: id, Chunk: chunk}); err != nil {
+				return err
+			}
+		}
+		delete(st.chunks, id)
+		delete(st.names, id)
+	}
+	return nil
+}
