@@ -1,0 +1,153 @@
+package loader
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/btf"
+
+	"getkloak.io/kloak/maps"
+)
+
+// load is a build that has passed the verifier, against the maps that it will use. Nothing of it
+// is pinned or attached yet, so dropping it changes nothing.
+type load struct {
+	maps     map[string]*ebpf.Map
+	fresh    map[string]bool // the maps that are new, or that replace one of another size
+	programs map[string]*ebpf.Program
+	// The kernel empties a table of tail calls when no pin or process holds it.
+	tailCalls map[string]*ebpf.Map
+}
+
+// newLoad reuses the maps that are pinned in mapsDir, if that is not empty.
+func newLoad(build *Build, mapsDir string) (*load, error) {
+	ld := &load{
+		maps: map[string]*ebpf.Map{}, fresh: map[string]bool{},
+		programs: map[string]*ebpf.Program{}, tailCalls: map[string]*ebpf.Map{},
+	}
+	for name, spec := range build.pinnedMaps() {
+		if err := ld.addMap(name, spec, mapsDir); err != nil {
+			return nil, errors.Join(fmt.Errorf("map %s: %w", name, err), ld.Close())
+		}
+	}
+	kernelTypes := btf.NewCache()
+	for i, spec := range build.Specs {
+		if err := ld.addObject(i, spec.Copy(), kernelTypes); err != nil {
+			return nil, errors.Join(err, ld.Close())
+		}
+	}
+	return ld, nil
+}
+
+func (ld *load) addMap(name string, spec *ebpf.MapSpec, mapsDir string) error {
+	spec = spec.Copy()
+	spec.Pinning = ebpf.PinNone
+	var old *ebpf.Map
+	err := fs.ErrNotExist
+	if mapsDir != "" {
+		old, err = ebpf.LoadPinnedMap(filepath.Join(mapsDir, name), nil)
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		m, err := ebpf.NewMap(spec)
+		if err != nil {
+			return explainFailure(err)
+		}
+		ld.maps[name], ld.fresh[name] = m, true
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	ld.maps[name] = old
+
+	size := spec.MaxEntries
+	spec.MaxEntries = old.MaxEntries()
+	if err := spec.Compatible(old); err != nil {
+		return fmt.Errorf("%w: this build cannot use the pinned one (%w). Use the release that pinned it, or run `kloakctl uninstall` first", maps.ErrLayout, err)
+	}
+	// A map that the programs write cannot be copied while they run, so it keeps its size.
+	if size == old.MaxEntries() || !maps.IsSecretsMap(name) {
+		return nil
+	}
+	spec.MaxEntries = size
+	resized, err := resize(old, spec)
+	if resized != nil {
+		drop(old)
+		ld.maps[name], ld.fresh[name] = resized, true
+	}
+	return err
+}
+
+// resize copies a map into a new one. It returns nil if the entries do not fit.
+func resize(old *ebpf.Map, spec *ebpf.MapSpec) (*ebpf.Map, error) {
+	resized, err := ebpf.NewMap(spec)
+	if err != nil {
+		return nil, err
+	}
+	key, value := make([]byte, old.KeySize()), make([]byte, old.ValueSize())
+	defer clear(value)
+	entries := old.Iterate()
+	for count := uint32(0); err == nil && entries.Next(key, value); count++ {
+		if count == spec.MaxEntries {
+			return nil, resized.Close()
+		}
+		err = resized.Put(key, value)
+	}
+	if err := errors.Join(err, entries.Err()); err != nil {
+		drop(resized)
+		return nil, fmt.Errorf("copy into a map of %d entries: %w", spec.MaxEntries, err)
+	}
+	return resized, nil
+}
+
+func (ld *load) addObject(number int, spec *ebpf.CollectionSpec, kernelTypes *btf.Cache) error {
+	if len(spec.Programs) == 0 {
+		return nil
+	}
+	shared := map[string]*ebpf.Map{}
+	for name, m := range spec.Maps {
+		if m.Pinning == ebpf.PinByName {
+			shared[name] = ld.maps[name]
+			m.Pinning, m.MaxEntries = ebpf.PinNone, shared[name].MaxEntries()
+		}
+	}
+	object, err := ebpf.NewCollectionWithOptions(spec, ebpf.CollectionOptions{MapReplacements: shared, Cache: kernelTypes})
+	if err != nil {
+		return explainFailure(fmt.Errorf("the kernel rejected this build, and nothing was changed: %w", err))
+	}
+	defer object.Close()
+	for name := range spec.Programs {
+		if ld.programs[name] != nil {
+			return fmt.Errorf("two BPF objects have a program named %s", name)
+		}
+		ld.programs[name] = object.DetachProgram(name)
+	}
+	for name, m := range spec.Maps {
+		if m.Type == ebpf.ProgramArray && shared[name] == nil {
+			ld.tailCalls[fmt.Sprintf("%d-%s", number, name)] = object.DetachMap(name)
+		}
+	}
+	return nil
+}
+
+// pinPrograms pins the programs in a directory of their own.
+func (ld *load) pinPrograms(dir string) error {
+	for name, program := range ld.programs {
+		if err := pinAt(program, filepath.Join(dir, name)); err != nil {
+			return fmt.Errorf("pin program %s: %w", name, err)
+		}
+	}
+	for name, m := range ld.tailCalls {
+		if err := pinAt(m, filepath.Join(dir, name)); err != nil {
+			return fmt.Errorf("pin map %s: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (ld *load) Close() error {
+	return errors.Join(closeAll(ld.maps), closeAll(ld.programs), closeAll(ld.tailCalls))
+}
