@@ -1,0 +1,37 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "kloak.metadata" (list $ "agent") | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kloak-agent
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch]}
+  # The agent asks only for the Secrets that its pods are bound to, but RBAC cannot say that.
+  - {apiGroups: [""], resources: [secrets, namespaces], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kloak-agent
+{{ include "kloak.binding" (list $ "agent" "ClusterRole") }}
+---
+# To learn the addresses of kube-dns.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: kloak-agent
+  namespace: kube-system
+rules:
+  - {apiGroups: [""], resources: [services], verbs: [list, watch]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: kloak-agent
+  namespace: kube-system
+{{ include "kloak.binding" (list $ "agent" "Role") }}
