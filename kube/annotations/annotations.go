@@ -53,10 +53,11 @@ func PodEnabled(pod metav1.Object, namespaceEnabled bool) bool {
 	return namespaceEnabled
 }
 
-// NamespaceEnabled reports whether a namespace's label opts its pods in.
+// NamespaceEnabled reports whether a namespace's label opts its pods in. It knows the same three
+// spellings of "false" as the chart's selector, which cannot ignore case.
 func NamespaceEnabled(namespace metav1.Object) bool {
 	value, set := namespace.GetLabels()[Enabled]
-	return set && !says(value, "false")
+	return set && value != "false" && value != "False" && value != "FALSE"
 }
 
 // NoVirtualIP reports whether a pod asks that its DNS answers be learned but not rewritten.

@@ -38,43 +38,54 @@ type Reference struct {
 	// Path is the name's JSON pointer in the pod.
 	Path     string
 	Optional bool
+	// Keys are those that the pod takes. None means all.
+	Keys []string
 }
 
 // References lists a pod's references in env, envFrom, and secret and projected volumes. Image
 // pull secrets and storage drivers' credentials are not among them: the node reads those.
 func References(spec *corev1.PodSpec) []Reference {
 	var all []Reference
-	add := func(name string, optional *bool, path string, args ...any) {
+	add := func(name string, optional *bool, keys []string, path string, args ...any) {
 		if name != "" {
-			all = append(all, Reference{name, fmt.Sprintf(path, args...), optional != nil && *optional})
+			all = append(all, Reference{name, fmt.Sprintf(path, args...), optional != nil && *optional, keys})
 		}
 	}
 	for _, container := range Containers(spec) {
 		for i, variable := range container.Env {
 			if from := variable.ValueFrom; from != nil && from.SecretKeyRef != nil {
-				add(from.SecretKeyRef.Name, from.SecretKeyRef.Optional, "%s/env/%d/valueFrom/secretKeyRef/name", container.Path, i)
+				add(from.SecretKeyRef.Name, from.SecretKeyRef.Optional, []string{from.SecretKeyRef.Key},
+					"%s/env/%d/valueFrom/secretKeyRef/name", container.Path, i)
 			}
 		}
 		for i, from := range container.EnvFrom {
 			if from.SecretRef != nil {
-				add(from.SecretRef.Name, from.SecretRef.Optional, "%s/envFrom/%d/secretRef/name", container.Path, i)
+				add(from.SecretRef.Name, from.SecretRef.Optional, nil, "%s/envFrom/%d/secretRef/name", container.Path, i)
 			}
 		}
 	}
 	for i, volume := range spec.Volumes {
 		if volume.Secret != nil {
-			add(volume.Secret.SecretName, volume.Secret.Optional, "/spec/volumes/%d/secret/secretName", i)
+			add(volume.Secret.SecretName, volume.Secret.Optional, keysOf(volume.Secret.Items), "/spec/volumes/%d/secret/secretName", i)
 		}
 		if volume.Projected == nil {
 			continue
 		}
 		for j, source := range volume.Projected.Sources {
 			if source.Secret != nil {
-				add(source.Secret.Name, source.Secret.Optional, "/spec/volumes/%d/projected/sources/%d/secret/name", i, j)
+				add(source.Secret.Name, source.Secret.Optional, keysOf(source.Secret.Items),
+					"/spec/volumes/%d/projected/sources/%d/secret/name", i, j)
 			}
 		}
 	}
 	return all
+}
+
+func keysOf(items []corev1.KeyToPath) (keys []string) {
+	for _, item := range items {
+		keys = append(keys, item.Key)
+	}
+	return keys
 }
 
 // BoundSecrets names, sorted, the Secrets whose shadows a pod's spec refers to.

@@ -1,6 +1,7 @@
 package annotations
 
 import (
+	"reflect"
 	"slices"
 	"testing"
 
@@ -19,19 +20,19 @@ containers:
 ephemeralContainers:
   - env: [{name: A, valueFrom: {secretKeyRef: {name: a-kloak, key: k}}}]
 volumes:
-  - secret: {secretName: b-kloak}
+  - secret: {secretName: b-kloak, items: [{key: a, path: p}]}
   - projected: {sources: [{configMap: {name: map}}, {secret: {name: c-kloak}}]}
   - csi: {driver: d, nodePublishSecretRef: {name: driver-kloak}}
 `), &spec), "")
 
 	want := []Reference{
-		{"b-kloak", "/spec/initContainers/0/envFrom/1/secretRef/name", true},
-		{"plain", "/spec/containers/0/env/1/valueFrom/secretKeyRef/name", false},
-		{"a-kloak", "/spec/ephemeralContainers/0/env/0/valueFrom/secretKeyRef/name", false},
-		{"b-kloak", "/spec/volumes/0/secret/secretName", false},
-		{"c-kloak", "/spec/volumes/1/projected/sources/1/secret/name", false},
+		{"b-kloak", "/spec/initContainers/0/envFrom/1/secretRef/name", true, nil},
+		{"plain", "/spec/containers/0/env/1/valueFrom/secretKeyRef/name", false, []string{"k"}},
+		{"a-kloak", "/spec/ephemeralContainers/0/env/0/valueFrom/secretKeyRef/name", false, []string{"k"}},
+		{"b-kloak", "/spec/volumes/0/secret/secretName", false, []string{"a"}},
+		{"c-kloak", "/spec/volumes/1/projected/sources/1/secret/name", false, nil},
 	}
-	if got := References(&spec); !slices.Equal(got, want) {
+	if got := References(&spec); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v\nwant %v", got, want)
 	}
 	if got := BoundSecrets(&spec); !slices.Equal(got, []string{"a", "b", "c"}) {

@@ -55,6 +55,14 @@ func IsShadowOf(shadow metav1.Object, secret string) bool {
 	return labels[Managed] == "true" && labels[Owner] == ownerLabel(secret)
 }
 
+// CheckShadowOf is IsShadowOf with the fix.
+func CheckShadowOf(shadow metav1.Object, secret string) error {
+	if !IsShadowOf(shadow, secret) {
+		return fmt.Errorf("the Secret %s is not Kloak's shadow of %s, and takes that name: rename one of the two", shadow.GetName(), secret)
+	}
+	return nil
+}
+
 func ownerLabel(secret string) string {
 	if len(secret) <= validation.LabelValueMaxLength {
 		return secret
@@ -118,8 +126,8 @@ func Pair(secret, shadow *corev1.Secret, defaults Defaults) ([]maps.Secret, erro
 	if !SecretEnabled(secret) {
 		return nil, nil
 	}
-	if !IsShadowOf(shadow, secret.Name) {
-		return nil, fmt.Errorf("%s is not Kloak's shadow of %s: rename or delete it", shadow.Name, secret.Name)
+	if err := CheckShadowOf(shadow, secret.Name); err != nil {
+		return nil, err
 	}
 	protection, err := ReadSecret(secret, defaults)
 	if err != nil {
