@@ -1,0 +1,120 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"getkloak.io/kloak/kube/annotations"
+)
+
+// podSummary is all that is kept of a pod. A spec may hold credentials too, and is large.
+type podSummary struct {
+	metav1.ObjectMeta
+	references []annotations.Reference
+	// privileges are the warnings that apply if the pod is bound to a Secret.
+	privileges []annotations.Warning
+	// started means that a container has been given its environment and files.
+	started bool
+}
+
+func summarize(pod *corev1.Pod) *podSummary {
+	summary := &podSummary{ObjectMeta: essentials(pod), references: annotations.References(&pod.Spec)}
+	summary.started = pod.Status.Phase == corev1.PodRunning ||
+		slices.ContainsFunc(pod.Status.InitContainerStatuses, func(s corev1.ContainerStatus) bool { return s.State.Running != nil })
+	if len(annotations.BoundSecrets(&pod.Spec)) == 0 {
+		return summary
+	}
+	for _, container := range annotations.Containers(&pod.Spec) {
+		if warning, found := container.Warning(); found {
+			summary.privileges = append(summary.privileges, warning)
+		} else if _, hasNetRaw, _ := container.WithoutNetRaw(); hasNetRaw {
+			summary.privileges = append(summary.privileges, annotations.Warning{Reason: "Privileged", Message: fmt.Sprintf(
+				"container %s has NET_RAW, so a packet capture in it could show the real values: create the pod again", container.Name)})
+		}
+	}
+	return summary
+}
+
+// takes reports whether the pod takes any of the keys from a Secret.
+func (p *podSummary) takes(secret string, keys []string) bool {
+	return slices.ContainsFunc(p.references, func(r annotations.Reference) bool {
+		return r.Name == secret && (r.Keys == nil || slices.ContainsFunc(r.Keys, func(key string) bool { return slices.Contains(keys, key) }))
+	})
+}
+
+// checkPod warns about pods from here and not from a webhook, which would then have to be called
+// for pods that have not opted in. It also catches a Secret that is enabled under a running pod.
+func (t *term) checkPod(_ context.Context, name cache.ObjectName) error {
+	pod, found := cached(t.pods, name).(*podSummary)
+	if !found || pod.DeletionTimestamp != nil {
+		t.podNotices.forget(name)
+		return nil
+	}
+	namespace := cached(t.namespaces, cache.ObjectName{Name: name.Namespace})
+	enabled := annotations.PodEnabled(pod, namespace != nil && annotations.NamespaceEnabled(namespace))
+	state, warnings := pod.judge(enabled, func(secret string) metav1.Object { return t.cachedSecret(name.Namespace, secret) })
+	t.podNotices.set(name, subject("Pod", pod), state, warnings...)
+	return nil
+}
+
+// judge gives a pod's state, which is empty if it has nothing to do with Kloak, and its warnings.
+func (p *podSummary) judge(enabled bool, lookUp func(secret string) metav1.Object) (state string, warnings []annotations.Warning) {
+	warn := func(reason, format string, args ...any) {
+		if warning := (annotations.Warning{Reason: reason, Message: fmt.Sprintf(format, args...)}); !slices.Contains(warnings, warning) {
+			warnings = append(warnings, warning)
+		}
+	}
+	const optIn = `give its manifest or template the annotation ` + annotations.Enabled + `: "true"`
+	var exposed, unserved, bound bool
+
+	for _, reference := range p.references {
+		used := lookUp(reference.Name)
+		if used != nil && annotations.SecretEnabled(used) {
+			exposed = true
+			if enabled {
+				warn("HoldsRealValue", "this pod gets the real values of Secret %s, since it was created before both were enabled: create it again", reference.Name)
+			} else {
+				warn("HoldsRealValue", "this pod gets the real values of the protected Secret %s, since it has not opted in: %s", reference.Name, optIn)
+			}
+			continue
+		}
+
+		name, isShadow := annotations.SecretName(reference.Name)
+		if !isShadow || used != nil && !annotations.IsShadowOf(used, name) {
+			continue
+		}
+		switch secret := lookUp(name); {
+		case secret == nil:
+			// The kubelet says what is missing.
+		case !annotations.SecretEnabled(secret):
+			unserved = true
+			warn("SecretNotEnabled", "this pod takes the shadow of Secret %s, which is not enabled and has none: enable the Secret, or create the pod again", name)
+		case !enabled:
+			unserved = true
+			warn("PodNotEnabled", "this pod gets the placeholders of Secret %s, and they are not swapped since it has not opted in: %s", name, optIn)
+		default:
+			bound = true
+		}
+	}
+
+	if bound {
+		warnings = append(warnings, p.privileges...)
+	}
+	if p.Annotations[annotations.Removed] != "" {
+		warnings = append(warnings, annotations.NetRawRemoved)
+	}
+	switch {
+	case exposed:
+		state = stateExposed
+	case unserved:
+		state = stateUnserved
+	case bound:
+		state = stateProtected
+	}
+	return state, warnings
+}

@@ -1,0 +1,168 @@
+package controller
+
+import (
+	"context"
+	"fmt"
+	stdmaps "maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/cache"
+
+	"getkloak.io/kloak/kube/annotations"
+	"getkloak.io/kloak/maps"
+)
+
+// reconcileSecret makes a Secret's shadow what it should be, which may be absent.
+func (t *term) reconcileSecret(ctx context.Context, name cache.ObjectName) error {
+	if !t.isEnabled(name.Namespace, name.Name) {
+		return t.removeShadow(ctx, name)
+	}
+	secret, err := t.readSecret(ctx, name.Namespace, name.Name)
+	// If the cache is behind, its next event brings the Secret here again.
+	if err != nil || secret == nil || secret.DeletionTimestamp != nil || !annotations.SecretEnabled(secret) {
+		return err
+	}
+	refuse := func(reason string, why error) {
+		t.secretNotices.set(name, subject("Secret", secret), stateRefused, annotations.Warning{Reason: reason, Message: why.Error()})
+	}
+
+	// A refused Secret keeps the shadow that it has. Nodes swap nothing for it meanwhile, and once
+	// the fault is mended its pods work again without a restart.
+	protection, err := annotations.ReadSecret(secret, t.Defaults)
+	if err != nil {
+		refuse("Refused", err)
+		return nil
+	}
+	existing, err := t.readSecret(ctx, name.Namespace, annotations.ShadowName(name.Name))
+	if err != nil {
+		return err
+	}
+	if existing != nil {
+		if err := annotations.CheckShadowOf(existing, name.Name); err != nil {
+			refuse("ShadowNameTaken", err)
+			return nil
+		}
+	}
+
+	shadow, err := t.renewShadow(ctx, secret, protection, existing)
+	switch {
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return nil
+	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+		refuse("ShadowNotWritten", err)
+	case err == nil:
+		t.secretNotices.set(name, subject("Secret", secret), stateProtected, warningsFor(secret, shadow, protection)...)
+	}
+	return err
+}
+
+func (t *term) readSecret(ctx context.Context, namespace, name string) (*corev1.Secret, error) {
+	secret, err := t.Client.CoreV1().Secrets(namespace).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	}
+	return secret, err
+}
+
+func (t *term) renewShadow(ctx context.Context, secret *corev1.Secret, protection annotations.Protection, existing *corev1.Secret) (*corev1.Secret, error) {
+	name := cache.MetaObjectToName(secret)
+	remembered, _ := t.placeholders.Load(name)
+	given, _ := remembered.(map[string][]byte)
+	var stored map[string][]byte
+	if existing != nil {
+		stored = annotations.PlaceholdersOf(existing)
+	}
+	shadow, err := annotations.NewShadow(secret, protection, given, stored)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.writeShadow(ctx, shadow, existing); err != nil {
+		return nil, fmt.Errorf("writing the shadow %s: %w", shadow.Name, err)
+	}
+
+	t.placeholders.Store(name, annotations.PlaceholdersOf(shadow))
+	if existing == nil {
+		t.Recorder.Eventf(subject("Secret", secret), corev1.EventTypeNormal, "Protected", "enabled pods now get the shadow %s in its place", shadow.Name)
+	}
+	t.askForRestarts(secret, replacedKeys(shadow, existing, given))
+	return shadow, nil
+}
+
+// writeShadow keeps the labels and annotations that others have put on an existing shadow.
+func (t *term) writeShadow(ctx context.Context, shadow, existing *corev1.Secret) (err error) {
+	secrets := t.Client.CoreV1().Secrets(shadow.Namespace)
+	if existing == nil {
+		_, err = secrets.Create(ctx, shadow, metav1.CreateOptions{})
+		return t.wrote("create", shadow, err)
+	}
+
+	next := existing.DeepCopy()
+	next.Data, next.OwnerReferences = shadow.Data, shadow.OwnerReferences
+	next.Labels, next.Annotations = withMarks(next.Labels, shadow.Labels), withMarks(next.Annotations, shadow.Annotations)
+	switch frozen := existing.Immutable != nil && *existing.Immutable; {
+	case equality.Semantic.DeepEqual(next, existing):
+		return nil
+	case frozen && !equality.Semantic.DeepEqual(next.Data, existing.Data):
+		if err := t.deleteShadow(ctx, existing); err != nil {
+			return err
+		}
+		return t.writeShadow(ctx, shadow, nil)
+	}
+	_, err = secrets.Update(ctx, next, metav1.UpdateOptions{})
+	return t.wrote("update", shadow, err)
+}
+
+// withMarks replaces those of the entries that are Kloak's.
+func withMarks(entries, marks map[string]string) map[string]string {
+	ours := annotations.Only(entries)
+	merged := stdmaps.Clone(marks)
+	for key, value := range entries {
+		if _, isOurs := ours[key]; !isOurs {
+			merged[key] = value
+		}
+	}
+	return merged
+}
+
+func (t *term) removeShadow(ctx context.Context, name cache.ObjectName) error {
+	t.secretNotices.forget(name)
+	if len(t.podsBy(bySecret, annotations.ShadowName(name.String()))) == 0 {
+		t.placeholders.Delete(name)
+	}
+	shadow := t.cachedSecret(name.Namespace, annotations.ShadowName(name.Name))
+	if shadow == nil || shadow.GetDeletionTimestamp() != nil || !annotations.IsShadowOf(shadow, name.Name) {
+		return nil
+	}
+	return t.deleteShadow(ctx, shadow)
+}
+
+// deleteShadow deletes only the very object that was judged to be a shadow.
+func (t *term) deleteShadow(ctx context.Context, shadow metav1.Object) error {
+	same := &metav1.Preconditions{UID: new(shadow.GetUID()), ResourceVersion: new(shadow.GetResourceVersion())}
+	err := t.Client.CoreV1().Secrets(shadow.GetNamespace()).Delete(ctx, shadow.GetName(), metav1.DeleteOptions{Preconditions: same})
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return t.wrote("delete", shadow, err)
+}
+
+func (t *term) wrote(verb string, shadow metav1.Object, err error) error {
+	if err == nil {
+		t.metrics.writes.WithLabelValues(verb).Inc()
+		t.Log.Info("wrote a shadow", "verb", verb, "namespace", shadow.GetNamespace(), "name", shadow.GetName())
+	}
+	return err
+}
+
+func warningsFor(secret, shadow *corev1.Secret, protection annotations.Protection) []annotations.Warning {
+	warnings := protection.Warnings
+	for _, key := range protection.Keys {
+		if err := maps.CheckFit(string(shadow.Data[key]), maps.NewValue(secret.Data[key]), protection.Policy); err != nil {
+			warnings = append(warnings, annotations.Warning{Reason: "NoFit", Message: fmt.Sprintf("key %s: %v", key, err)})
+		}
+	}
+	return warnings
+}
