@@ -8,13 +8,19 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// commonFlags are those of every command.
-func commonFlags() []cli.Flag {
+// logFlags are those that newLogger reads.
+func logFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "log-level", Value: "info", Usage: "the least `LEVEL` logged: debug, info, warn or error"},
 		&cli.StringFlag{Name: "log-format", Value: "json", Usage: "the `FORMAT` of logs: json or text"},
-		&cli.StringFlag{Name: "kubeconfig", Usage: "the `FILE` that says how to reach the API server", DefaultText: "as kubectl, or the pod's service account"},
 	}
+}
+
+// commonFlags are those of every command that talks to the API server.
+func commonFlags() []cli.Flag {
+	return append(logFlags(), &cli.StringFlag{
+		Name: "kubeconfig", Usage: "the `FILE` that says how to reach the API server", DefaultText: "as kubectl, or the pod's service account",
+	})
 }
 
 // daemonFlags are those that newDaemon reads.

@@ -25,10 +25,14 @@ func main() {
 
 func newApp() *cli.App {
 	return &cli.App{
-		Name:     "kloakd",
-		Usage:    "let pods use credentials that they never hold",
-		Version:  kloak.Version,
-		Suggest:  true,
-		Commands: []*cli.Command{},
+		Name:    "kloakd",
+		Usage:   "let pods use credentials that they never hold",
+		Version: kloak.Version,
+		Suggest: true,
+		Commands: []*cli.Command{
+			controllerCommand(),
+			uninstallCommand(),
+			cleanNodeCommand(),
+		},
 	}
 }
