@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
+	"net/http"
 	"strings"
 	"syscall"
 	"testing"
@@ -55,4 +56,23 @@ func (p *Pod) replaceSocket(network, _ string, raw syscall.RawConn) error {
 	}
 	controlErr := raw.Control(func(fd uintptr) { err = unix.Dup3(socket, int(fd), unix.O_CLOEXEC) })
 	return errors.Join(controlErr, err, unix.Close(socket))
+}
+
+// Transport is net/http in the pod, until the test ends.
+func (p *Pod) Transport(t testing.TB, http2 bool) *http.Transport {
+	transport := &http.Transport{ForceAttemptHTTP2: http2, ResponseHeaderTimeout: Patience}
+	transport.DialTLSContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := p.Dialer().DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		config := &tls.Config{RootCAs: Roots}
+		config.ServerName, _, _ = net.SplitHostPort(address)
+		if http2 {
+			config.NextProtos = []string{"h2"}
+		}
+		return p.Handshake(conn, config)
+	}
+	t.Cleanup(transport.CloseIdleConnections)
+	return transport
 }

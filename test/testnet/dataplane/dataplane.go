@@ -1,0 +1,60 @@
+// Package dataplane installs Kloak on the node of package testnet, and binds secrets to its pods.
+// Tests share the one installation, as pods on a real node do:
+//
+//	func TestMain(m *testing.M) { testnet.Main(m, dataplane.Install) }
+//
+//	func TestSwap(t *testing.T) {
+//		server := testnet.StartGo(t, testnet.NewHost(t), testnet.ServerOptions{})
+//		secret := dataplane.NewSecret(t, dataplane.Spec{Hosts: server.Name})
+//		pod := dataplane.NewPod(t, secret)
+//		pod.Run(t, "curl", "-H", "X-Api-Key: "+secret.Placeholder, server.URL("/"))
+//		if server.Only(t).Header.Get("X-Api-Key") != secret.Value { ... }
+//	}
+package dataplane
+
+import (
+	"sync"
+	"time"
+
+	"getkloak.io/kloak/loader"
+	"getkloak.io/kloak/maps"
+	"getkloak.io/kloak/test/testnet"
+)
+
+// Loader holds the installation, which is pinned in the node's own [loader.DefaultPinDir].
+var Loader *loader.Loader
+
+var (
+	desiredMu sync.Mutex
+	pods      = map[*Pod]bool{}
+)
+
+// Install loads the data plane. Give it to [testnet.Main].
+func Install() (err error) {
+	if Loader, err = loader.Install(loader.Options{PinDir: loader.DefaultPinDir}); err != nil {
+		return err
+	}
+	return change(func() {})
+}
+
+// change alters pods or secrets, and syncs them.
+func change(alter func()) error {
+	desiredMu.Lock()
+	defer desiredMu.Unlock()
+	alter()
+
+	desired := maps.Desired{DNS: maps.DNSConfig{Trusted: testnet.DNS.Addrs, Retention: time.Hour}}
+	listed := map[*Secret]bool{}
+	for pod := range pods {
+		entry := maps.Pod{Network: pod.Network, Name: "test/" + pod.Name, NoVirtualIP: pod.noVirtualIP}
+		for _, secret := range pod.secrets {
+			entry.Secrets = append(entry.Secrets, secret.desired.Name)
+			if !listed[secret] {
+				listed[secret] = true
+				desired.Secrets = append(desired.Secrets, secret.desired)
+			}
+		}
+		desired.Pods = append(desired.Pods, entry)
+	}
+	return Loader.State().Sync(desired)
+}

@@ -1,0 +1,90 @@
+package dataplane
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"sync/atomic"
+	"testing"
+
+	"getkloak.io/kloak/maps"
+	"getkloak.io/kloak/test/testnet"
+)
+
+// Spec declares a secret as a user's annotations would. Only Hosts is required.
+type Spec struct {
+	Value, Hosts, Port, In, KeepPrefix string
+}
+
+// Secret is a value and its placeholder, both in the open so that tests can compare them.
+type Secret struct {
+	Value, Placeholder string
+
+	desired maps.Secret
+}
+
+var secretCount atomic.Int32
+
+// Token draws letters and digits, as API keys have them.
+func Token(length int) string {
+	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+	token := make([]byte, length)
+	for i := range token {
+		token[i] = alphabet[rand.IntN(len(alphabet))]
+	}
+	return string(token)
+}
+
+func (spec Spec) policy() (maps.Policy, error) {
+	hosts, hostsErr := maps.ParseHosts(spec.Hosts)
+	ports, portsErr := maps.ParsePorts(spec.Port)
+	places, placesErr := maps.ParsePlaces(spec.In)
+	return maps.Policy{Hosts: hosts, Ports: ports, In: places, KeepPrefix: spec.KeepPrefix},
+		errors.Join(hostsErr, portsErr, placesErr)
+}
+
+// Secret checks the declaration and draws a placeholder. An empty Value stands for a new [Token].
+func (spec Spec) Secret() (*Secret, error) {
+	policy, err := spec.policy()
+	if err != nil {
+		return nil, err
+	}
+	text := cmp.Or(spec.Value, Token(36))
+	value := maps.NewValue([]byte(text))
+	if err := maps.CheckValue(value, policy); err != nil {
+		return nil, err
+	}
+	placeholder, err := maps.NewPlaceholder(value, policy)
+	name := fmt.Sprintf("test/secret%d/key", secretCount.Add(1))
+	return &Secret{text, placeholder, maps.Secret{Name: name, Placeholder: placeholder, Value: value, Policy: policy}}, err
+}
+
+// NewSecret is [Spec.Secret] for a declaration that must be right.
+func NewSecret(t testing.TB, spec Spec) *Secret {
+	t.Helper()
+	secret, err := spec.Secret()
+	testnet.Must(t, err)
+	return secret
+}
+
+// Rotate gives the secret another value that its placeholder can carry.
+func (s *Secret) Rotate(t testing.TB) {
+	t.Helper()
+	for range 100 {
+		text := Token(len(s.Value))
+		if value := maps.NewValue([]byte(text)); maps.Carries(s.Placeholder, value, s.desired.Policy) == nil {
+			testnet.Must(t, change(func() { s.Value, s.desired.Value = text, value }))
+			return
+		}
+	}
+	t.Fatal("the placeholder carries no other value")
+}
+
+// SetPolicy gives the secret the policy of a declaration.
+func (s *Secret) SetPolicy(t testing.TB, spec Spec) {
+	t.Helper()
+	policy, err := spec.policy()
+	testnet.Must(t, err)
+	testnet.Must(t, change(func() { s.desired.Policy = policy }))
+}
