@@ -8,8 +8,65 @@ import (
 	_ "embed"
 	"fmt"
 	"io"
+	"structs"
 
 	"github.com/cilium/ebpf"
+)
+
+type KeysFileIdentity struct {
+	_        structs.HostLayout
+	MappedAt uint64
+	Inode    uint64
+	Number   uint64
+	Device   uint64
+}
+
+type KeysHookKind uint32
+
+const (
+	KeysHookKindHOOK_GO_AES_GCM     KeysHookKind = 1
+	KeysHookKindHOOK_GO_CHACHA20    KeysHookKind = 2
+	KeysHookKindHOOK_OPENSSL_KDF    KeysHookKind = 3
+	KeysHookKindHOOK_OPENSSL1DERIVE KeysHookKind = 4
+	KeysHookKindHOOK_OPENSSL1CIPHER KeysHookKind = 5
+	KeysHookKindHOOK_BORINGSSL_HKDF KeysHookKind = 6
+	KeysHookKindHOOK_BORINGSSL_PRF  KeysHookKind = 7
+	KeysHookKindHOOK_GNUTLS_HKDF    KeysHookKind = 8
+	KeysHookKindHOOK_GNUTLS_PRF     KeysHookKind = 9
+	KeysHookKindHOOK_RUSTLS_TLS13   KeysHookKind = 10
+	KeysHookKindHOOK_RUSTLS_TLS12   KeysHookKind = 11
+)
+
+type KeysNotice struct {
+	_       structs.HostLayout
+	Pod     uint64
+	Numbers [6]struct {
+		_         structs.HostLayout
+		Namespace uint32
+		Pid       uint32
+	}
+}
+
+// Names of all BPF objects in the ELF.
+//
+// Used for safe lookups in a Collection or CollectionSpec.
+const (
+	KeysMapCounters         = "counters"
+	KeysMapEvents           = "events"
+	KeysMapKeys             = "keys"
+	KeysMapNoticed          = "noticed"
+	KeysMapNotices          = "notices"
+	KeysMapOutputs          = "outputs"
+	KeysMapPodStates        = "pod_states"
+	KeysMapPods             = "pods"
+	KeysMapVeths            = "veths"
+	KeysMapWatchUntil       = "watch_until"
+	KeysMapWorkspaces       = "workspaces"
+	KeysProgIdentify        = "identify"
+	KeysProgNoticeSocket    = "notice_socket"
+	KeysProgProbe           = "probe"
+	KeysVarExportedHookKind = "exported_hook_kind"
+	KeysVarExportedNotice   = "exported_notice"
 )
 
 // LoadKeys returns the embedded CollectionSpec for Keys.
@@ -54,18 +111,34 @@ type KeysSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type KeysProgramSpecs struct {
+	Identify     *ebpf.ProgramSpec `ebpf:"identify"`
+	NoticeSocket *ebpf.ProgramSpec `ebpf:"notice_socket"`
+	Probe        *ebpf.ProgramSpec `ebpf:"probe"`
 }
 
 // KeysMapSpecs contains maps before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type KeysMapSpecs struct {
+	Counters   *ebpf.MapSpec `ebpf:"counters"`
+	Events     *ebpf.MapSpec `ebpf:"events"`
+	Keys       *ebpf.MapSpec `ebpf:"keys"`
+	Noticed    *ebpf.MapSpec `ebpf:"noticed"`
+	Notices    *ebpf.MapSpec `ebpf:"notices"`
+	Outputs    *ebpf.MapSpec `ebpf:"outputs"`
+	PodStates  *ebpf.MapSpec `ebpf:"pod_states"`
+	Pods       *ebpf.MapSpec `ebpf:"pods"`
+	Veths      *ebpf.MapSpec `ebpf:"veths"`
+	WatchUntil *ebpf.MapSpec `ebpf:"watch_until"`
+	Workspaces *ebpf.MapSpec `ebpf:"workspaces"`
 }
 
 // KeysVariableSpecs contains global variables before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type KeysVariableSpecs struct {
+	ExportedHookKind *ebpf.VariableSpec `ebpf:"exported_hook_kind"`
+	ExportedNotice   *ebpf.VariableSpec `ebpf:"exported_notice"`
 }
 
 // KeysObjects contains all objects after they have been loaded into the kernel.
@@ -88,26 +161,58 @@ func (o *KeysObjects) Close() error {
 //
 // It can be passed to LoadKeysObjects or ebpf.CollectionSpec.LoadAndAssign.
 type KeysMaps struct {
+	Counters   *ebpf.Map `ebpf:"counters"`
+	Events     *ebpf.Map `ebpf:"events"`
+	Keys       *ebpf.Map `ebpf:"keys"`
+	Noticed    *ebpf.Map `ebpf:"noticed"`
+	Notices    *ebpf.Map `ebpf:"notices"`
+	Outputs    *ebpf.Map `ebpf:"outputs"`
+	PodStates  *ebpf.Map `ebpf:"pod_states"`
+	Pods       *ebpf.Map `ebpf:"pods"`
+	Veths      *ebpf.Map `ebpf:"veths"`
+	WatchUntil *ebpf.Map `ebpf:"watch_until"`
+	Workspaces *ebpf.Map `ebpf:"workspaces"`
 }
 
 func (m *KeysMaps) Close() error {
-	return _KeysClose()
+	return _KeysClose(
+		m.Counters,
+		m.Events,
+		m.Keys,
+		m.Noticed,
+		m.Notices,
+		m.Outputs,
+		m.PodStates,
+		m.Pods,
+		m.Veths,
+		m.WatchUntil,
+		m.Workspaces,
+	)
 }
 
 // KeysVariables contains all global variables after they have been loaded into the kernel.
 //
 // It can be passed to LoadKeysObjects or ebpf.CollectionSpec.LoadAndAssign.
 type KeysVariables struct {
+	ExportedHookKind *ebpf.Variable `ebpf:"exported_hook_kind"`
+	ExportedNotice   *ebpf.Variable `ebpf:"exported_notice"`
 }
 
 // KeysPrograms contains all programs after they have been loaded into the kernel.
 //
 // It can be passed to LoadKeysObjects or ebpf.CollectionSpec.LoadAndAssign.
 type KeysPrograms struct {
+	Identify     *ebpf.Program `ebpf:"identify"`
+	NoticeSocket *ebpf.Program `ebpf:"notice_socket"`
+	Probe        *ebpf.Program `ebpf:"probe"`
 }
 
 func (p *KeysPrograms) Close() error {
-	return _KeysClose()
+	return _KeysClose(
+		p.Identify,
+		p.NoticeSocket,
+		p.Probe,
+	)
 }
 
 func _KeysClose(closers ...io.Closer) error {

@@ -1,0 +1,68 @@
+// OpenSSL 1.1, where the inputs of a derivation are set by many calls. One probe notes where the
+// outputs go, and another reads them when the thread next sets up a cipher.
+#pragma once
+
+#include "call.h"
+#include "schedule.h"
+
+struct output {
+	u64 address;
+	u64 length;
+};
+
+struct outputs {
+	struct output previous;
+	struct output last;
+};
+
+// By thread. It holds addresses, and no key.
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 16384);
+	__type(key, u64);
+	__type(value, struct outputs);
+} outputs SEC(".maps");
+
+// EVP_PKEY_derive(ctx, out, &length)
+INLINE void openssl1_derive(const struct call *call)
+{
+	u64 thread = bpf_get_current_pid_tgid();
+	struct outputs noted = {.last.address = argument(call, 1)};
+
+	if (!noted.last.address || !peek(&noted.last.length, sizeof(u64), argument(call, 2)))
+		return;
+
+	struct outputs *before = bpf_map_lookup_elem(&outputs, &thread);
+
+	if (before)
+		noted.previous = before->last;
+	bpf_map_update_elem(&outputs, &thread, &noted, BPF_ANY);
+}
+
+// ENGINE_get_cipher_engine, which EVP_CipherInit_ex calls for a new cipher and not for a new
+// record.
+INLINE void openssl1_cipher(u64 pod)
+{
+	u64 thread = bpf_get_current_pid_tgid();
+	struct outputs *found = bpf_map_lookup_elem(&outputs, &thread);
+
+	if (!found)
+		return;
+
+	struct output previous = found->previous, last = found->last;
+	struct key_place at = {previous.address, previous.length, last.address, IV_SIZE};
+
+	bpf_map_delete_elem(&outputs, &thread);
+	if (last.length == IV_SIZE) {
+		key_capture(pod, &at, KEY_CIPHER_UNKNOWN);
+		return;
+	}
+
+	u64 key_length = key_block_key_length(last.length);
+
+	at = (struct key_place){last.address, key_length, last.address + 2 * key_length, SALT_SIZE};
+	key_capture(pod, &at, KEY_CIPHER_AES_GCM);
+	at.iv_length = IV_SIZE;
+	if (last.length == 2 * (32 + IV_SIZE))
+		key_capture(pod, &at, KEY_CIPHER_CHACHA20);
+}
