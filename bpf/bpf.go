@@ -25,11 +25,18 @@ var objects = []func() (*ebpf.CollectionSpec, error){
 // Specs returns every object, ready to be loaded. A map whose Pinning is ebpf.PinByName is one
 // map, however many objects declare it. Any other belongs to its object alone.
 func Specs() ([]*ebpf.CollectionSpec, error) {
+	cpus, err := ebpf.PossibleCPU()
+	if err != nil {
+		return nil, fmt.Errorf("count the CPUs: %w", err)
+	}
 	specs := make([]*ebpf.CollectionSpec, 0, len(objects))
 	for _, load := range objects {
 		spec, err := load()
 		if err != nil {
 			return nil, fmt.Errorf("read the built-in BPF objects: %w", err)
+		}
+		if areas := spec.Maps["work_areas"]; areas != nil {
+			areas.MaxEntries = uint32(cpus)
 		}
 		specs = append(specs, spec)
 	}

@@ -8,8 +8,326 @@ import (
 	_ "embed"
 	"fmt"
 	"io"
+	"structs"
 
 	"github.com/cilium/ebpf"
+)
+
+type PatchCipherKind uint32
+
+const (
+	PatchCipherKindCIPHER_NONE             PatchCipherKind = 0
+	PatchCipherKindCIPHER_AES_128GCM       PatchCipherKind = 1
+	PatchCipherKindCIPHER_AES_256GCM       PatchCipherKind = 2
+	PatchCipherKindCIPHER_CHACHA20POLY1305 PatchCipherKind = 3
+)
+
+type PatchConnection struct {
+	_     structs.HostLayout
+	Lock  uint32
+	Stage PatchStage
+	Page  struct {
+		_      structs.HostLayout
+		First  uint32
+		End    uint32
+		Count  uint32
+		Used   uint32
+		Pieces [32]struct {
+			_      structs.HostLayout
+			Seq    uint32
+			Offset uint16
+			Length uint16
+		}
+		Bytes [1536]uint8
+	}
+	Key    PatchConnectionKey
+	Id     uint64
+	Opened uint64
+	Swaps  uint32
+	Reason uint32
+	Stream struct {
+		_           structs.HostLayout
+		First       uint32
+		Acked       uint32
+		Released    uint32
+		Cursor      uint32
+		Seen        uint32
+		ServerFirst uint32
+		FirstPage   uint32
+		LastPage    uint32
+		HeldSince   uint64
+		HasGap      uint8
+		Patched     uint8
+		ServerHello uint8
+		RoutedBack  uint8
+		Reserved    uint32
+	}
+	Tls struct {
+		_      structs.HostLayout
+		Cipher struct {
+			_    structs.HostLayout
+			Kind PatchCipherKind
+			Iv   [3]uint32
+			Aes  struct {
+				_         structs.HostLayout
+				RoundKeys [60]uint32
+				Rounds    uint32
+				Reserved  uint32
+			}
+			Ghash struct {
+				_       structs.HostLayout
+				Squares [11]struct {
+					_    structs.HostLayout
+					High uint64
+					Low  uint64
+				}
+				LastPower struct {
+					_    structs.HostLayout
+					High uint64
+					Low  uint64
+				}
+				LastExponent uint32
+				SquareCount  uint32
+			}
+		}
+		Record struct {
+			_             structs.HostLayout
+			Start         uint32
+			Body          uint32
+			ContentEnd    uint32
+			Tag           uint32
+			End           uint32
+			Header        [5]uint8
+			Type          uint8
+			Closed        uint8
+			Reserved      [5]uint8
+			Number        uint64
+			ExplicitNonce uint64
+		}
+		Previous struct {
+			_             structs.HostLayout
+			Start         uint32
+			Body          uint32
+			ContentEnd    uint32
+			Tag           uint32
+			End           uint32
+			Header        [5]uint8
+			Type          uint8
+			Closed        uint8
+			Reserved      [5]uint8
+			Number        uint64
+			ExplicitNonce uint64
+		}
+		Change struct {
+			_    structs.HostLayout
+			High uint64
+			Low  uint64
+		}
+		Seal struct {
+			_     structs.HostLayout
+			Words [4]uint32
+		}
+		FirstKey          uint64
+		KeyNear           uint64
+		Records           uint64
+		ChangeBlock       uint32
+		MessageLeft       uint32
+		Version           PatchTlsVersion
+		KeyState          uint8
+		InRecord          uint8
+		Changed           uint8
+		Sealed            uint8
+		HasExplicitNonce  uint8
+		Pads              uint8
+		CipherSpecChanged uint8
+		OnlyTls12         uint8
+		Reserved          uint32
+	}
+	Destination struct {
+		_    structs.HostLayout
+		Name struct {
+			_    structs.HostLayout
+			Text [256]uint8
+		}
+		Rules         [8]uint64
+		Generation    uint64
+		Places        uint32
+		NameLength    uint32
+		HasServerName uint8
+		NameReached   uint8
+		Reserved      [6]uint8
+	}
+	Edit struct {
+		_        structs.HostLayout
+		Start    uint64
+		Tag      uint64
+		Expected uint64
+		Checksum uint64
+		Length   uint32
+		Known    uint32
+		Done     uint32
+		Saved    uint32
+	}
+	Cut struct {
+		_        structs.HostLayout
+		Tag      uint64
+		End      uint32
+		Reserved uint32
+	}
+	Plaintext struct {
+		_        structs.HostLayout
+		Position uint64
+		Keep     uint64
+		Skip     uint64
+		Left     uint64
+		NameId   uint64
+		Opaque   uint32
+		Place    uint32
+		Padding  uint32
+		Reserved uint32
+		Protocol PatchProtocol
+		State    uint32
+		Request  struct {
+			_                structs.HostLayout
+			ContentLength    uint64
+			Host             uint8
+			HostAhead        uint8
+			Swapped          uint8
+			NeedsHost        uint8
+			HadSwap          uint8
+			HasContentLength uint8
+			Chunked          uint8
+			IsHttp10         uint8
+			InTrailers       uint8
+			EndsWith         uint8
+			Reserved         [6]uint8
+		}
+	}
+	Http2 struct {
+		_             structs.HostLayout
+		Stream        uint32
+		Reserved      uint32
+		LastStream    uint32
+		Inserted      uint32
+		Type          uint8
+		Flags         uint8
+		InBlock       uint8
+		Kind          uint8
+		Indexing      uint8
+		OtherHostSeen uint8
+		HeldCount     uint8
+		HeldStale     uint8
+		Held          [8]struct {
+			_      structs.HostLayout
+			Tag    uint64
+			Secret uint64
+		}
+		Entries [128]struct {
+			_         structs.HostLayout
+			Kind      uint8
+			Host      uint8
+			Held      uint8
+			NeedsHost uint8
+		}
+		NameIds [128]uint64
+	}
+	Reserved [512]uint8
+}
+
+type PatchConnectionKey struct {
+	_     structs.HostLayout
+	Pod   uint64
+	Local struct {
+		_     structs.HostLayout
+		Bytes [16]uint8
+	}
+	Remote struct {
+		_     structs.HostLayout
+		Bytes [16]uint8
+	}
+	LocalPort  uint16
+	RemotePort uint16
+	Reserved   uint32
+}
+
+type PatchConnectionLimit uint32
+
+const (
+	PatchConnectionLimitCONNECTIONS_MAX      PatchConnectionLimit = 131072
+	PatchConnectionLimitPOD_CONNECTIONS_MAX  PatchConnectionLimit = 16384
+	PatchConnectionLimitPAGES_MAX            PatchConnectionLimit = 131072
+	PatchConnectionLimitPOD_PAGES_MAX        PatchConnectionLimit = 8192
+	PatchConnectionLimitPAGE_PIECES          PatchConnectionLimit = 32
+	PatchConnectionLimitPAGE_BYTES           PatchConnectionLimit = 1536
+	PatchConnectionLimitCONNECTION_RULES_MAX PatchConnectionLimit = 8
+	PatchConnectionLimitHPACK_ENTRIES        PatchConnectionLimit = 128
+	PatchConnectionLimitHPACK_HELD_MAX       PatchConnectionLimit = 8
+)
+
+type PatchProtocol uint32
+
+const (
+	PatchProtocolPROTOCOL_UNKNOWN PatchProtocol = 0
+	PatchProtocolPROTOCOL_HTTP1   PatchProtocol = 1
+	PatchProtocolPROTOCOL_HTTP2   PatchProtocol = 2
+	PatchProtocolPROTOCOL_OTHER   PatchProtocol = 3
+	PatchProtocolPROTOCOL_IGNORED PatchProtocol = 4
+)
+
+type PatchStage uint32
+
+const (
+	PatchStageSTAGE_UNUSED    PatchStage = 0
+	PatchStageSTAGE_SYN       PatchStage = 1
+	PatchStageSTAGE_HELLO     PatchStage = 2
+	PatchStageSTAGE_CLEARTEXT PatchStage = 3
+	PatchStageSTAGE_HANDSHAKE PatchStage = 4
+	PatchStageSTAGE_DATA      PatchStage = 5
+	PatchStageSTAGE_PASSING   PatchStage = 6
+	PatchStageSTAGE_RESET     PatchStage = 7
+)
+
+type PatchTlsVersion uint32
+
+const (
+	PatchTlsVersionTLS_UNKNOWN PatchTlsVersion = 0
+	PatchTlsVersionTLS_12      PatchTlsVersion = 2
+	PatchTlsVersionTLS_13      PatchTlsVersion = 3
+)
+
+// Names of all BPF objects in the ELF.
+//
+// Used for safe lookups in a Collection or CollectionSpec.
+const (
+	PatchMapBindings      = "bindings"
+	PatchMapClosed        = "closed"
+	PatchMapConnections   = "connections"
+	PatchMapCounters      = "counters"
+	PatchMapDnsConfig     = "dns_config"
+	PatchMapDnsFacts      = "dns_facts"
+	PatchMapDnsServers    = "dns_servers"
+	PatchMapEdits         = "edits"
+	PatchMapEvents        = "events"
+	PatchMapHeaderNames   = "header_names"
+	PatchMapIcmpScratch   = "icmp_scratch"
+	PatchMapKeys          = "keys"
+	PatchMapNameRules     = "name_rules"
+	PatchMapPages         = "pages"
+	PatchMapPodNetworks   = "pod_networks"
+	PatchMapPodRules      = "pod_rules"
+	PatchMapPodStates     = "pod_states"
+	PatchMapPods          = "pods"
+	PatchMapSecrets       = "secrets"
+	PatchMapSocketHosts   = "socket_hosts"
+	PatchMapSyns          = "syns"
+	PatchMapValues        = "values"
+	PatchMapVeths         = "veths"
+	PatchMapWatchUntil    = "watch_until"
+	PatchMapWorkAreas     = "work_areas"
+	PatchProgPatch        = "patch"
+	PatchProgReplies      = "replies"
+	PatchProgTrack        = "track"
+	PatchVarExportedTypes = "exported_types"
 )
 
 // LoadPatch returns the embedded CollectionSpec for Patch.
@@ -54,18 +372,47 @@ type PatchSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type PatchProgramSpecs struct {
+	Patch   *ebpf.ProgramSpec `ebpf:"patch"`
+	Replies *ebpf.ProgramSpec `ebpf:"replies"`
+	Track   *ebpf.ProgramSpec `ebpf:"track"`
 }
 
 // PatchMapSpecs contains maps before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type PatchMapSpecs struct {
+	Bindings    *ebpf.MapSpec `ebpf:"bindings"`
+	Closed      *ebpf.MapSpec `ebpf:"closed"`
+	Connections *ebpf.MapSpec `ebpf:"connections"`
+	Counters    *ebpf.MapSpec `ebpf:"counters"`
+	DnsConfig   *ebpf.MapSpec `ebpf:"dns_config"`
+	DnsFacts    *ebpf.MapSpec `ebpf:"dns_facts"`
+	DnsServers  *ebpf.MapSpec `ebpf:"dns_servers"`
+	Edits       *ebpf.MapSpec `ebpf:"edits"`
+	Events      *ebpf.MapSpec `ebpf:"events"`
+	HeaderNames *ebpf.MapSpec `ebpf:"header_names"`
+	IcmpScratch *ebpf.MapSpec `ebpf:"icmp_scratch"`
+	Keys        *ebpf.MapSpec `ebpf:"keys"`
+	NameRules   *ebpf.MapSpec `ebpf:"name_rules"`
+	Pages       *ebpf.MapSpec `ebpf:"pages"`
+	PodNetworks *ebpf.MapSpec `ebpf:"pod_networks"`
+	PodRules    *ebpf.MapSpec `ebpf:"pod_rules"`
+	PodStates   *ebpf.MapSpec `ebpf:"pod_states"`
+	Pods        *ebpf.MapSpec `ebpf:"pods"`
+	Secrets     *ebpf.MapSpec `ebpf:"secrets"`
+	SocketHosts *ebpf.MapSpec `ebpf:"socket_hosts"`
+	Syns        *ebpf.MapSpec `ebpf:"syns"`
+	Values      *ebpf.MapSpec `ebpf:"values"`
+	Veths       *ebpf.MapSpec `ebpf:"veths"`
+	WatchUntil  *ebpf.MapSpec `ebpf:"watch_until"`
+	WorkAreas   *ebpf.MapSpec `ebpf:"work_areas"`
 }
 
 // PatchVariableSpecs contains global variables before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type PatchVariableSpecs struct {
+	ExportedTypes *ebpf.VariableSpec `ebpf:"exported_types"`
 }
 
 // PatchObjects contains all objects after they have been loaded into the kernel.
@@ -88,26 +435,85 @@ func (o *PatchObjects) Close() error {
 //
 // It can be passed to LoadPatchObjects or ebpf.CollectionSpec.LoadAndAssign.
 type PatchMaps struct {
+	Bindings    *ebpf.Map `ebpf:"bindings"`
+	Closed      *ebpf.Map `ebpf:"closed"`
+	Connections *ebpf.Map `ebpf:"connections"`
+	Counters    *ebpf.Map `ebpf:"counters"`
+	DnsConfig   *ebpf.Map `ebpf:"dns_config"`
+	DnsFacts    *ebpf.Map `ebpf:"dns_facts"`
+	DnsServers  *ebpf.Map `ebpf:"dns_servers"`
+	Edits       *ebpf.Map `ebpf:"edits"`
+	Events      *ebpf.Map `ebpf:"events"`
+	HeaderNames *ebpf.Map `ebpf:"header_names"`
+	IcmpScratch *ebpf.Map `ebpf:"icmp_scratch"`
+	Keys        *ebpf.Map `ebpf:"keys"`
+	NameRules   *ebpf.Map `ebpf:"name_rules"`
+	Pages       *ebpf.Map `ebpf:"pages"`
+	PodNetworks *ebpf.Map `ebpf:"pod_networks"`
+	PodRules    *ebpf.Map `ebpf:"pod_rules"`
+	PodStates   *ebpf.Map `ebpf:"pod_states"`
+	Pods        *ebpf.Map `ebpf:"pods"`
+	Secrets     *ebpf.Map `ebpf:"secrets"`
+	SocketHosts *ebpf.Map `ebpf:"socket_hosts"`
+	Syns        *ebpf.Map `ebpf:"syns"`
+	Values      *ebpf.Map `ebpf:"values"`
+	Veths       *ebpf.Map `ebpf:"veths"`
+	WatchUntil  *ebpf.Map `ebpf:"watch_until"`
+	WorkAreas   *ebpf.Map `ebpf:"work_areas"`
 }
 
 func (m *PatchMaps) Close() error {
-	return _PatchClose()
+	return _PatchClose(
+		m.Bindings,
+		m.Closed,
+		m.Connections,
+		m.Counters,
+		m.DnsConfig,
+		m.DnsFacts,
+		m.DnsServers,
+		m.Edits,
+		m.Events,
+		m.HeaderNames,
+		m.IcmpScratch,
+		m.Keys,
+		m.NameRules,
+		m.Pages,
+		m.PodNetworks,
+		m.PodRules,
+		m.PodStates,
+		m.Pods,
+		m.Secrets,
+		m.SocketHosts,
+		m.Syns,
+		m.Values,
+		m.Veths,
+		m.WatchUntil,
+		m.WorkAreas,
+	)
 }
 
 // PatchVariables contains all global variables after they have been loaded into the kernel.
 //
 // It can be passed to LoadPatchObjects or ebpf.CollectionSpec.LoadAndAssign.
 type PatchVariables struct {
+	ExportedTypes *ebpf.Variable `ebpf:"exported_types"`
 }
 
 // PatchPrograms contains all programs after they have been loaded into the kernel.
 //
 // It can be passed to LoadPatchObjects or ebpf.CollectionSpec.LoadAndAssign.
 type PatchPrograms struct {
+	Patch   *ebpf.Program `ebpf:"patch"`
+	Replies *ebpf.Program `ebpf:"replies"`
+	Track   *ebpf.Program `ebpf:"track"`
 }
 
 func (p *PatchPrograms) Close() error {
-	return _PatchClose()
+	return _PatchClose(
+		p.Patch,
+		p.Replies,
+		p.Track,
+	)
 }
 
 func _PatchClose(closers ...io.Closer) error {

@@ -19,11 +19,12 @@ type StateAddr struct {
 }
 
 type StateBinding struct {
-	_          structs.HostLayout
-	Secret     uint64
-	CutStrikes int64
-	Swaps      uint64
-	Reserved   uint64
+	_           structs.HostLayout
+	Secret      uint64
+	CutStrikes  int64
+	CutsPending int64
+	Swaps       uint64
+	Reserved    uint64
 }
 
 type StateBindingKey struct {

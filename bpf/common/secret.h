@@ -87,9 +87,10 @@ struct binding_key {
 // Go writes a binding only to change its secret, since a write forgets the strikes.
 struct binding {
 	u64 secret;
-	// Swaps cut across records that the server has not been seen to accept. Each could have
-	// tested a guess at a part of the value, so at CUT_STRIKES_MAX there are no more.
+	// Swaps cut across records that the server has rejected. Each could have tested a guess at
+	// a part of the value, so at CUT_STRIKES_MAX there are no more.
 	s64 cut_strikes;
+	s64 cuts_pending;
 	u64 swaps;
 	u64 reserved;
 };

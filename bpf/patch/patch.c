@@ -1,1 +1,17 @@
+// The patch object follows a pod's TLS connections and swaps placeholders in them.
+//
+// A packet goes down these layers, each a header of its own:
+//
+//   outbound -> tcp -> tls -> handshake -> hello, trial
+//                          -> data -> ahead -> plaintext -> http1, http2 -> swap
+//                                  -> edit -> seal
+//
+// All of them read the stream through `record` and `stream`, and write it through `kept`.
 #include "common/license.h"
+
+#include "inbound.h"
+#include "outbound.h"
+#include "track.h"
+
+// Types reach the BTF only through a variable.
+const enum connection_limit *exported_types;

@@ -1,0 +1,135 @@
+// Looking ahead of the cursor. The parsers read plaintext that runs on across records, so that
+// they never meet a record's edge, and nothing is consumed until they have decided on it.
+#pragma once
+
+#include "record.h"
+
+#define KEY_UPDATE_SIZE 5
+#define ALERT_SIZE 2
+
+// ahead_sure_length gives how many of the decrypted bytes, in a record whose end has not been seen,
+// are surely application data. The rest may be its type and padding, or another kind of record.
+INLINE s64 ahead_sure_length(struct __sk_buff *skb, struct connection *c, struct work *w,
+			     u32 length)
+{
+	struct ahead *a = &w->ahead;
+	struct record *r = &a->record;
+	u32 size = r->tag - r->body - 1;
+	u8 first = w->clear.bytes[0], last = *run_at(&w->clear, length - 1);
+
+	if (a->seq == r->body &&
+	    (first == KEY_UPDATE ? size == KEY_UPDATE_SIZE || c->tls.pads
+				 : size == ALERT_SIZE && (first == 1 || first == 2)))
+		return 0;
+	if (last && !is_inner_type(last))
+		return length;
+	if (!record_find_last(skb, c, w, r, range(a->seq, c->stream.seen - a->seq)))
+		return -1;
+	return is_inner_type(w->found_byte) ? min(length, w->found_seq - a->seq) : length;
+}
+
+// ahead_next_record goes on past the end of a record's content.
+INLINE enum step ahead_next_record(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	struct ahead *a = &w->ahead;
+	enum step step = record_open(skb, c, w, &a->record, a->record.end);
+
+	a->record.number++;
+	a->seq = a->record.body;
+	return step;
+}
+
+INLINE enum step ahead_read(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	struct ahead *a = &w->ahead;
+	struct record *r = &a->record;
+
+	if (record_can_close(c, r) && record_close(skb, c, w, r, a->seq) != STEP_ON)
+		return STEP_FAIL;
+	if (r->type != APPLICATION_DATA)
+		return STEP_FAIL;
+	if (a->seq == r->content_end)
+		return ahead_next_record(skb, c, w);
+
+	s64 length =
+	    min(min(earlier(r->content_end, c->stream.seen) - a->seq, a->want - a->have), RUN_MAX);
+
+	if (!length)
+		return STEP_MORE;
+	if (!record_decrypt(skb, c, w, r, range(a->seq, length)))
+		return STEP_FAIL;
+	copy(text_at(&a->text, a->have), &w->clear, length, RUN_MAX);
+	if (!r->closed)
+		length = ahead_sure_length(skb, c, w, length);
+	if (length <= 0)
+		return length ? STEP_FAIL : STEP_MORE;
+
+	if (before(a->seq, c->stream.released))
+		a->released = a->have + min(length, c->stream.released - a->seq);
+	a->seq += length;
+	a->have += length;
+	return STEP_ON;
+}
+
+// ahead_fill reads until it has what is wanted, or all that there is.
+GLOBAL int ahead_fill(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return 0;
+
+	struct ahead *a = &w->ahead;
+
+	a->record = c->tls.record;
+	a->seq = c->stream.cursor;
+	a->first_record = a->record.content_end - a->seq;
+	a->have = a->at = a->released = 0;
+	a->exhausted = a->blocked = false;
+	repeat (4 * TEXT_MAX) {
+		if (a->have >= a->want) {
+			a->exhausted = a->seq == c->stream.seen;
+			a->blocked = a->have >= TEXT_MAX;
+			return 0;
+		}
+
+		enum step step = ahead_read(skb, c, w);
+
+		if (step == STEP_MORE) {
+			a->exhausted = true;
+			return 0;
+		}
+		if (step != STEP_ON)
+			break;
+	}
+	// What blocks the way is dealt with when the cursor gets there.
+	a->blocked = true;
+	return 0;
+}
+
+INLINE u8 *ahead_here(struct work *w)
+{
+	return text_at(&w->ahead.text, w->ahead.at);
+}
+
+INLINE u32 ahead_left(const struct work *w)
+{
+	return w->ahead.have - w->ahead.at;
+}
+
+// ahead_is_final says that waiting is no use: the parser must decide on what it has.
+INLINE bool ahead_is_final(const struct work *w)
+{
+	return w->ahead.blocked && !w->ahead.at;
+}
+
+// ahead_can_grow says that more bytes can be had without waiting for another packet.
+INLINE bool ahead_can_grow(const struct work *w)
+{
+	return !w->ahead.exhausted && !ahead_is_final(w);
+}
+
+// take consumes content. Framing is consumed by moving `at` alone.
+INLINE void take(struct connection *c, struct work *w, u32 length)
+{
+	w->ahead.at += length;
+	c->plaintext.left -= length;
+}

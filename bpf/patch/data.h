@@ -1,0 +1,173 @@
+// Records of application data. The parser decides on the text ahead; then the cursor follows it
+// through the records, keeping, patching or skipping.
+#pragma once
+
+#include "edit.h"
+#include "plaintext.h"
+#include "trial.h"
+
+// data_end_record passes a record's padding and tag.
+GLOBAL int data_end_record(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+
+	struct tls *tls = &c->tls;
+	struct record *r = &tls->record;
+
+	if (c->edit.done && !tls->sealed && !cut_begin(c))
+		return fail(w, REASON_CUT_SWAPS_OFF);
+	if (stream_pass(skb, c, w, earlier(r->end, c->stream.seen)) != STEP_ON || !seal(skb, c, w))
+		return STEP_FAIL;
+	if (c->stream.cursor != r->end)
+		return STEP_MORE;
+	if (tls->key_state == KEY_LIKELY) {
+		if (!tls->changed && !record_verify(skb, c, w, r))
+			return fail(w, REASON_NO_KEY);
+		tls->key_state = KEY_VERIFIED;
+	}
+	tls->in_record = tls->changed = tls->sealed = 0;
+	tls->seal = (struct block){};
+	tls->records++;
+	r->number++;
+	return c->plaintext.protocol == PROTOCOL_IGNORED && !c->edit.length ? fail(w, REASON_NONE)
+									    : STEP_ON;
+}
+
+// data_control reads a whole record that is not application data.
+GLOBAL int data_control(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+
+	struct record *r = &c->tls.record;
+
+	if (!stream_has(c, r->end))
+		return STEP_MORE;
+	if (r->type == ALERT)
+		return c->edit.length || c->plaintext.request.swapped
+			   ? fail(w, REASON_PLACEHOLDER_ALTERED)
+			   : data_end_record(skb, c, w);
+	if (c->tls.version == TLS_1_2)
+		return fail(w, REASON_RENEGOTIATION);
+	// Certificates after the handshake would be read here, as a renegotiation of sorts.
+	if (r->content_end - r->body != KEY_UPDATE_SIZE ||
+	    !record_decrypt(skb, c, w, r, range(r->body, KEY_UPDATE_SIZE)) ||
+	    w->clear.bytes[0] != KEY_UPDATE)
+		return fail(w, REASON_RENEGOTIATION);
+	if (!record_verify(skb, c, w, r))
+		return fail(w, REASON_TLS_MALFORMED);
+	if (data_end_record(skb, c, w) != STEP_ON)
+		return STEP_FAIL;
+	c->tls.key_near = keys_added(c);
+	key_expect(c);
+	return STEP_ON;
+}
+
+// data_keep moves the cursor over bytes that have been parsed.
+INLINE enum step data_keep(struct __sk_buff *skb, struct connection *c, struct work *w, u32 length)
+{
+	struct plaintext *p = &c->plaintext;
+	u32 cursor = c->stream.cursor;
+
+	length = min(length, p->keep);
+	if (edit_is_due(c)) {
+		length = min(min(length, c->edit.length - c->edit.done), RUN_MAX);
+		if (edit_apply(skb, c, w, length) != STEP_ON)
+			return STEP_FAIL;
+	} else {
+		if (c->edit.length)
+			length = min(length, c->edit.start - p->position);
+		if (!stream_keep(skb, c, w, cursor + length))
+			return STEP_FAIL;
+	}
+	c->stream.cursor = cursor + length;
+	p->position += length;
+	p->keep -= length;
+	return STEP_ON;
+}
+
+// data_skip moves the cursor over bytes that are not even decrypted.
+INLINE enum step data_skip(struct __sk_buff *skb, struct connection *c, struct work *w, u32 length)
+{
+	struct plaintext *p = &c->plaintext;
+	struct record *r = &c->tls.record;
+	u32 cursor = c->stream.cursor;
+
+	// Padding that is skipped by mistake ends the connection's swaps, so look where it is
+	// likely.
+	if (!r->closed && c->tls.pads) {
+		if (!record_find_last(skb, c, w, r, range(cursor, length)))
+			return STEP_FAIL;
+		if (is_inner_type(w->found_byte))
+			length = w->found_seq - cursor;
+	}
+	length = min(length, p->skip);
+	if (!length)
+		return STEP_MORE;
+
+	// A tag that is computed anew covers the whole record.
+	bool may_change = c->tls.changed || p->skip < r->content_end - cursor - !r->closed;
+
+	if ((c->tls.key_state == KEY_LIKELY || (!seal_is_linear(c) && may_change)) &&
+	    !stream_keep(skb, c, w, cursor + length))
+		return STEP_FAIL;
+	c->stream.cursor = cursor + length;
+	p->position += length;
+	p->skip -= length;
+	return STEP_ON;
+}
+
+// data_parse has the parser decide on more of the text.
+INLINE enum step data_parse(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	struct ahead *a = &w->ahead;
+	struct plaintext *p = &c->plaintext;
+
+	a->want = a->want ?: plaintext_want(c);
+	ahead_fill(skb, c, w);
+
+	enum step step = plaintext_parse(c, w);
+	bool stuck = !a->at && !p->skip;
+
+	p->keep = a->at;
+	if (step != STEP_FAIL && stuck && (a->blocked || step == STEP_YIELD))
+		step = fail(w, a->have < TEXT_MAX ? REASON_HTTP_AMBIGUOUS : REASON_FIELD_TOO_LONG);
+	if (step == STEP_FAIL) {
+		// An edit that is decided on is finished, if all that it covers has been parsed.
+		if (plaintext_holds_value(c) ||
+		    (c->edit.length && c->edit.start + c->edit.length > p->position + p->keep))
+			return STEP_FAIL;
+		c->reason = w->failure;
+		connection_report(c, w->failure, 0);
+		plaintext_ignore(c);
+		return STEP_ON;
+	}
+	if (stuck && a->exhausted)
+		return step;
+	a->want = stuck ? min(a->want < RUN_MAX ? RUN_MAX : 4 * a->want, TEXT_MAX) : 0;
+	return STEP_ON;
+}
+
+// data_step is for a record whose key is known.
+INLINE enum step data_step(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	struct record *r = &c->tls.record;
+
+	if (before(c->stream.cursor, r->body) && stream_pass(skb, c, w, r->body) != STEP_ON)
+		return STEP_FAIL;
+	if (record_can_close(c, r) && record_close(skb, c, w, r, c->stream.cursor) != STEP_ON)
+		return STEP_FAIL;
+	if (r->type != APPLICATION_DATA)
+		return data_control(skb, c, w);
+	if (!before(c->stream.cursor, r->content_end))
+		return data_end_record(skb, c, w);
+
+	u32 length = earlier(r->content_end, c->stream.seen) - c->stream.cursor;
+
+	if (!length)
+		return STEP_MORE;
+	if (c->plaintext.keep)
+		return data_keep(skb, c, w, length);
+	return c->plaintext.skip ? data_skip(skb, c, w, length) : data_parse(skb, c, w);
+}

@@ -1,0 +1,203 @@
+// HTTP/2 frames and field blocks: RFC 9113.
+#pragma once
+
+#include "http2_value.h"
+
+#define HTTP2_PREFACE "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+
+enum http2_state {
+	HTTP2_HEAD = 0, // at the start of a field
+	HTTP2_VALUE = 1,
+};
+
+// http2_hold notes which values have entered the server's table, to see them rotated or revoked.
+GLOBAL int http2_hold(struct connection *c, const struct match *swap)
+{
+	if (!c || !swap)
+		return 0;
+
+	struct http2 *h = &c->http2;
+
+	UNROLL
+	for (u32 i = 0; i < HPACK_HELD_MAX; i++)
+		if (h->held[i].secret == swap->secret)
+			return i;
+	if (h->held_count >= HPACK_HELD_MAX) {
+		h->held_count = HPACK_HELD_MAX + 1;
+		return HPACK_HELD_MAX;
+	}
+	h->held[masked(h->held_count, HPACK_HELD_MAX - 1)] =
+	    (struct held_value){swap->tag, swap->secret};
+	return h->held_count++;
+}
+
+INLINE void http2_insert(struct connection *c, struct work *w, struct hpack_entry entry)
+{
+	u64 slot = masked(c->http2.inserted++, HPACK_ENTRIES - 1);
+	struct hpack_entry *stored = &c->http2.entries[slot];
+	u32 i;
+
+	*stored = entry;
+	c->http2.name_ids[slot] = c->plaintext.name_id;
+	for_range (i, 0, w->swap_count) {
+		struct match *swap = &w->swaps[masked(i, FIELD_SWAPS_MAX - 1)];
+
+		stored->held = 1 + http2_hold(c, swap);
+		stored->needs_host |= swap->needs_host;
+	}
+}
+
+// http2_use_entry is for an indexed field. A value in the table is swapped again by each use.
+INLINE enum step http2_use_entry(struct connection *c, struct work *w,
+				 const struct hpack_entry *entry)
+{
+	struct request *request = &c->plaintext.request;
+
+	if (entry->kind == FIELD_AUTHORITY || entry->kind == FIELD_HOST)
+		return request_set_host(c, w, entry->host ?: HOST_DIFFERS);
+	if (!entry->held)
+		return STEP_ON;
+	if (c->http2.held_stale)
+		return fail(w, REASON_SECRET_CHANGED);
+	request->needs_host |= entry->needs_host;
+	if (request->needs_host && request->host == HOST_DIFFERS)
+		return fail(w, REASON_WRONG_HOST_HEADER);
+
+	struct held_value held = {};
+
+	if (entry->held <= HPACK_HELD_MAX)
+		held = c->http2.held[masked(entry->held - 1, HPACK_HELD_MAX - 1)];
+	swap_count(c, held.tag, held.secret);
+	return STEP_ON;
+}
+
+GLOBAL int http2_head(struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+
+	// Most are one byte, and nearly all the others are short.
+	gather(c, w, ahead_here(w)[0] >> 7 ? HPACK_INTEGER_MAX : HEADER_LENGTH_MAX);
+
+	enum step step = hpack_head(c, w, 0, 0);
+
+	if (step != STEP_ON)
+		return step;
+	pass_over(c, w->head.end);
+	if (w->head.indexed)
+		return http2_use_entry(c, w, &w->head.entry);
+	c->http2.kind = w->head.entry.kind;
+	c->http2.indexing = w->head.indexing;
+	c->plaintext.state = HTTP2_VALUE;
+	header_enter(c, c->http2.kind, w->head.name_id);
+	return STEP_ON;
+}
+
+INLINE enum step http2_host(struct connection *c, struct work *w, struct hpack_entry *entry)
+{
+	entry->host = HOST_DIFFERS;
+	if (w->string.end <= HEADER_LENGTH_MAX) {
+		gather(c, w, w->string.end);
+
+		enum step step = hpack_check(w, w->string.end);
+
+		if (step != STEP_ON)
+			return step;
+		entry->host = host_check(c, &w->spare, 0, hpack_decode(w, &w->spare));
+	}
+	return request_set_host(c, w, entry->host);
+}
+
+GLOBAL int http2_value(struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+
+	struct hpack_entry entry = {.kind = c->http2.kind};
+
+	gather(c, w, HPACK_INTEGER_MAX);
+
+	enum step step = hpack_string(w, 0);
+	u32 end = w->string.end;
+
+	if (step != STEP_ON)
+		return step == STEP_MORE && c->plaintext.place && place_is_wanted(c) ? STEP_HOLD
+										     : step;
+	w->swap_count = 0;
+	if (entry.kind == FIELD_AUTHORITY || entry.kind == FIELD_HOST)
+		step = http2_host(c, w, &entry);
+	else if (c->plaintext.place)
+		step = http2_swap_value(c, w);
+	if (step != STEP_ON)
+		return step;
+	if (c->http2.indexing)
+		http2_insert(c, w, entry);
+	c->plaintext.state = HTTP2_HEAD;
+	return pass_over(c, end);
+}
+
+INLINE enum step http2_end_block(struct connection *c, struct work *w)
+{
+	struct plaintext *p = &c->plaintext;
+
+	c->http2.in_block = false;
+	if (p->opaque || p->state != HTTP2_HEAD)
+		return fail(w, REASON_HTTP_MALFORMED);
+	if (request_end_head(c, w) != STEP_ON)
+		return STEP_FAIL;
+	// Streams are not told apart, so one request for another host ends swaps in all bodies.
+	c->http2.other_host_seen |= !p->request.in_trailers && p->request.host != HOST_AGREES;
+	p->request.host = c->http2.other_host_seen ? HOST_DIFFERS : HOST_AGREES;
+	return STEP_ON;
+}
+
+// http2_framing is called where a frame's content has ended.
+GLOBAL int http2_framing(struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+
+	struct plaintext *p = &c->plaintext;
+	struct http2 *h = &c->http2;
+	struct gather *frame = &w->gather;
+
+	if (h->in_block && h->flags & FLAG_END_HEADERS)
+		return http2_end_block(c, w);
+	gather_begin(c, w);
+
+	enum step step = frame_read(w);
+
+	if (step == STEP_MORE)
+		return step;
+	if (step != STEP_ON || frame->type == FRAME_PUSH_PROMISE ||
+	    h->in_block != (frame->type == FRAME_CONTINUATION) ||
+	    (h->in_block && frame->stream != h->stream))
+		return fail(w, REASON_HTTP_MALFORMED);
+
+	w->ahead.at = frame->at;
+	p->left = frame->left;
+	p->padding = frame->padding;
+	h->stream = frame->stream;
+	h->flags = frame->flags;
+	h->type = frame->type;
+	if (frame->type == FRAME_DATA)
+		p->place = PLACE_BODY;
+	if (frame->type == FRAME_HEADERS) {
+		h->in_block = true;
+		p->request = (struct request){.in_trailers = frame->stream <= h->last_stream};
+		if (p->request.in_trailers)
+			p->request.host = HOST_DIFFERS;
+		else
+			h->last_stream = frame->stream;
+	}
+	return STEP_ON;
+}
+
+INLINE enum step http2_content(struct connection *c, struct work *w)
+{
+	if (!c->http2.in_block)
+		return c->http2.type == FRAME_DATA ? body_step(c, w) : skip_content(c);
+	if (!ahead_left(w))
+		return STEP_MORE;
+	return c->plaintext.state == HTTP2_HEAD ? http2_head(c, w) : http2_value(c, w);
+}

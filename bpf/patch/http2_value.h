@@ -1,0 +1,153 @@
+// Swapping inside an HTTP/2 field's value, which is decoded, changed and coded again.
+#pragma once
+
+#include "basic.h"
+#include "hpack.h"
+
+#define PSEUDO_FIELDS_MAX 8
+#define PSEUDO_BYTES_MAX 1024
+
+// http2_look_past_path walks the pseudo-headers after :path, for the :authority among them. It
+// leaves their end in the work area's span, since a filler can only come after them.
+GLOBAL int http2_look_past_path(struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+
+	struct request *request = &c->plaintext.request;
+	u32 unseen = c->http2.indexing;
+
+	gather(c, w, w->span + PSEUDO_BYTES_MAX);
+	repeat (PSEUDO_FIELDS_MAX) {
+		if (w->span == w->gather.count && w->gather.closed)
+			return STEP_ON;
+
+		enum step step = hpack_head(c, w, w->span, unseen);
+		struct hpack_head *head = &w->head;
+
+		if (step == STEP_ON && head->entry.kind < FIELD_PSEUDO)
+			return STEP_ON;
+		if (step == STEP_ON && !head->indexed)
+			step = hpack_string(w, head->end) ?: hpack_check(w, w->string.end);
+		if (step != STEP_ON)
+			return step == STEP_MORE ? STEP_HOLD : step;
+		if (head->entry.kind == FIELD_AUTHORITY)
+			request->host_ahead =
+			    head->indexed ? head->entry.host
+					  : host_check(c, &w->spare, 0, hpack_decode(w, &w->spare));
+		w->span = head->indexed ? head->end : w->string.end;
+		unseen += head->indexing;
+	}
+	return fail(w, REASON_HTTP_MALFORMED);
+}
+
+// http2_predict completes a value that has been cut inside a placeholder which ends it. Otherwise
+// the value must be waited for, since its length goes out first.
+GLOBAL int http2_predict(struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+
+	struct hpack_string *value = &w->value;
+	u32 known = w->gather.count, at = placeholder_find(c, &w->plain, 0, w->plain_length, false);
+
+	if (at == w->plain_length || c->http2.kind == FIELD_PATH ||
+	    !gather_can_predict(w, value->end) ||
+	    placeholder_match(c, w, load64(text_at(&w->plain, at))) ||
+	    at + w->match.length > TEXT_MAX || at + w->match.length <= w->plain_length ||
+	    placeholder_compare(w, &w->plain, at, w->plain_length - at) ||
+	    match_write(c, w, &w->plain, at, false))
+		return STEP_HOLD;
+	w->plain_length = at + w->match.length;
+
+	u32 length = value->huffman ? huffman_encode(&w->spare, &w->plain, w->plain_length)
+				    : w->plain_length;
+
+	if (length != value->end - value->start)
+		return STEP_HOLD;
+	text_copy(&w->field, value->start, value->huffman ? &w->spare : &w->plain, 0, length);
+	swap_expect(w, known, value->end);
+	return STEP_ON;
+}
+
+// http2_recode puts the plain buffer in the place of the value in the field buffer.
+GLOBAL bool http2_recode(struct work *w)
+{
+	if (!w)
+		return false;
+
+	struct hpack_string *value = &w->value;
+
+	if (!value->huffman) {
+		text_copy(&w->field, value->start, &w->plain, 0, w->plain_length);
+		soil(w, w->span);
+		return true;
+	}
+
+	u32 length = huffman_encode(&w->spare, &w->plain, w->plain_length),
+	    rest = w->span - value->end;
+
+	soil(w, (length > w->span ? length : w->span) + sizeof(u64));
+	if (length > value->end - value->start)
+		return false;
+	text_copy(&w->spare, length, &w->field, value->end, rest);
+
+	u32 start = hpack_put_length(w, length);
+
+	text_copy(&w->field, start, &w->spare, 0, length + rest);
+	hpack_put_filler(w, start + length + rest, w->span);
+	return true;
+}
+
+// http2_swap_value decides on the value in the work area. It lists what it has swapped there.
+GLOBAL int http2_swap_value(struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+
+	enum step step = STEP_ON;
+	bool wanted = place_is_wanted(c) && !ahead_is_final(w);
+
+	w->value = w->string;
+	w->span = w->value.end;
+	if (w->value.end > TEXT_MAX - PSEUDO_BYTES_MAX)
+		return STEP_ON;
+	if (gather(c, w, w->value.end) < w->value.end) {
+		if (w->gather.closed)
+			return fail(w, REASON_HTTP_MALFORMED);
+		if (!wanted)
+			return STEP_ON;
+		step = STEP_HOLD;
+		if (ahead_can_grow(w))
+			return step;
+	}
+	w->plain_length = hpack_decode(w, &w->plain);
+	if (w->plain_length > TEXT_MAX)
+		return STEP_ON;
+	if (step == STEP_HOLD && http2_predict(c, w) != STEP_ON)
+		return STEP_HOLD;
+
+	bool is_basic = c->http2.kind == FIELD_AUTHORIZATION &&
+			w->plain_length > LENGTH(BASIC_SCHEME) &&
+			starts_with_any_case(w->plain.bytes, BASIC_SCHEME);
+
+	if (!is_basic &&
+	    placeholder_find(c, &w->plain, 0, w->plain_length, false) == w->plain_length)
+		return STEP_ON;
+	if (!swap_ready(c))
+		return STEP_YIELD;
+	step = c->http2.kind == FIELD_PATH && place_is_wanted(c) ? http2_look_past_path(c, w)
+								 : STEP_ON;
+	if (step == STEP_ON && is_basic)
+		step = swap_basic(c, w, LENGTH(BASIC_SCHEME));
+	if (step == STEP_ON && !w->swap_count)
+		step = swap_all(c, w, &w->plain, w->plain_length);
+	if (step != STEP_ON || !w->swap_count)
+		return step;
+
+	u32 reason = http2_recode(w) ? swap_begin(c, w, w->span) : REASON_HPACK_NO_FIT;
+
+	if (reason)
+		w->swap_count = 0;
+	return refuse(c, w, reason ?: REASON_NONE);
+}

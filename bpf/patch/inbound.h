@@ -1,0 +1,83 @@
+// What a pod receives, on its own end of the veth. Nothing here takes a connection's lock.
+#pragma once
+
+#include <linux/if_packet.h>
+
+#include "cut.h"
+#include "icmp.h"
+#include "record.h"
+
+// A TLS 1.3 alert: header, two bytes, type and tag. An answer to a request is well above that.
+#define ALERT_RECORD_SIZE (RECORD_HEADER_SIZE + 3 + AEAD_TAG_SIZE)
+#define ANSWER_SIZE_MIN 64
+
+// inbound_syn notices a SYN of the pod's own. Its patched bytes would come back the same way.
+INLINE void inbound_syn(u64 pod, u32 seq)
+{
+	struct connection_key *key =
+	    bpf_map_lookup_elem(&syns, &(struct syn_key){pod, (u32)(seq + 1)});
+	struct connection *c = key ? bpf_map_lookup_elem(&connections, key) : NULL;
+
+	if (c)
+		c->stream.routed_back = true;
+}
+
+// inbound_hello looks for a ServerHello at the start of the server's stream, or one byte into it,
+// after PostgreSQL's answer.
+INLINE void inbound_hello(struct __sk_buff *skb, struct connection *c, u32 seq, u32 offset)
+{
+	u8 start[RECORD_HEADER_SIZE + 1];
+
+	if (seq - c->stream.server_first <= 1 &&
+	    !bpf_skb_load_bytes(skb, offset, start, sizeof(start)))
+		c->stream.server_hello = start[0] == HANDSHAKE && start[1] == 3 &&
+					 start[RECORD_HEADER_SIZE] == SERVER_HELLO;
+}
+
+INLINE void inbound_tcp(struct __sk_buff *skb, const struct packet *p, u64 pod)
+{
+	struct tcphdr tcp;
+
+	if (p->is_later_fragment || bpf_skb_load_bytes(skb, p->transport, &tcp, sizeof(tcp)))
+		return;
+
+	u32 seq = bpf_ntohl(tcp.seq), ack = bpf_ntohl(tcp.ack_seq),
+	    offset = p->transport + 4 * tcp.doff;
+
+	if (tcp.syn && !tcp.ack)
+		return inbound_syn(pod, seq);
+
+	struct connection *c = bpf_map_lookup_elem(
+	    &connections, &(struct connection_key){pod, p->destination, p->source,
+						   bpf_ntohs(tcp.dest), bpf_ntohs(tcp.source)});
+
+	if (!c)
+		return;
+	if (tcp.ack && before(ONCE(c->stream.acked), ack) && !before(ONCE(c->stream.released), ack))
+		c->stream.acked = ack;
+	if (tcp.syn)
+		c->stream.server_first = seq + 1;
+	if (!c->stream.server_hello && offset < p->end)
+		inbound_hello(skb, c, seq + tcp.syn, offset);
+	if (!c->cut.tag)
+		return;
+	if (p->end - offset >= ANSWER_SIZE_MIN && !before(ack, c->cut.end))
+		cut_settle(c, false);
+	else if (tcp.fin || tcp.rst || p->end - offset == ALERT_RECORD_SIZE)
+		cut_settle(c, true);
+}
+
+SEC("tcx/ingress")
+int replies(struct __sk_buff *skb)
+{
+	struct packet p;
+
+	// Multicast that the pod sends is looped back to here, with headers of its own choosing.
+	if (skb->pkt_type != PACKET_HOST || !packet_parse(skb, &p))
+		return VERDICT_NEXT;
+	if (p.protocol == (p.is_v6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP))
+		return icmp_guard(skb, &p, pod_of_device(skb));
+	if (p.protocol == IPPROTO_TCP)
+		inbound_tcp(skb, &p, pod_of_device(skb));
+	return VERDICT_NEXT;
+}

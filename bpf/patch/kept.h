@@ -1,0 +1,199 @@
+// What was read of a connection, kept as it went out until the server acknowledges it.
+//
+// The pod resends its own unpatched bytes, cut in any way, and could resend others. So every byte
+// that a decision rests on is kept, and written over each resend. The newest page is part of the
+// connection, which is all that most ever need.
+#pragma once
+
+#include "work.h"
+
+// No piece is kept later than this many bytes after it was first seen.
+#define KEPT_LAG_MAX (1 << 20)
+
+struct page_key {
+	u64 pod;
+	u64 connection;
+	u64 number;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, PAGES_MAX);
+	__type(key, struct page_key);
+	__type(value, struct page);
+	PINNED;
+} pages SEC(".maps");
+
+INLINE struct page *page_stored(struct connection *c, u32 number)
+{
+	return bpf_map_lookup_elem(&pages, &(struct page_key){c->key.pod, c->id, number});
+}
+
+INLINE void pages_charge(struct connection *c, s64 count)
+{
+	struct pod_state *state = bpf_map_lookup_elem(&pod_states, &c->key.pod);
+
+	if (state)
+		__sync_fetch_and_add(&state->pages, count);
+}
+
+INLINE bool pages_exhausted(struct connection *c)
+{
+	struct pod_state *state = bpf_map_lookup_elem(&pod_states, &c->key.pod);
+
+	return !state || state->pages >= POD_PAGES_MAX;
+}
+
+INLINE bool page_store(struct connection *c)
+{
+	if (!insert(&pages, &(struct page_key){c->key.pod, c->id, c->stream.last_page}, &c->page))
+		return false;
+	pages_charge(c, 1);
+	c->stream.last_page++;
+	c->page.count = c->page.used = 0;
+	return true;
+}
+
+// kept_add keeps the first bytes of the work area's wire run.
+GLOBAL bool kept_add(struct connection *c, struct work *w, u32 seq, u32 length)
+{
+	if (!c || !w)
+		return false;
+
+	struct page *page = &c->page;
+
+	if ((page->used + length > PAGE_BYTES || page->count == PAGE_PIECES) && !page_store(c)) {
+		w->failure = REASON_PAGES_FULL;
+		return false;
+	}
+
+	struct piece *piece = &page->pieces[masked(page->count - 1, PAGE_PIECES - 1)];
+
+	page->first = page->count ? earlier(page->first, seq) : seq;
+	// An end that is long past says nothing, once the sequence numbers have wrapped.
+	page->end = page->count || c->stream.first_page != c->stream.last_page
+			? later(page->end, seq + length)
+			: seq + length;
+	if (page->count && piece->seq + piece->length == seq)
+		piece->length += length;
+	else
+		page->pieces[masked(page->count++, PAGE_PIECES - 1)] =
+		    (struct piece){seq, page->used, length};
+	copy(&page->bytes[at_most(page->used, PAGE_BYTES)], &w->wire, length, RUN_MAX);
+	page->used += length;
+	return true;
+}
+
+// kept_free drops the pages that hold nothing from `seq` on.
+GLOBAL int kept_free(struct connection *c, u32 seq)
+{
+	if (!c)
+		return 0;
+	repeat (PAGES_MAX) {
+		if (c->stream.first_page == c->stream.last_page)
+			break;
+
+		struct page_key key = {c->key.pod, c->id, c->stream.first_page};
+		struct page *page = bpf_map_lookup_elem(&pages, &key);
+
+		if (page && before(seq, page->end))
+			return 0;
+		bpf_map_delete_elem(&pages, &key);
+		pages_charge(c, -1);
+		c->stream.first_page++;
+	}
+	if (!before(seq, c->page.end))
+		c->page.count = c->page.used = 0;
+	return 0;
+}
+
+INLINE void kept_free_all(struct connection *c)
+{
+	kept_free(c, c->page.end);
+}
+
+// kept_first_page gives the number of the first page that may hold bytes from `seq` on.
+GLOBAL u32 kept_first_page(struct connection *c, u32 seq)
+{
+	if (!c)
+		return 0;
+
+	u32 low = c->stream.first_page, high = c->stream.last_page;
+
+	repeat (32) {
+		if (low == high)
+			break;
+
+		u32 middle = low + (high - low) / 2;
+		struct page *page = page_stored(c, middle);
+
+		if (page && before(seq, page->end))
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+// Where kept bytes are written to.
+enum kept_target {
+	KEPT_TO_WIRE,
+	KEPT_TO_PACKET,
+};
+
+INLINE bool page_write(struct __sk_buff *skb, struct work *w, struct page *page, u32 seq, u32 end,
+		       const enum kept_target target)
+{
+	u32 i;
+
+	for_range (i, 0, page->count) {
+		struct piece *piece = &page->pieces[masked(i, PAGE_PIECES - 1)];
+		u32 from = later(seq, piece->seq), to = earlier(end, piece->seq + piece->length);
+
+		if (!before(from, to))
+			continue;
+
+		// The source of a copy is not checked, so the verifier needs no bound on it.
+		const u8 *bytes = page->bytes + (u16)(piece->offset + from - piece->seq);
+
+		if (target == KEPT_TO_WIRE) {
+			copy(run_at(&w->wire, from - seq), bytes, to - from, RUN_MAX);
+			continue;
+		}
+		copy(w->piece, bytes, to - from, PAGE_BYTES);
+		if (bpf_skb_store_bytes(skb, w->segment.offset + from - seq, w->piece,
+					at_most(to - from - 1, PAGE_BYTES - 1) + 1, 0))
+			return false;
+	}
+	return true;
+}
+
+// kept_write writes what is kept of a range over the target, which starts at `seq`.
+INLINE bool kept_write(struct __sk_buff *skb, struct connection *c, struct work *w, u32 seq,
+		       u32 end, const enum kept_target target)
+{
+	u32 first = kept_first_page(c, seq), i;
+
+	for_range (i, 0, c->stream.last_page - first) {
+		struct page *page = page_stored(c, first + i);
+
+		if (!page)
+			return false;
+		if (before(end + KEPT_LAG_MAX, page->first))
+			return true;
+		if (before(page->first, end) && !page_write(skb, w, page, seq, end, target))
+			return false;
+	}
+	return page_write(skb, w, &c->page, seq, end, target);
+}
+
+GLOBAL bool kept_read(struct connection *c, struct work *w, u32 seq, u32 end)
+{
+	return c && w && kept_write(NULL, c, w, seq, end, KEPT_TO_WIRE);
+}
+
+GLOBAL bool kept_replay(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	return c && w && kept_write(skb, c, w, w->segment.seq, w->segment.end, KEPT_TO_PACKET);
+}

@@ -1,0 +1,84 @@
+// What a pod sends, as it arrives on the node's end of its veth.
+#pragma once
+
+#include "tcp.h"
+
+// Neighbour discovery and DHCP use addresses that are not the pod's, and that no router forwards.
+INLINE bool source_is_local(const struct addr *source)
+{
+	const u32 *words = (const u32 *)source;
+
+	if (addr_is_v4(source))
+		return !words[3];
+	return !(words[0] | words[1] | words[2] | words[3]) ||
+	       (words[0] & bpf_htonl(0xffc00000)) == bpf_htonl(0xfe800000);
+}
+
+INLINE int drop(u64 pod, enum reason reason)
+{
+	pod_count(pod, reason);
+	return VERDICT_DROP;
+}
+
+// outbound_read_tcp fills in the work area's TCP header, connection key and segment.
+INLINE bool outbound_read_tcp(struct __sk_buff *skb, struct work *w, u64 pod)
+{
+	const struct packet *p = &w->packet;
+	struct tcphdr *tcp = &w->tcp;
+
+	if (bpf_skb_load_bytes(skb, p->transport, tcp, sizeof(*tcp)))
+		return false;
+	w->key = (struct connection_key){pod, p->source, p->destination, bpf_ntohs(tcp->source),
+					 bpf_ntohs(tcp->dest)};
+	w->segment.offset = p->transport + 4 * tcp->doff;
+	w->segment.seq = bpf_ntohl(tcp->seq) + tcp->syn;
+	w->segment.end = w->segment.seq + p->end - w->segment.offset;
+	return 4 * tcp->doff >= sizeof(*tcp) && w->segment.offset <= p->end;
+}
+
+SEC("tcx/ingress")
+int patch(struct __sk_buff *skb)
+{
+	u32 index = skb->ifindex, cpu = bpf_get_smp_processor_id();
+	u64 *found = bpf_map_lookup_elem(&veths, &index);
+	struct work *w = bpf_map_lookup_elem(&work_areas, &cpu);
+
+	if (!found || !w || !packet_is_ip(skb))
+		return VERDICT_NEXT;
+
+	u64 id = *found;
+	struct pod *pod = bpf_map_lookup_elem(&pods, &id);
+	struct packet *p = &w->packet;
+
+	if (!pod)
+		return VERDICT_NEXT;
+	if (!packet_parse(skb, p))
+		return drop(id, REASON_PACKET_ERROR);
+	// Errors that quote a patched packet would go to whoever has the false address.
+	if (!pod_has_address(pod, &p->source) &&
+	    (p->protocol == IPPROTO_TCP || !source_is_local(&p->source)))
+		return drop(id, REASON_FALSE_SOURCE);
+	if (p->is_v6 && ipv6_is_extension(p->protocol) && !p->is_later_fragment)
+		return drop(id, REASON_TCP_UNSUPPORTED);
+	// A later fragment names no connection. It is useless without the first, which does.
+	if (p->protocol != IPPROTO_TCP || p->is_later_fragment)
+		return VERDICT_NEXT;
+	if (!outbound_read_tcp(skb, w, id))
+		return drop(id, REASON_PACKET_ERROR);
+
+	bool has_data = w->segment.seq != w->segment.end || p->is_fragment;
+
+	if (w->tcp.rst && !has_data)
+		return VERDICT_NEXT;
+
+	struct connection *c = bpf_map_lookup_elem(&connections, &w->key);
+
+	if (!c)
+		return has_data && bpf_map_lookup_elem(&closed, &w->key) ? VERDICT_DROP
+									 : VERDICT_NEXT;
+	if (c->stage == STAGE_PASSING
+		? !c->stream.patched
+		: !has_data && !w->tcp.syn && !w->tcp.fin && c->stage != STAGE_RESET)
+		return VERDICT_NEXT;
+	return tcp_segment(skb, c, w, pod->generation);
+}

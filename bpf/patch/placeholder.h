@@ -1,0 +1,121 @@
+// Finding a pod's placeholders in text, and putting their values in their place.
+#pragma once
+
+#include "cut.h"
+#include "policy.h"
+
+// placeholder_find gives the offset of the first tag of one of the pod's placeholders, or `to`.
+// If the text is open at `to`, letters that run up to there count too.
+GLOBAL u32 placeholder_find(struct connection *c, struct text *text, u32 from, u32 to, bool open)
+{
+	if (!c || !text)
+		return to;
+
+	repeat (TEXT_MAX) {
+		if (from >= to || (!open && to - from < TAG_SIZE))
+			break;
+
+		// A tag that starts anywhere in this window covers its last byte, so search from
+		// there.
+		u32 size = min(to - from, TAG_SIZE), letters = 0;
+
+		UNROLL
+		for (; letters < TAG_SIZE; letters++)
+			if (letters == size ||
+			    !placeholder_letters[*text_at(text, from + size - 1 - letters)])
+				break;
+		if (letters < size)
+			from += size - letters;
+		else if (size < TAG_SIZE || binding_of(c, load64(text_at(text, from))))
+			return from;
+		else
+			from++;
+	}
+	return to;
+}
+
+// placeholder_may_start says whether 1 to 7 letters are the start of one of the pod's tags.
+GLOBAL bool placeholder_may_start(struct connection *c, u64 letters, u32 count)
+{
+	struct pod *pod = c ? bpf_map_lookup_elem(&pods, &c->key.pod) : NULL;
+	u32 i;
+
+	if (!pod)
+		return false;
+	for_range (i, 0, pod->tag_count)
+		if (!((pod->tags[masked(i, POD_SECRETS_MAX - 1)] ^ letters) << (64 - 8 * count)))
+			return true;
+	return false;
+}
+
+// placeholder_match sets the work area's match to the tag's secret. It gives the reason why that
+// may not be swapped here, REASON_NONE if the tag is none of the pod's, or 0.
+GLOBAL u32 placeholder_match(struct connection *c, struct work *w, u64 tag)
+{
+	struct binding *binding = c ? binding_of(c, tag) : NULL;
+
+	if (!w || !binding)
+		return REASON_NONE;
+	w->match = (struct match){
+	    .tag = tag, .secret = binding->secret, .cuts_allowed = cuts_allowed(c, binding)};
+
+	struct secret *secret = bpf_map_lookup_elem(&secrets, &w->match.secret);
+
+	if (!secret || secret->tag != tag)
+		return REASON_SECRET_CHANGED;
+	w->match.length = min(secret->length, VALUE_SIZE_MAX);
+
+	u32 refusal = secret_refusal(c, secret, &w->match);
+
+	return binding_has(c->key.pod, tag, w->match.secret) ? refusal : REASON_SECRET_CHANGED;
+}
+
+INLINE struct value_chunk *match_chunk(const struct work *w, u32 index)
+{
+	return bpf_map_lookup_elem(&values, &(struct value_key){w->match.secret, index});
+}
+
+// placeholder_compare checks that many bytes of text against the match's placeholder. It gives a
+// reason or 0, as the next function does.
+GLOBAL u32 placeholder_compare(struct work *w, struct text *text, u32 at, u32 length)
+{
+	u32 i;
+
+	if (!w || !text)
+		return REASON_SECRET_CHANGED;
+	for_range (i, 0, (length + VALUE_CHUNK_SIZE - 1) / VALUE_CHUNK_SIZE) {
+		struct value_chunk *chunk = match_chunk(w, i);
+		const u8 *sent = text_at(text, at + i * VALUE_CHUNK_SIZE);
+		u32 size = length - i * VALUE_CHUNK_SIZE;
+
+		if (!chunk)
+			return REASON_SECRET_CHANGED;
+		for (u32 j = 0; j < VALUE_CHUNK_SIZE && j < size; j += 8) {
+			u64 difference = load64(sent + j) ^ load64(chunk->placeholder + j);
+
+			if (size - j < 8 ? difference << (64 - 8 * (size - j)) : difference)
+				return REASON_PLACEHOLDER_ALTERED;
+		}
+	}
+	return 0;
+}
+
+// match_write writes the match's value, or its placeholder, into text.
+GLOBAL u32 match_write(struct connection *c, struct work *w, struct text *text, u32 at, bool value)
+{
+	u32 i;
+
+	if (!c || !w || !text)
+		return REASON_SECRET_CHANGED;
+	soil(w, at + w->match.length);
+	for_range (i, 0, (w->match.length + VALUE_CHUNK_SIZE - 1) / VALUE_CHUNK_SIZE) {
+		struct value_chunk *chunk = match_chunk(w, i);
+
+		if (!chunk)
+			return REASON_SECRET_CHANGED;
+		copy(text_at(text, at + i * VALUE_CHUNK_SIZE),
+		     value ? chunk->value : chunk->placeholder,
+		     w->match.length - i * VALUE_CHUNK_SIZE, VALUE_CHUNK_SIZE);
+	}
+	return binding_has(c->key.pod, w->match.tag, w->match.secret) ? 0 : REASON_SECRET_CHANGED;
+}

@@ -1,0 +1,106 @@
+// The plaintext of a connection: which protocol it is in, and driving that protocol's parser.
+#pragma once
+
+#include "http1.h"
+#include "http2.h"
+
+// Enough to read the framing between two pieces of a body that is skipped.
+#define FRAMING_WANT 16
+
+// protocol_detect looks at the first bytes. It consumes them if they are HTTP.
+GLOBAL int protocol_detect(struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+
+	struct plaintext *p = &c->plaintext;
+	bool anywhere = c->destination.places & PLACE_ANYWHERE;
+
+	if (ahead_left(w) > LENGTH("PRI ") && starts_with(ahead_here(w), "PRI *")) {
+		if (ahead_left(w) < LENGTH(HTTP2_PREFACE))
+			return STEP_MORE;
+		if (!starts_with(ahead_here(w), HTTP2_PREFACE))
+			return fail(w, REASON_HTTP_MALFORMED);
+		w->ahead.at += LENGTH(HTTP2_PREFACE);
+		p->left = 0;
+		p->protocol = PROTOCOL_HTTP2;
+		return STEP_ON;
+	}
+
+	enum step step = http1_method(c, w);
+
+	if (step == STEP_ON)
+		p->protocol = PROTOCOL_HTTP1;
+	if (step == STEP_MORE && anywhere &&
+	    placeholder_find(c, &w->ahead.text, 0, w->ahead.have, true) < w->ahead.have)
+		return STEP_HOLD;
+	if (step != STEP_FAIL || w->failure != REASON_NOT_HTTP || !anywhere)
+		return step;
+	p->protocol = PROTOCOL_OTHER;
+	p->place = PLACE_ANYWHERE;
+	return STEP_ON;
+}
+
+INLINE enum step plaintext_step(struct connection *c, struct work *w)
+{
+	struct plaintext *p = &c->plaintext;
+
+	if (!p->left)
+		return p->protocol == PROTOCOL_HTTP2 ? http2_framing(c, w) : http1_framing(c, w);
+	if (p->opaque) {
+		u32 length = min(min(p->opaque, p->left), ahead_left(w));
+
+		take(c, w, length);
+		p->opaque -= length;
+		return length ? STEP_ON : STEP_MORE;
+	}
+	switch (p->protocol) {
+	case PROTOCOL_HTTP1:
+		return http1_content(c, w);
+	case PROTOCOL_HTTP2:
+		return http2_content(c, w);
+	case PROTOCOL_OTHER:
+		return body_step(c, w);
+	default:
+		return ahead_left(w) ? protocol_detect(c, w) : STEP_MORE;
+	}
+}
+
+// plaintext_parse reads as much of the text ahead as can be decided on.
+GLOBAL int plaintext_parse(struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+	repeat (8 * TEXT_MAX) {
+		enum step step = plaintext_step(c, w);
+
+		if (step != STEP_ON && step != STEP_AGAIN)
+			return step;
+	}
+	return fail(w, REASON_HTTP_MALFORMED);
+}
+
+// plaintext_want gives how much is worth decrypting before the parser has asked for more.
+INLINE u32 plaintext_want(const struct connection *c)
+{
+	const struct plaintext *p = &c->plaintext;
+	bool in_bulk = p->protocol == PROTOCOL_HTTP2 ? !c->http2.in_block
+						     : p->state == HTTP1_BODY && p->request.chunked;
+
+	return in_bulk && !(c->destination.places & (PLACE_BODY | PLACE_ANYWHERE)) ? FRAMING_WANT
+										   : RUN_MAX;
+}
+
+// plaintext_holds_value says that the server has, or is getting, a value that later bytes could
+// send somewhere else: one in a request whose head is still open, or in the HPACK table.
+INLINE bool plaintext_holds_value(const struct connection *c)
+{
+	return c->plaintext.request.swapped || c->http2.held_count;
+}
+
+// plaintext_ignore ends the reading of a connection whose records are still to be finished.
+INLINE void plaintext_ignore(struct connection *c)
+{
+	c->plaintext.protocol = PROTOCOL_IGNORED;
+	c->plaintext.skip = UNFRAMED;
+}

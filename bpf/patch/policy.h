@@ -1,0 +1,157 @@
+// Where a value may go: the host that a connection belongs to, and a secret's policy against it.
+#pragma once
+
+#include "names/host.h"
+#include "work.h"
+
+// destination_rules lists the pod's name rules that match the connection's name.
+INLINE u32 destination_rules(struct connection *c, struct work *w)
+{
+	struct destination *d = &c->destination;
+	struct pod_rule_key key = {.pod = c->key.pod};
+	u32 places = unknown_zero, count = unknown_zero, i;
+
+	__builtin_memset(d->rules, 0, sizeof(d->rules));
+	copy(&w->name.name, &d->name, NAME_SIZE, NAME_SIZE);
+	for_range (i, 0, d->name_length) {
+		key.rule = name_rule_at(&w->name, i);
+		if (!key.rule)
+			continue;
+
+		u32 *found = bpf_map_lookup_elem(&pod_rules, &key);
+
+		if (found) {
+			places |= *found;
+			d->rules[masked(count++, CONNECTION_RULES_MAX - 1)] = key.rule;
+		}
+	}
+	return places;
+}
+
+INLINE bool binding_has(u64 pod, u64 tag, u64 secret)
+{
+	struct binding *binding = bpf_map_lookup_elem(&bindings, &(struct binding_key){pod, tag});
+
+	return binding && binding->secret == secret;
+}
+
+// destination_update works out what depends on the pod's bindings. It says whether any of the
+// pod's secrets may go to the connection's host.
+GLOBAL bool destination_update(struct connection *c, struct work *w)
+{
+	u32 i;
+
+	if (!c || !w)
+		return false;
+
+	struct destination *d = &c->destination;
+	u32 by_address = address_places(c->key.pod, &c->key.remote),
+	    by_name = destination_rules(c, w);
+
+	d->places = by_address | (d->name_reached || by_address ? by_name : 0);
+
+	c->http2.held_stale |= c->http2.held_count > HPACK_HELD_MAX;
+	for_range (i, 0, min(c->http2.held_count, HPACK_HELD_MAX)) {
+		struct held_value *held = &c->http2.held[masked(i, HPACK_HELD_MAX - 1)];
+
+		c->http2.held_stale |= !binding_has(c->key.pod, held->tag, held->secret);
+	}
+	return d->places;
+}
+
+INLINE bool network_has(const struct host_rule *rule, const struct addr *addr)
+{
+	u64 high = bpf_be64_to_cpu(load64(&rule->match) ^ load64(addr));
+	u64 low = bpf_be64_to_cpu(load64(&rule->match.bytes[8]) ^ load64(&addr->bytes[8]));
+	u32 bits = rule->prefix_length;
+
+	if (bits > 64)
+		return !high && !(low >> (128 - bits));
+	return !bits || !(high >> (64 - bits));
+}
+
+enum host_verdict {
+	HOST_REFUSED = 0,
+	HOST_ALLOWED = 1,
+	HOST_ANY = 2,
+};
+
+GLOBAL int secret_host_verdict(struct connection *c, const struct secret *secret)
+{
+	if (!c || !secret)
+		return HOST_REFUSED;
+
+	const struct destination *d = &c->destination;
+	bool has_names = false, name_matches = false, address_matches = false;
+	u32 i;
+
+	for_range (i, 0, secret->host_count) {
+		const struct host_rule *rule = &secret->hosts[masked(i, SECRET_HOSTS_MAX - 1)];
+
+		if (rule->kind == HOST_RULE_ANY)
+			return HOST_ANY;
+		if (rule->kind == HOST_RULE_NETWORK && network_has(rule, &c->key.remote))
+			address_matches = true;
+		if (rule->kind != HOST_RULE_NAME)
+			continue;
+		has_names = true;
+		UNROLL
+		for (u32 j = 0; j < CONNECTION_RULES_MAX; j++)
+			if (d->rules[j] == load64(&rule->match))
+				name_matches = true;
+	}
+	if (name_matches && (d->name_reached || address_matches))
+		return HOST_ALLOWED;
+	// Beside names, an address only vouches for them: another site may share it.
+	return address_matches && !(has_names && d->has_server_name) ? HOST_ALLOWED : HOST_REFUSED;
+}
+
+INLINE bool secret_allows_port(const struct secret *secret, u16 port)
+{
+	for (u32 i = 0; i < SECRET_PORTS_MAX && i < secret->port_count; i++)
+		if (secret->ports[i] == port)
+			return true;
+	return !secret->port_count;
+}
+
+INLINE bool secret_allows_place(const struct secret *secret, const struct plaintext *p)
+{
+	if (secret->places & ((p->place & ~PLACE_NAMED_HEADER) | PLACE_ANYWHERE))
+		return true;
+	if (!(secret->places & p->place & PLACE_NAMED_HEADER))
+		return false;
+	for (u32 i = 0; i < SECRET_HEADERS_MAX && i < secret->header_count; i++)
+		if (secret->headers[i] == p->name_id)
+			return true;
+	return false;
+}
+
+// place_is_wanted says whether any secret for the connection's host may be swapped here.
+INLINE bool place_is_wanted(const struct connection *c)
+{
+	return c->destination.places & (c->plaintext.place | PLACE_ANYWHERE);
+}
+
+// secret_refusal gives the reason why the secret may not be swapped at the parser's place, or 0.
+GLOBAL u32 secret_refusal(struct connection *c, const struct secret *secret, struct match *match)
+{
+	if (!c || !secret || !match)
+		return REASON_WRONG_HOST;
+
+	const struct plaintext *p = &c->plaintext;
+	enum host_verdict verdict = secret_host_verdict(c, secret);
+
+	match->needs_host = verdict != HOST_ANY && p->protocol != PROTOCOL_OTHER;
+	if (verdict == HOST_REFUSED)
+		return REASON_WRONG_HOST;
+	if (!secret_allows_port(secret, c->key.remote_port))
+		return REASON_WRONG_PORT;
+	if (!secret_allows_place(secret, p))
+		return p->place == PLACE_URL	       ? REASON_IN_URL
+		       : p->place == PLACE_BODY	       ? REASON_IN_BODY
+		       : p->protocol == PROTOCOL_OTHER ? REASON_NOT_HTTP
+						       : REASON_IN_OTHER_HEADER;
+	if (match->needs_host && (p->request.host ?: p->request.host_ahead) != HOST_AGREES)
+		return REASON_WRONG_HOST_HEADER;
+	return 0;
+}

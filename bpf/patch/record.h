@@ -1,0 +1,217 @@
+// Reading one TLS record: RFC 8446, section 5, and RFC 5246, section 6.2.
+#pragma once
+
+#include "stream.h"
+
+#define RECORD_HEADER_SIZE 5
+#define EXPLICIT_NONCE_SIZE 8
+
+enum content_type {
+	CHANGE_CIPHER_SPEC = 20,
+	ALERT = 21,
+	HANDSHAKE = 22,
+	APPLICATION_DATA = 23,
+};
+
+enum handshake_type {
+	CLIENT_HELLO = 1,
+	SERVER_HELLO = 2,
+	FINISHED = 20,
+	KEY_UPDATE = 24,
+};
+
+// A range of the stream as one argument, since BPF functions take only five.
+INLINE u64 range(u32 seq, u32 length)
+{
+	return (u64)length << 32 | seq;
+}
+
+INLINE bool is_inner_type(u8 byte)
+{
+	return byte >= ALERT && byte <= APPLICATION_DATA;
+}
+
+// record_open reads the header at `start`. The caller numbers the record.
+GLOBAL int record_open(struct __sk_buff *skb, struct connection *c, struct work *w,
+		       struct record *r, u32 start)
+{
+	if (!c || !w || !r)
+		return STEP_FAIL;
+
+	u32 header_size =
+	    RECORD_HEADER_SIZE + (c->tls.has_explicit_nonce ? EXPLICIT_NONCE_SIZE : 0);
+	const u8 *header = w->wire.bytes;
+
+	if (!stream_has(c, start + header_size))
+		return STEP_MORE;
+	if (!stream_read(skb, c, w, start, header_size))
+		return STEP_FAIL;
+
+	u32 length = load_be16(header + 3);
+
+	if (header[0] < CHANGE_CIPHER_SPEC || header[0] > APPLICATION_DATA || header[1] != 3 ||
+	    length > RECORD_CIPHERTEXT_MAX)
+		return fail(w, c->stage == STAGE_HELLO ? REASON_NOT_TLS : REASON_TLS_MALFORMED);
+	__builtin_memcpy(r->header, header, RECORD_HEADER_SIZE);
+	r->explicit_nonce = load64(header + RECORD_HEADER_SIZE);
+	r->type = header[0];
+	r->start = start;
+	r->body = start + header_size;
+	r->end = start + RECORD_HEADER_SIZE + length;
+	r->content_end = r->tag = r->end;
+	r->closed = true;
+	if (c->tls.version == TLS_UNKNOWN ||
+	    (r->type == CHANGE_CIPHER_SPEC && c->stage != STAGE_DATA))
+		return STEP_ON;
+
+	r->content_end = r->tag = r->end - AEAD_TAG_SIZE;
+	r->closed = c->tls.version == TLS_1_2;
+	if (before(r->tag, r->body + !r->closed) || (!r->closed && r->type != APPLICATION_DATA))
+		return fail(w, REASON_TLS_MALFORMED);
+	return STEP_ON;
+}
+
+INLINE u64 record_nonce(const struct connection *c, const struct record *r)
+{
+	return c->tls.has_explicit_nonce ? r->explicit_nonce : bpf_cpu_to_be64(r->number);
+}
+
+// keystream_fill computes what is missing of the keystream for a part of the record's body.
+GLOBAL int keystream_fill(struct connection *c, struct keystream *k, struct record *r, u32 offset,
+			  u32 length)
+{
+	if (!c || !k || !r)
+		return 0;
+	if (!k->valid || k->record != r->start) {
+		__builtin_memset(k->known, 0, RECORD_CIPHERTEXT_MAX / 16 / 64 * 8 + 8);
+		k->record = r->start;
+		k->valid = true;
+	}
+
+	u32 shift = cipher_block_shift(&c->tls.cipher), i;
+
+	for_range (i, offset >> shift, ((offset + length - 1) >> shift) + 1) {
+		u64 *known = &k->known[masked(i / 64, COUNT_OF(k->known) - 1)],
+		    bit = 1ULL << i % 64;
+
+		if (*known & bit)
+			continue;
+		*known |= bit;
+		cipher_block(&c->tls.cipher, record_nonce(c, r), i + 1,
+			     (void *)&k->bytes[at_most(i << shift, RECORD_CIPHERTEXT_MAX)]);
+	}
+	return 0;
+}
+
+// record_decrypt fills the wire and clear runs with 1 to RUN_MAX bytes of the record's body.
+GLOBAL bool record_decrypt(struct __sk_buff *skb, struct connection *c, struct work *w,
+			   struct record *r, u64 part)
+{
+	u32 seq = part, length = part >> 32;
+
+	if (!c || !w || !r || !stream_read(skb, c, w, seq, length))
+		return false;
+	keystream_fill(c, &w->keystream, r, seq - r->body, length);
+
+	const u64 *keystream =
+	    (void *)&w->keystream.bytes[at_most(seq - r->body, RECORD_CIPHERTEXT_MAX)];
+	const u64 *wire = (void *)&w->wire;
+	u64 *clear = (void *)&w->clear;
+
+	for (u32 i = 0; i < RUN_MAX / 8 && 8 * i < length; i += 2) {
+		clear[i] = wire[i] ^ keystream[i];
+		clear[i + 1] = wire[i + 1] ^ keystream[i + 1];
+	}
+	return true;
+}
+
+// record_find_last sets found_seq and found_byte to the last byte in a part that is not zero.
+// If there is none, found_byte is zero.
+GLOBAL bool record_find_last(struct __sk_buff *skb, struct connection *c, struct work *w,
+			     struct record *r, u64 part)
+{
+	u32 from = part, i;
+
+	if (!c || !w || !r)
+		return false;
+	w->found_seq = from + (part >> 32);
+	w->found_byte = 0;
+	repeat (RECORD_CIPHERTEXT_MAX) {
+		// Back to the start of a block: nearly always the first is the only one.
+		u32 length = min(w->found_seq - from, (w->found_seq - r->body - 1) % 16 + 1);
+
+		if (!length)
+			break;
+		if (!record_decrypt(skb, c, w, r, range(w->found_seq - length, length)))
+			return false;
+		for_range (i, 0, length) {
+			w->found_seq--;
+			w->found_byte = *run_at(&w->clear, length - 1 - i);
+			if (w->found_byte)
+				return true;
+		}
+	}
+	return true;
+}
+
+INLINE bool record_can_close(const struct connection *c, const struct record *r)
+{
+	return !r->closed && stream_has(c, r->tag);
+}
+
+// record_close finds a TLS 1.3 record's type and padding. The bytes before `from` have been taken
+// for application data, so the record is refused if they were anything else.
+INLINE enum step record_close(struct __sk_buff *skb, struct connection *c, struct work *w,
+			      struct record *r, u32 from)
+{
+	if (!record_find_last(skb, c, w, r, range(from, r->tag - from)))
+		return STEP_FAIL;
+	if (!is_inner_type(w->found_byte) || (w->found_byte != APPLICATION_DATA && from != r->body))
+		return fail(w, REASON_TLS_MALFORMED);
+	r->type = w->found_byte;
+	r->content_end = w->found_seq;
+	r->closed = true;
+	c->tls.pads |= r->content_end + 1 != r->tag;
+	return STEP_ON;
+}
+
+// record_tag computes the tag of the record's body, as patched so far, into the work area's MAC.
+GLOBAL bool record_tag(struct __sk_buff *skb, struct connection *c, struct work *w,
+		       struct record *r)
+{
+	if (!c || !w || !r)
+		return false;
+
+	u8 *aad = w->wire.bytes;
+	u32 aad_length = RECORD_HEADER_SIZE, i;
+
+	if (c->tls.version == TLS_1_3) {
+		__builtin_memcpy(aad, r->header, RECORD_HEADER_SIZE);
+	} else {
+		*(u64 *)aad = bpf_cpu_to_be64(r->number);
+		__builtin_memcpy(aad + 8, r->header, 3);
+		*(u16 *)(aad + 11) = bpf_htons(r->tag - r->body);
+		aad_length += 8;
+	}
+	mac_begin(&w->mac, &c->tls.cipher, record_nonce(c, r));
+	mac_absorb(&w->mac, &c->tls.cipher, &w->wire, aad_length);
+	for_range (i, 0, (r->tag - r->body + RUN_MAX - 1) / RUN_MAX) {
+		u32 seq = r->body + i * RUN_MAX, length = min(r->tag - seq, RUN_MAX);
+
+		if (!stream_read(skb, c, w, seq, length))
+			return false;
+		mac_absorb(&w->mac, &c->tls.cipher, &w->wire, length);
+	}
+	mac_finish(&w->mac, &c->tls.cipher, aad_length, r->tag - r->body);
+	return true;
+}
+
+// record_verify is for a record that has been seen whole, and not patched.
+INLINE bool record_verify(struct __sk_buff *skb, struct connection *c, struct work *w,
+			  struct record *r)
+{
+	const u64 *sent = (void *)&w->wire, *computed = (void *)&w->mac.block;
+
+	return record_tag(skb, c, w, r) && stream_read(skb, c, w, r->tag, AEAD_TAG_SIZE) &&
+	       sent[0] == computed[0] && sent[1] == computed[1];
+}

@@ -1,0 +1,231 @@
+// Deciding on a swap, and turning it into an edit.
+#pragma once
+
+#include "framing.h"
+#include "placeholder.h"
+
+// A secret can be replaced while it is read. Then it is read again, this many times for a packet.
+#define SECRET_RETRIES 4
+
+// refuse leaves the match's placeholder as it is. It yields if the parser should try again instead.
+GLOBAL int refuse(struct connection *c, struct work *w, u32 reason)
+{
+	if (!c || !w || reason == REASON_NONE)
+		return STEP_ON;
+	if (reason == REASON_SECRET_CHANGED && w->retries++ < SECRET_RETRIES)
+		return STEP_AGAIN;
+	connection_report(c, reason, w->match.secret);
+	return STEP_ON;
+}
+
+INLINE bool swaps_add(struct work *w)
+{
+	if (w->swap_count >= FIELD_SWAPS_MAX)
+		return false;
+	w->swaps[masked(w->swap_count++, FIELD_SWAPS_MAX - 1)] = w->match;
+	return true;
+}
+
+GLOBAL int swap_count(struct connection *c, u64 tag, u64 secret)
+{
+	struct binding *binding = c ? binding_of(c, tag) : NULL;
+
+	if (!c)
+		return 0;
+	if (binding)
+		__sync_fetch_and_add(&binding->swaps, 1);
+	c->swaps++;
+	c->plaintext.request.had_swap = true;
+	return connection_report(c, REASON_SWAPPED, secret);
+}
+
+// swap_expect notes what the content is expected to go on with, after the bytes that were gathered.
+INLINE void swap_expect(struct work *w, u32 known, u32 length)
+{
+	text_checksum(&w->field, known, length, &w->expected);
+}
+
+// swap_begin has the first bytes of the field buffer written over the content at the parser's
+// place, as the swaps listed in the work area. It gives the reason why that cannot be, or 0.
+GLOBAL u32 swap_begin(struct connection *c, struct work *w, u32 length)
+{
+	u32 i;
+
+	if (!c || !w)
+		return REASON_NONE;
+
+	struct ahead *a = &w->ahead;
+	struct request *request = &c->plaintext.request;
+
+	if (a->at < a->released)
+		return REASON_TOO_LATE;
+	// Framing in the midst of the content stays as it is.
+	if (c->plaintext.left < length)
+		text_copy(&w->edit, 0, &a->text, a->at, a->have - a->at);
+	scatter(c, w, length);
+
+	u32 size = w->gather.at - a->at;
+
+	soil(w, size);
+	if (w->gather.count != length || size > TEXT_MAX)
+		return REASON_FIELD_TOO_LONG;
+	for_range (i, 0, w->swap_count)
+		if (w->gather.at > a->first_record &&
+		    !w->swaps[masked(i, FIELD_SWAPS_MAX - 1)].cuts_allowed)
+			return REASON_CUT_SWAPS_OFF;
+
+	c->edit = (struct edit){
+	    .start = c->plaintext.position + a->at,
+	    .length = size,
+	    .known = min(size, a->have - a->at),
+	    .tag = w->swaps[0].tag,
+	    .expected = size > a->have - a->at ? w->expected : CHECKSUM_START,
+	    .checksum = CHECKSUM_START,
+	};
+	for_range (i, 0, w->swap_count) {
+		struct match *swap = &w->swaps[masked(i, FIELD_SWAPS_MAX - 1)];
+
+		swap_count(c, swap->tag, swap->secret);
+		if (!(c->plaintext.place & (PLACE_BODY | PLACE_ANYWHERE))) {
+			request->swapped = true;
+			request->needs_host |= swap->needs_host;
+		}
+	}
+	return 0;
+}
+
+// swap_ready says whether an edit may be made now. There is one at a time.
+INLINE bool swap_ready(const struct connection *c)
+{
+	return !c->edit.length;
+}
+
+INLINE enum step pass_over(struct connection *c, u32 length)
+{
+	c->plaintext.opaque = length;
+	return STEP_ON;
+}
+
+INLINE enum step refuse_tag(struct connection *c, struct work *w, u32 reason)
+{
+	if (refuse(c, w, reason) == STEP_AGAIN)
+		return STEP_AGAIN;
+	return pass_over(c, reason == REASON_NONE ? 1 : TAG_SIZE);
+}
+
+// swap_here decides on what may be a placeholder, sent as it is, at the parser's place.
+GLOBAL int swap_here(struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+
+	u32 count = gather(c, w, TAG_SIZE);
+	u64 tag = load64(&w->field);
+
+	if (count < TAG_SIZE)
+		return !w->gather.closed && !ahead_is_final(w) &&
+			       placeholder_may_start(c, tag, count)
+			   ? STEP_HOLD
+			   : pass_over(c, 1);
+	if (!swap_ready(c))
+		return STEP_YIELD;
+
+	u32 reason = placeholder_match(c, w, tag), length = w->match.length;
+
+	if (reason)
+		return refuse_tag(c, w, reason);
+	count = gather(c, w, length);
+	reason = count < length && w->gather.closed ? REASON_PLACEHOLDER_ALTERED
+						    : placeholder_compare(w, &w->field, 0, count);
+	if (!reason && count < length) {
+		// Its rest has yet to come. It is patched as it does, if its place is known.
+		if (ahead_can_grow(w) || (!gather_can_predict(w, length) && !ahead_is_final(w)))
+			return STEP_HOLD;
+		reason = match_write(c, w, &w->field, 0, false);
+		swap_expect(w, count, length);
+	}
+	w->swap_count = 0;
+	swaps_add(w);
+	reason = reason ?: match_write(c, w, &w->field, 0, true) ?: swap_begin(c, w, length);
+	return reason ? refuse_tag(c, w, reason) : pass_over(c, length);
+}
+
+// scan takes content up to `to`, or up to what may be a placeholder. It says whether it found one.
+INLINE bool scan(struct connection *c, struct work *w, u32 to, bool open)
+{
+	u32 found =
+	    placeholder_find(c, &w->ahead.text, w->ahead.at, to, open && place_is_wanted(c));
+
+	take(c, w, found - w->ahead.at);
+	return found < to;
+}
+
+// scan_content is for content with no structure of its own, such as a body.
+INLINE enum step scan_content(struct connection *c, struct work *w)
+{
+	return scan(c, w, w->ahead.at + min(ahead_left(w), c->plaintext.left), true)
+		   ? swap_here(c, w)
+		   : STEP_ON;
+}
+
+// skip_content leaves the rest of the content, and the padding after it, unread.
+INLINE enum step skip_content(struct connection *c)
+{
+	c->plaintext.skip = c->plaintext.left;
+	c->plaintext.left = 0;
+	return STEP_YIELD;
+}
+
+// body_step scans a body if some secret may be swapped there, and otherwise skips it.
+GLOBAL int body_step(struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+	if (place_is_wanted(c))
+		return ahead_left(w) ? scan_content(c, w) : STEP_MORE;
+
+	// What is decrypted anyway is looked at, so that a secret sent only here can be explained.
+	u32 to = w->ahead.at + min(ahead_left(w), c->plaintext.left);
+	u32 found = c->plaintext.request.had_swap
+			? to
+			: placeholder_find(c, &w->ahead.text, w->ahead.at, to, false);
+
+	if (found < to)
+		refuse(c, w,
+		       placeholder_match(c, w, load64(text_at(&w->ahead.text, found)))
+			   ?: REASON_NONE);
+	return skip_content(c);
+}
+
+// swap_all swaps each placeholder that lies whole in a decoded text, and lists it in the work area.
+GLOBAL int swap_all(struct connection *c, struct work *w, struct text *text, u32 length)
+{
+	u32 at = unknown_zero;
+
+	if (!c || !w || !text)
+		return STEP_FAIL;
+	repeat (TEXT_MAX) {
+		at = placeholder_find(c, text, at, length, false);
+		if (at >= length)
+			break;
+
+		u32 reason = placeholder_match(c, w, load64(text_at(text, at)));
+
+		if (!reason)
+			reason = w->match.length > length - at
+				     ? REASON_PLACEHOLDER_ALTERED
+				     : placeholder_compare(w, text, at, w->match.length);
+		if (!reason && !swaps_add(w))
+			reason = REASON_FIELD_TOO_LONG;
+		// A write that fails has spoilt the text, so all that was swapped in it is given
+		// up.
+		if (!reason && match_write(c, w, text, at, true)) {
+			w->swap_count = 0;
+			return refuse(c, w, REASON_SECRET_CHANGED);
+		}
+		if (reason && refuse(c, w, reason) == STEP_AGAIN)
+			return STEP_AGAIN;
+		at += reason ? TAG_SIZE : w->match.length;
+	}
+	return STEP_ON;
+}

@@ -1,0 +1,286 @@
+// The segments of a followed connection: taking their bytes in order, and deciding what leaves.
+#pragma once
+
+#include <linux/if_packet.h>
+
+#include "lock.h"
+#include "reset.h"
+#include "tls.h"
+
+#define TCP_OPTION_END 0
+#define TCP_OPTION_NOP 1
+#define TCP_OPTION_MPTCP 30
+#define TCP_OPTIONS_MAX 40
+
+// How long bytes are held back for what follows them. In a request's head more must come. Elsewhere
+// the pod may be waiting for an answer, and only the first resend is waited for.
+#define HOLD_IN_HEAD (1000 * NS_PER_MS)
+#define HOLD_ELSEWHERE (150 * NS_PER_MS)
+
+// How long a segment waits for an earlier one that another CPU is bringing.
+#define OVERTAKE_WAIT 100000
+
+// Every flag of skb_shared_info that asks for a transmit timestamp: HW, SW, COMPLETION or
+// HW_USE_CYCLES, and SCHED.
+#define SKBTX_TIMESTAMPS 0x4b
+
+enum outcome {
+	OUTCOME_PASS,
+	OUTCOME_DROP,
+	OUTCOME_RESET,
+};
+
+INLINE const struct skb_shared_info *shared_info(struct __sk_buff *skb)
+{
+	struct sk_buff *kernel = kernel_skb(skb);
+	unsigned char *head = NULL;
+
+	// The verifier allows no arithmetic on the pointer itself.
+	bpf_core_read(&head, sizeof(head), &kernel->head);
+	return bpf_rdonly_cast(head + kernel->end, bpf_core_type_id_kernel(struct skb_shared_info));
+}
+
+// give_up ends a connection's swaps, or the connection itself if it cannot go on without them.
+GLOBAL int give_up(struct connection *c, u32 reason, bool can_go_on)
+{
+	if (!c)
+		return OUTCOME_DROP;
+	if (reason != REASON_NONE) {
+		c->reason = reason;
+		connection_report(c, reason, 0);
+	}
+	c->stage = can_go_on && tls_can_stop(c) ? STAGE_PASSING : STAGE_RESET;
+	c->stream.held_since = 0;
+	edit_end(c);
+	wipe(&c->tls.cipher, sizeof(c->tls.cipher), sizeof(c->tls.cipher));
+	if (c->stage == STAGE_RESET || !c->stream.patched)
+		kept_free_all(c);
+	if (c->stage == STAGE_PASSING)
+		return OUTCOME_PASS;
+	pod_count(c->key.pod, REASON_CONNECTION_RESET);
+	return OUTCOME_RESET;
+}
+
+INLINE bool syn_offers_mptcp(struct __sk_buff *skb, struct work *w)
+{
+	u32 at = w->packet.transport + sizeof(struct tcphdr);
+	u8 option[2];
+
+	repeat (TCP_OPTIONS_MAX) {
+		if (at >= w->segment.offset ||
+		    bpf_skb_load_bytes(skb, at, option, sizeof(option)) ||
+		    option[0] == TCP_OPTION_END)
+			break;
+		if (option[0] == TCP_OPTION_MPTCP)
+			return true;
+		at += option[0] == TCP_OPTION_NOP ? 1 : option[1];
+	}
+	return false;
+}
+
+INLINE void stream_begin(struct connection *c, u32 seq)
+{
+	struct stream *s = &c->stream;
+
+	s->first = s->acked = s->released = s->cursor = s->seen = seq;
+	c->tls.first_key = keys_added(c);
+	c->plaintext.left = UNFRAMED;
+	c->stage = STAGE_HELLO;
+	bpf_map_update_elem(&syns, &(struct syn_key){c->key.pod, seq}, &c->key, BPF_ANY);
+}
+
+// segment_doubt gives the reason why a segment cannot be patched safely, or 0.
+GLOBAL u32 segment_doubt(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return REASON_PACKET_ERROR;
+	if (w->tcp.urg || w->packet.has_options || w->packet.is_fragment ||
+	    (w->tcp.syn && syn_offers_mptcp(skb, w)) ||
+	    (w->tcp.syn && w->segment.seq != c->stream.first))
+		return REASON_TCP_UNSUPPORTED;
+	if (c->stream.routed_back || skb->pkt_type == PACKET_BROADCAST ||
+	    skb->pkt_type == PACKET_MULTICAST)
+		return REASON_ROUTED_BACK;
+
+	// Spliced pages stay writable by the pod, so they are copied before they are read.
+	if (shared_info(skb)->flags && bpf_skb_pull_data(skb, skb->len))
+		return REASON_PACKET_ERROR;
+	// A timestamp comes back to the socket with a copy of the packet as it left the node.
+	return shared_info(skb)->tx_flags & SKBTX_TIMESTAMPS ? REASON_TX_TIMESTAMP : 0;
+}
+
+// segment_release lets out all that has been seen, although the cursor may be short of it.
+INLINE enum outcome segment_release(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	c->stream.held_since = 0;
+	if (c->edit.length && c->stream.cursor != c->stream.seen)
+		return give_up(c, REASON_PLACEHOLDER_ALTERED, false);
+	if (c->tls.changed && !seal(skb, c, w))
+		return give_up(c, w->failure, false);
+	c->stream.released = c->stream.seen;
+	return OUTCOME_PASS;
+}
+
+// segment_consume takes in the bytes of the segment that have not been seen.
+INLINE enum outcome segment_consume(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	struct stream *s = &c->stream;
+	u32 cursor = s->cursor;
+
+	kept_free(c, earlier(ONCE(s->acked), tls_needed_from(c)));
+	if (s->first_page != s->last_page && pages_exhausted(c)) {
+		// Acknowledgements will free pages, unless there is nothing to acknowledge.
+		if (ONCE(s->acked) == s->released)
+			return give_up(c, REASON_PAGES_FULL, true);
+		pod_count(c->key.pod, REASON_PAGES_FULL);
+		return OUTCOME_DROP;
+	}
+
+	s->seen = w->segment.end;
+	s->has_gap = false;
+	w->failure = REASON_PACKET_ERROR;
+
+	enum step step = edit_restore(c, w) ? tls_advance(skb, c, w) : STEP_FAIL;
+
+	if (step == STEP_FAIL || !stream_keep(skb, c, w, s->seen))
+		return give_up(c, w->failure, true);
+	if (!edit_save(c, w))
+		return give_up(c, REASON_PAGES_FULL, false);
+	if (step != STEP_HOLD || s->cursor == s->seen || before(s->cursor, s->released))
+		return segment_release(skb, c, w);
+	if (!s->held_since || s->cursor != cursor)
+		s->held_since = bpf_ktime_get_ns();
+	return OUTCOME_PASS;
+}
+
+// segment_hold drops a segment that reaches into bytes which are held back. The pod sends it again,
+// and by then the next one has shown what they are.
+INLINE enum outcome segment_hold(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	struct stream *s = &c->stream;
+	u64 limit = c->plaintext.place & (PLACE_BODY | PLACE_ANYWHERE) ||
+			    c->plaintext.protocol == PROTOCOL_UNKNOWN
+			? HOLD_ELSEWHERE
+			: HOLD_IN_HEAD;
+
+	if (!s->held_since)
+		return OUTCOME_PASS;
+	if (w->tcp.fin || bpf_ktime_get_ns() - s->held_since > limit)
+		return segment_release(skb, c, w);
+	if (!before(s->cursor, w->segment.end)) {
+		s->released = later(s->released, w->segment.end);
+		return OUTCOME_PASS;
+	}
+	pod_count(c->key.pod, REASON_SEGMENT_HELD);
+	return OUTCOME_DROP;
+}
+
+// segment_replay writes what is kept over the segment.
+INLINE bool segment_replay(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	struct segment *segment = &w->segment;
+
+	if (checksum_is_offloaded(skb))
+		return kept_replay(skb, c, w);
+
+	s64 old_sum = checksum_range(skb, &w->wire, segment->offset, w->packet.end);
+
+	return kept_replay(skb, c, w) &&
+	       checksum_update(skb, w->packet.transport + offsetof(struct tcphdr, check), old_sum,
+			       checksum_range(skb, &w->wire, segment->offset, w->packet.end));
+}
+
+INLINE enum outcome segment_follow(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	struct stream *s = &c->stream;
+	enum outcome outcome = OUTCOME_PASS;
+
+	if (before(s->seen, w->segment.seq)) {
+		s->has_gap = true;
+		pod_count(c->key.pod, REASON_SEGMENT_EARLY);
+		return OUTCOME_DROP;
+	}
+	if (before(s->seen, w->segment.end))
+		outcome = segment_consume(skb, c, w);
+	outcome = outcome ?: segment_hold(skb, c, w);
+	if (outcome == OUTCOME_PASS && w->tcp.fin &&
+	    (c->edit.length || c->plaintext.request.swapped))
+		return give_up(c, REASON_PLACEHOLDER_ALTERED, false);
+	return outcome;
+}
+
+// segment_handle is called with the connection locked, for a segment that has data, SYN or FIN.
+INLINE enum outcome segment_handle(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	struct stream *s = &c->stream;
+	struct segment *segment = &w->segment;
+
+	if (c->stage == STAGE_SYN) {
+		if (!w->tcp.syn)
+			return OUTCOME_DROP;
+		stream_begin(c, segment->seq);
+	}
+	segment->fresh = s->seen;
+	segment->patched = false;
+	if (c->stage == STAGE_PASSING) {
+		// Once all that was kept is acknowledged, the connection is like any other.
+		s->released = later(s->released, segment->end);
+		kept_free(c, ONCE(s->acked));
+		if (!c->page.count)
+			s->patched = false;
+		if (!s->patched)
+			return OUTCOME_PASS;
+	}
+
+	u32 doubt = segment_doubt(skb, c, w);
+	enum outcome outcome = doubt			   ? give_up(c, doubt, !s->patched)
+			       : c->stage == STAGE_PASSING ? OUTCOME_PASS
+							   : segment_follow(skb, c, w);
+
+	if (c->stage == STAGE_PASSING)
+		s->released = later(s->released, segment->end);
+	if (outcome == OUTCOME_PASS && segment->seq != segment->end &&
+	    (segment->patched || before(segment->seq, segment->fresh)) &&
+	    !segment_replay(skb, c, w))
+		return OUTCOME_DROP;
+	return outcome;
+}
+
+// segment_wait gives an earlier segment, which is on its way through another CPU, time to arrive.
+INLINE void segment_wait(struct connection *c, u32 seq)
+{
+	if (!before(ONCE(c->stream.seen), seq) || c->stream.has_gap || c->stage == STAGE_SYN ||
+	    c->stage >= STAGE_PASSING)
+		return;
+
+	u64 until = bpf_ktime_get_ns() + OVERTAKE_WAIT;
+
+	repeat (OVERTAKE_WAIT)
+		if (!before(ONCE(c->stream.seen), seq) || bpf_ktime_get_ns() > until)
+			break;
+}
+
+// tcp_segment gives the verdict on the segment in the work area.
+INLINE int tcp_segment(struct __sk_buff *skb, struct connection *c, struct work *w, u64 generation)
+{
+	enum outcome outcome = OUTCOME_RESET;
+
+	segment_wait(c, w->segment.seq);
+	if (!connection_lock(c, &w->key))
+		return VERDICT_DROP;
+	if (c->destination.generation != generation && c->stage < STAGE_PASSING) {
+		c->destination.generation = generation;
+		if (c->stage > STAGE_HELLO)
+			destination_update(c, w);
+	}
+	if (c->stage != STAGE_RESET)
+		outcome = segment_handle(skb, c, w);
+
+	u32 server_expects = c->stream.released;
+
+	connection_unlock(c);
+	work_wipe(w);
+	if (outcome == OUTCOME_RESET)
+		return reset(skb, w, server_expects);
+	return outcome == OUTCOME_PASS ? VERDICT_NEXT : VERDICT_DROP;
+}

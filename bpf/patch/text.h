@@ -1,0 +1,154 @@
+// Buffers, and the few operations on them that the verifier needs help with.
+#pragma once
+
+#include "common/addr.h"
+
+#define TEXT_MASK 0x7fff
+#define TEXT_MAX 32000 // the longest content
+#define RUN_MAX 512    // bytes that are read, decrypted or kept at a time
+#define COPY_MAX 1024
+
+// The slack lets the verifier accept a copy of COPY_MAX bytes at any masked offset.
+struct text {
+	u8 bytes[TEXT_MASK + 1 + COPY_MAX];
+} ALIGNED;
+
+struct run {
+	u8 bytes[2 * RUN_MAX + 64];
+} ALIGNED;
+
+// Zero, but not to the verifier: what a counter starts from if it is carried through a loop.
+static volatile u32 unknown_zero;
+
+// masked is `value & mask` in a form that the compiler cannot prove redundant and drop.
+INLINE u64 masked(u64 value, u64 mask)
+{
+	asm volatile("" : "+r"(value));
+	return value & mask;
+}
+
+INLINE u8 *text_at(struct text *text, u64 offset)
+{
+	return &text->bytes[masked(offset, TEXT_MASK)];
+}
+
+INLINE u8 *run_at(struct run *run, u64 offset)
+{
+	return &run->bytes[masked(offset, RUN_MAX - 1)];
+}
+
+// BPF has no memcpy or memset of variable length. This helper is the first, and the second when
+// its read fails.
+#define copy(to, from, length, limit) bpf_probe_read_kernel(to, at_most(length, limit), from)
+#define wipe(to, length, limit) copy(to, NULL, length, limit)
+
+// The machines that Kloak runs on are little-endian, and load from any alignment.
+INLINE u64 load64(const void *p)
+{
+	return *(const u64 *)p;
+}
+
+INLINE u32 load_be16(const u8 *p)
+{
+	return bpf_ntohs(*(const u16 *)p);
+}
+
+INLINE u32 load_be24(const u8 *p)
+{
+	return p[0] << 16 | load_be16(p + 1);
+}
+
+INLINE bool has_prefix(const u8 *p, const char *literal, u32 length, bool any_case)
+{
+	UNROLL
+	for (u32 i = 0; i < length; i++) {
+		bool is_letter = literal[i] >= 'a' && literal[i] <= 'z';
+
+		if ((p[i] | (any_case && is_letter ? 0x20 : 0)) != (u8)literal[i])
+			return false;
+	}
+	return true;
+}
+
+#define LENGTH(literal) (sizeof(literal) - 1)
+#define starts_with(p, literal) has_prefix(p, literal, LENGTH(literal), false)
+#define starts_with_any_case(p, literal) has_prefix(p, literal, LENGTH(literal), true)
+
+INLINE bool is_digit(u8 c)
+{
+	return (u8)(c - '0') < 10;
+}
+
+INLINE bool is_blank(u8 c)
+{
+	return c == ' ' || c == '\t';
+}
+
+GLOBAL int text_copy(struct text *to, u32 to_at, struct text *from, u32 from_at, u32 length)
+{
+	u32 i;
+
+	if (!to || !from)
+		return 0;
+	for_range (i, 0, (length + COPY_MAX - 1) / COPY_MAX) {
+		u32 done = i * COPY_MAX;
+
+		copy(text_at(to, to_at + done), text_at(from, from_at + done), length - done,
+		     COPY_MAX);
+	}
+	return 0;
+}
+
+// text_find_below gives the offset of the first byte that is less than `bound`, or `to`.
+GLOBAL u32 text_find_below(struct text *text, u32 from, u32 to, u8 bound)
+{
+	const u64 ones = 0x0101010101010101;
+	u32 i;
+
+	if (!text || from >= to)
+		return to;
+	for_range (i, 0, (to - from + 7) / 8) {
+		u64 word = load64(text_at(text, from + 8 * i));
+		u64 below = (word - ones * bound) & ~word & ones << 7;
+
+		// The product moves the index of the lowest marked byte to the top.
+		if (below)
+			return min(from + 8 * i +
+				       (((below & -below) >> 7) * 0x0001020304050607 >> 56),
+				   to);
+	}
+	return to;
+}
+
+// text_skip_blanks gives the offset of the first byte that is neither space nor tab, or `to`.
+GLOBAL u32 text_skip_blanks(struct text *text, u32 from, u32 to)
+{
+	u32 i;
+
+	if (!text)
+		return to;
+	for_range (i, from, to)
+		if (!is_blank(*text_at(text, i)))
+			return i;
+	return to;
+}
+
+// checksum_add is a step of FNV-1a. It tells accidents apart, and defends against nobody.
+INLINE u64 checksum_add(u64 sum, u8 byte)
+{
+	return (sum ^ byte) * 0x100000001b3;
+}
+
+#define CHECKSUM_START 0xcbf29ce484222325
+
+GLOBAL int text_checksum(struct text *text, u32 from, u32 to, u64 *sum)
+{
+	u32 i;
+
+	if (!text || !sum)
+		return 0;
+	*sum = CHECKSUM_START;
+	for_range (i, from, to)
+		*sum = checksum_add(*sum, *text_at(text, i));
+	return 0;
+}

@@ -1,0 +1,176 @@
+// Finding a connection's key among the pod's candidates: it is the one under which a tag verifies.
+#pragma once
+
+#include "record.h"
+
+// The work that one packet may cause, in units of about one AES block.
+#define TRIAL_BUDGET 40000
+#define TRIAL_COST 4
+
+#define TRIAL_METHOD_SIZE 4
+#define TRIAL_TEXT_SIZE 32
+
+INLINE bool starts_request(const u8 *p)
+{
+	return starts_with(p, "GET ") || starts_with(p, "POST") || starts_with(p, "PUT ") ||
+	       starts_with(p, "PATC") || starts_with(p, "DELE") || starts_with(p, "HEAD") ||
+	       starts_with(p, "OPTI") || starts_with(p, "PRI ");
+}
+
+// A record that spans packets must be patched before its tag is here. Its key is then the one that
+// gives its start a look which a wrong key gives once in some 2^29 tries.
+GLOBAL bool trial_by_start(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return false;
+
+	struct record *r = &c->tls.record;
+	u32 length = min(earlier(c->stream.seen, r->tag) - r->body, TRIAL_TEXT_SIZE);
+	const u64 *words = (void *)&w->clear;
+
+	if (length < TRIAL_METHOD_SIZE || !record_decrypt(skb, c, w, r, range(r->body, length)))
+		return false;
+	return starts_request(w->clear.bytes) ||
+	       (length == TRIAL_TEXT_SIZE &&
+		!((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080));
+}
+
+INLINE bool trial_by_tag(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	struct record *r = &c->tls.record;
+	const u8 *clear = w->clear.bytes;
+
+	// One block rules out nearly every wrong key.
+	if (c->tls.version == TLS_1_2) {
+		if (!record_decrypt(skb, c, w, r, range(r->body, 1)) || clear[0] != FINISHED)
+			return false;
+	} else if (!record_decrypt(skb, c, w, r, range(r->tag - 1, 1)) ||
+		   (clear[0] && !is_inner_type(clear[0]))) {
+		return false;
+	}
+	w->trial_budget += (r->tag - r->body) / 16;
+	return record_verify(skb, c, w, r);
+}
+
+// trial sets the connection's cipher to the candidate, and says whether it fits the record.
+INLINE bool trial(struct __sk_buff *skb, struct connection *c, struct work *w, bool gcm)
+{
+	const struct key *key = &w->candidate;
+	struct cipher *cipher = &c->tls.cipher;
+
+	if (key->cipher == (gcm ? KEY_CIPHER_CHACHA20 : KEY_CIPHER_AES_GCM) ||
+	    (!gcm && key->key_length != 32))
+		return false;
+	if (c->tls.has_explicit_nonce
+		? !gcm
+		: key->iv_length != sizeof(key->iv) || (gcm && c->tls.version == TLS_1_2))
+		return false;
+
+	w->trial_budget += TRIAL_COST;
+	w->keystream.valid = false;
+	cipher_init(cipher,
+		    !gcm		    ? CIPHER_CHACHA20_POLY1305
+		    : key->key_length == 16 ? CIPHER_AES_128_GCM
+					    : CIPHER_AES_256_GCM,
+		    (const struct aes_key *)key->key);
+	UNROLL
+	for (u32 i = 0; i < COUNT_OF(cipher->iv); i++)
+		cipher->iv[i] = i && c->tls.has_explicit_nonce ? 0 : ((const u32 *)key->iv)[i];
+	return stream_has(c, c->tls.record.end) ? trial_by_tag(skb, c, w)
+						: trial_by_start(skb, c, w);
+}
+
+// key_search takes the key of the connection's record, as the first under that key, out of the
+// pod's candidates. It goes outward from where the key is likeliest to be.
+GLOBAL bool key_search(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return false;
+
+	struct pod_state *state = bpf_map_lookup_elem(&pod_states, &c->key.pod);
+	u32 i;
+
+	if (!state)
+		return false;
+
+	u64 end = state->keys_added;
+
+	c->tls.record.number = 0;
+	for_range (i, 0, 4 * KEYS_PER_PAGE * KEY_PAGES_PER_POD) {
+		u64 near = c->tls.key_near, distance = i / 4, first = c->tls.first_key;
+
+		if (w->trial_budget > TRIAL_BUDGET ||
+		    (near + distance >= end && near < first + distance + 1))
+			break;
+		// Two bits of i choose the side and the cipher.
+		w->number = i & 2 ? near - distance - 1 : near + distance;
+		if (w->number < first || w->number >= end)
+			continue;
+
+		struct key *slot = key_slot(c->key.pod, w->number);
+
+		if (!slot || !slot->key_length)
+			continue;
+		w->candidate = *slot;
+		if (trial(skb, c, w, !(i & 1))) {
+			*slot = w->candidate = (struct key){};
+			c->tls.key_near = w->number;
+			c->tls.key_state =
+			    stream_has(c, c->tls.record.end) ? KEY_VERIFIED : KEY_LIKELY;
+			return true;
+		}
+	}
+	w->candidate = (struct key){};
+	w->keystream.valid = false;
+	wipe(&c->tls.cipher, sizeof(c->tls.cipher), sizeof(c->tls.cipher));
+	return false;
+}
+
+// key_is_new says whether the record is really the first under the key that was found for it.
+//
+// The pod chooses what the probes see. It could hide the start of a request under a false key, and
+// then offer the true key with the record's number folded into the IV. The previous record would
+// then verify under that key too, as number n ^ (n - 1), which is a run of ones.
+GLOBAL bool key_is_new(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	u32 i;
+
+	if (!c || !w)
+		return false;
+	for_range (i, 0, 64) {
+		// The connection's first record is always the handshake's.
+		if (c->tls.records <= 1ULL << i)
+			break;
+		c->tls.previous.number = (2ULL << i) - 1;
+		if (record_verify(skb, c, w, &c->tls.previous))
+			return false;
+	}
+	return true;
+}
+
+// key_expect says that the next record is under another key.
+INLINE void key_expect(struct connection *c)
+{
+	c->tls.previous = c->tls.record;
+	c->tls.key_state = KEY_MISSING;
+}
+
+INLINE u64 keys_added(struct connection *c)
+{
+	struct pod_state *state = bpf_map_lookup_elem(&pod_states, &c->key.pod);
+
+	return state ? state->keys_added : 0;
+}
+
+// key_find makes sure that the connection has the key of its record.
+INLINE enum step key_find(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	if (c->tls.key_state != KEY_MISSING)
+		return STEP_ON;
+	if (!key_search(skb, c, w))
+		return stream_has(c, c->tls.record.end) ? fail(w, REASON_NO_KEY) : STEP_MORE;
+	if (!key_is_new(skb, c, w))
+		return fail(w, REASON_TLS_MALFORMED);
+	pod_count(c->key.pod, REASON_KEY_FOUND);
+	return STEP_ON;
+}

@@ -1,0 +1,172 @@
+// The work area: all that is needed while one packet is handled, and too big for the stack.
+#pragma once
+
+#include "common/key.h"
+#include "common/packet.h"
+#include "connection.h"
+
+#define RECORD_CIPHERTEXT_MAX (16384 + 256)
+#define FIELD_SWAPS_MAX 64
+
+// What a step of a layer came to.
+enum step {
+	STEP_ON = 0,	// it made progress
+	STEP_MORE = 1,	// it needs bytes that it was not given
+	STEP_HOLD = 2,	// and those that it has must not leave yet, since they may be patched
+	STEP_YIELD = 3, // it can go on once the cursor has caught up
+	STEP_FAIL = 4,	// work.failure says why
+	STEP_AGAIN = 5, // a secret was replaced under it
+};
+
+// The end of a connection that is nobody's fault, and so is not counted.
+#define REASON_NONE REASONS_MAX
+
+struct segment {
+	u32 offset; // of the payload in the packet
+	u32 seq;
+	u32 end;
+	u32 fresh; // bytes before this one are read from what was kept, never from the packet
+	bool patched;
+};
+
+// The keystream of one record, computed a block at a time as it is needed.
+struct keystream {
+	u32 record;
+	bool valid;
+	u64 known[32];
+	u8 bytes[RECORD_CIPHERTEXT_MAX + RUN_MAX + 64] ALIGNED;
+};
+
+// The plaintext from the cursor on, across records. It is what the parsers read.
+struct ahead {
+	struct record record;
+	u32 seq;
+	u32 want;
+	u32 have;
+	u32 at;
+	u32 released;	  // this many of its bytes have left, and can no longer be patched
+	u32 first_record; // and this many are, or will be, in the cursor's record
+	bool exhausted;	  // it reaches the last byte seen
+	bool blocked;	  // it cannot grow, whatever comes
+	struct text text;
+};
+
+// A walk through the content of frames or chunks.
+struct gather {
+	u64 left;
+	u32 at;
+	u32 count;
+	u32 padding;
+	u32 stream;
+	u8 type;
+	u8 flags;
+	bool closed; // the content ends here
+};
+
+// The secret whose placeholder is at hand.
+struct match {
+	u64 tag;
+	u64 secret;
+	u32 length;
+	bool needs_host;
+	bool cuts_allowed;
+};
+
+struct hpack_head {
+	u64 name_id;
+	u32 end;
+	struct hpack_entry entry;
+	bool indexed;
+	bool indexing;
+};
+
+struct hpack_string {
+	u32 start;
+	u32 end;
+	bool huffman;
+};
+
+struct edit_bytes {
+	u8 bytes[TEXT_MAX];
+};
+
+struct work {
+	struct packet packet;
+	struct tcphdr tcp;
+	struct connection_key key;
+	struct segment segment;
+	u32 failure;
+
+	// A result that does not fit a return value, to be read at once.
+	u64 number;
+	u32 found_seq;
+	u8 found_byte;
+
+	struct run wire;  // ciphertext
+	struct run clear; // its plaintext
+	struct run change;
+	u8 piece[PAGE_BYTES] ALIGNED;
+	struct mac mac;
+	struct key candidate;
+	u32 trial_budget;
+	struct padded_name name;
+	struct header_name header;
+	u8 header_slack[HEADER_NAME_SIZE];
+	u32 header_length;
+	u64 name_id;
+
+	struct gather gather;
+	struct match match;
+	struct match swaps[FIELD_SWAPS_MAX];
+	u32 swap_count;
+	struct hpack_head head;
+	struct hpack_string string;
+	struct hpack_string value;
+	u32 span; // of the content that is rewritten for a value
+	u64 expected;
+	u32 retries;
+	u32 plain_length;
+	u32 soiled; // how far values have been written into the buffers below
+
+	struct keystream keystream;
+	struct ahead ahead;
+	struct text field; // content without its framing
+	struct text plain; // a header's value, decoded
+	struct text spare;
+	struct text edit;
+};
+
+// An entry for each CPU, set at load time: a per-CPU map's values cannot be this large. tcx
+// programs are not preempted, so an entry has one user at a time.
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__type(value, struct work);
+} work_areas SEC(".maps");
+
+INLINE enum step fail(struct work *w, u32 reason)
+{
+	w->failure = reason;
+	return STEP_FAIL;
+}
+
+INLINE void soil(struct work *w, u32 length)
+{
+	if (length > w->soiled)
+		w->soiled = length;
+}
+
+// work_wipe leaves no value behind in the work area.
+GLOBAL int work_wipe(struct work *w)
+{
+	if (!w || !w->soiled)
+		return 0;
+	wipe(&w->field, w->soiled, sizeof(struct text));
+	wipe(&w->plain, w->soiled, sizeof(struct text));
+	wipe(&w->spare, w->soiled, sizeof(struct text));
+	wipe(&w->edit, w->soiled, sizeof(struct text));
+	wipe(&w->change, w->soiled + 32, sizeof(struct run));
+	w->soiled = 0;
+	return 0;
+}
