@@ -18,6 +18,7 @@ import (
 
 	"github.com/cilium/ebpf"
 
+	"getkloak.io/kloak/loader/probes"
 	"getkloak.io/kloak/maps"
 )
 
@@ -51,6 +52,7 @@ type Loader struct {
 	programs map[string]*ebpf.Program
 	hooks    []hook // of the programs that attach to each pod, in order
 	outcome  Outcome
+	probes   *Probes
 
 	attaching sync.Mutex
 }
@@ -80,6 +82,7 @@ func InstallContext(ctx context.Context, opts Options) (_ *Loader, err error) {
 		}
 	}
 	l := &Loader{pinDir: opts.PinDir, hooks: opts.Build.hooks()}
+	l.probes = probes.New(l.path(probesDir), l)
 	if l.lock, err = lockForInstall(ctx, opts); err != nil {
 		return nil, err
 	}
@@ -103,7 +106,7 @@ func (l *Loader) Outcome() Outcome { return l.outcome }
 
 // Close releases the lock and the handles. It detaches nothing.
 func (l *Loader) Close() error {
-	var errs []error
+	errs := []error{l.probes.Close()}
 	if l.state != nil {
 		errs = append(errs, l.state.Close())
 	}

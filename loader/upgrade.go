@@ -61,7 +61,9 @@ func (l *Loader) switchTo(ld *load, build *Build, next maps.Manifest) error {
 			return fmt.Errorf("pod %s: %w", pod, err)
 		}
 	}
-	// Probes are upgraded here.
+	if err := l.probes.Upgrade(); err != nil {
+		return fmt.Errorf("probes: %w", err)
+	}
 	reached("swapped links")
 	return l.retire(ld, next)
 }

@@ -1,0 +1,133 @@
+package probes
+
+import (
+	"os"
+	"sync"
+
+	"github.com/cilium/ebpf/link"
+	"golang.org/x/sys/unix"
+)
+
+// confinedLinks are links for one process each. They put no breakpoint in any other process, so
+// they suit files that the rest of the machine runs too. They last as long as their process, and
+// no longer than this one.
+type confinedLinks struct {
+	probes    *Probes
+	mu        sync.Mutex
+	processes map[int]*process
+	running   sync.WaitGroup
+}
+
+type process struct {
+	pidfd *os.File
+	links map[string]link.Link // by file and hooks
+	// A link is tied to the process's first thread. When another thread executes a program, it
+	// takes the first one's place, and the links are dead.
+	replacing bool
+}
+
+// attach links a file's hooks for a process, unless they are. The link survives an exec.
+func (c *confinedLinks) attach(pid int, t *target) error {
+	list := t.report.Hooks()
+	if len(list) == 0 {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p, err := c.process(pid)
+	key := string(t.id) + t.hooksDigest()
+	if err != nil || p.links[key] != nil {
+		return err
+	}
+	attached, err := c.probes.link(t.file, list, pid)
+	if err == nil {
+		p.links[key] = attached
+	}
+	return err
+}
+
+// process needs c.mu.
+func (c *confinedLinks) process(pid int) (*process, error) {
+	if p := c.processes[pid]; p != nil && p.isRunning() {
+		return p, nil
+	}
+	if c.processes == nil {
+		return nil, unix.ESRCH // closed
+	}
+	fd, err := unix.PidfdOpen(pid, unix.PIDFD_NONBLOCK)
+	if err != nil {
+		return nil, err
+	}
+	p := &process{pidfd: os.NewFile(uintptr(fd), "pidfd"), links: map[string]link.Link{}}
+	c.processes[pid] = p
+	c.running.Go(func() {
+		if raw, err := p.pidfd.SyscallConn(); err == nil {
+			_ = raw.Read(hasExited) // or the file is closed
+		}
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if c.processes[pid] == p {
+			delete(c.processes, pid)
+		}
+		drop(p.pidfd)
+		c.detach(p)
+	})
+	return p, nil
+}
+
+func (p *process) isRunning() (running bool) {
+	if raw, err := p.pidfd.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { running = !hasExited(fd) })
+	}
+	return running
+}
+
+func hasExited(pidfd uintptr) bool {
+	for {
+		ready, err := unix.Poll([]unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}, 0)
+		if err != unix.EINTR {
+			return ready > 0
+		}
+	}
+}
+
+// detach needs c.mu. Closing a link waits for the kernel's grace periods, so each is closed aside.
+func (c *confinedLinks) detach(p *process) {
+	for _, attached := range p.links {
+		c.running.Go(func() { drop(attached) })
+	}
+	clear(p.links)
+}
+
+// willReplace notes that a thread other than the first is executing a program.
+func (c *confinedLinks) willReplace(pid int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if p, err := c.process(pid); err == nil {
+		p.replacing = true
+	}
+}
+
+// takeReplaced drops a process's links if willReplace was called for it, and tells whether it was.
+func (c *confinedLinks) takeReplaced(pid int) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	p := c.processes[pid]
+	if p == nil || !p.replacing {
+		return false
+	}
+	p.replacing = false
+	c.detach(p)
+	return true
+}
+
+func (c *confinedLinks) close() {
+	c.mu.Lock()
+	processes := c.processes
+	c.processes = nil
+	c.mu.Unlock()
+	for _, p := range processes {
+		drop(p.pidfd)
+	}
+	c.running.Wait()
+}

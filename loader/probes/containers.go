@@ -1,0 +1,127 @@
+package probes
+
+import (
+	"errors"
+	"fmt"
+	stdmaps "maps"
+	"os"
+	"slices"
+
+	"getkloak.io/kloak/maps"
+)
+
+// localFilesystems are those on which the gate stands. The kernel opens each file for the watcher,
+// and refuses the pod if it cannot, as may happen on NFS or FUSE. Notices cover the others.
+var localFilesystems = []string{
+	"overlay", "ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs",
+	"tmpfs", "ramfs", "rootfs", "erofs", "squashfs",
+}
+
+type watchedPod struct {
+	network uint64 // the inode number of its namespace
+	found   map[fileID]bool
+}
+
+type container struct {
+	pod  maps.PodID
+	root string
+}
+
+// Add watches a container, given any process in its mount namespace once the mounts are final.
+// When it returns, what the container already runs has its probes, and what it starts will wait for
+// them. The pod must be attached. Release ends it.
+func (w *Watcher) Add(pod maps.PodID, pid int) error {
+	namespace := namespaceOf(pid, "mnt")
+	switch namespace {
+	case 0:
+		return fmt.Errorf("watch process %d: %w", pid, os.ErrNotExist)
+	case inodeNumber("/proc/self/ns/mnt"), namespaceOf(1, "mnt"):
+		return fmt.Errorf("watch process %d: it has the machine's mounts, and needs a mount namespace of its own", pid)
+	}
+	w.mu.Lock()
+	if w.pods[pod] == nil {
+		w.pods[pod] = &watchedPod{namespaceOf(pid, "net"), map[fileID]bool{}}
+	}
+	w.mu.Unlock()
+
+	c := container{pod, procPath(pid, "root")}
+	if w.gate != nil {
+		if err := w.guard(c, pid); err != nil {
+			w.warnOfRace(err)
+		}
+	}
+	pids, err := processesIn("mnt", func(other uint64) bool { return other == namespace })
+	for _, pid := range pids {
+		err = errors.Join(err, w.probeMapped(c, pid))
+	}
+	return err
+}
+
+func (w *Watcher) guard(c container, pid int) error {
+	mounts, err := mountsOf(pid)
+	for _, m := range mounts {
+		if !m.noexec && slices.Contains(localFilesystems, m.kind) {
+			if failure := w.guardMount(c, m); failure != nil && !isAbsent(failure) {
+				err = errors.Join(err, fmt.Errorf("watch %s: %w", m.path, failure))
+			}
+		}
+	}
+	return err
+}
+
+func (w *Watcher) guardMount(c container, m mount) error {
+	handle, err := place{c.root, m.path}.resolve()
+	if err != nil {
+		return err
+	}
+	defer drop(handle)
+	// Another mount may lie over it.
+	if id, err := mountOf(handle); err != nil || id != m.id {
+		return err
+	}
+	w.mu.Lock()
+	w.mounts[m.id] = c
+	w.mu.Unlock()
+	return w.gate.guard(handle)
+}
+
+// forget stops probing for a pod. Its marks go with its mounts.
+func (w *Watcher) forget(pod maps.PodID) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.pods, pod)
+	stdmaps.DeleteFunc(w.mounts, func(_ uint64, c container) bool { return c.pod == pod })
+}
+
+func (w *Watcher) containerOf(file *os.File) (container, bool) {
+	id, err := mountOf(file)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	c, ok := w.mounts[id]
+	return c, ok && err == nil
+}
+
+// networkOf gives the namespace of a pod that is watched.
+func (w *Watcher) networkOf(pod maps.PodID) (uint64, bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if watched := w.pods[pod]; watched != nil {
+		return watched.network, true
+	}
+	return 0, false
+}
+
+// isNews tells whether this is the first time that a pod is seen to run a file.
+func (w *Watcher) isNews(pod maps.PodID, id fileID) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	watched := w.pods[pod]
+	if watched == nil || watched.found[id] {
+		return false
+	}
+	if len(watched.found) == analysesKept {
+		clear(watched.found)
+	}
+	watched.found[id] = true
+	return true
+}

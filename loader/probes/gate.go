@@ -1,0 +1,122 @@
+package probes
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Each opening that is held up costs a descriptor. Beyond this many, they pass unexamined.
+const heldMax = 512
+
+// gate holds up the opening of files until they have been examined, with fanotify's permission
+// events. It never refuses one, and the kernel lets all through once the descriptor is closed.
+type gate struct {
+	group    *os.File
+	patience time.Duration
+	deadman  *deadman
+	held     chan struct{}
+	running  sync.WaitGroup
+}
+
+// opening is a thread that waits to open a file.
+type opening struct {
+	file   *os.File
+	thread int
+	isExec bool
+}
+
+func newGate(patience, killAfter time.Duration, examine func(opening)) (*gate, error) {
+	fd, err := unix.FanotifyInit(
+		unix.FAN_CLASS_CONTENT|unix.FAN_CLOEXEC|unix.FAN_NONBLOCK|unix.FAN_UNLIMITED_MARKS|unix.FAN_REPORT_TID,
+		unix.O_RDONLY|unix.O_LARGEFILE|unix.O_CLOEXEC)
+	if err != nil {
+		return nil, fmt.Errorf("fanotify_init: %w", err)
+	}
+	g := &gate{group: os.NewFile(uintptr(fd), "fanotify"), patience: patience, held: make(chan struct{}, heldMax)}
+	if g.deadman, err = newDeadman(killAfter); err != nil {
+		return nil, errors.Join(err, g.group.Close())
+	}
+	g.running.Go(func() { g.serve(examine) })
+	return g, nil
+}
+
+// guard holds up what is opened through one mount, and not through other mounts of its filesystem.
+func (g *gate) guard(mountRoot *os.File) error {
+	return g.mark(unix.FAN_MARK_ADD|unix.FAN_MARK_MOUNT, unix.FAN_OPEN_PERM|unix.FAN_OPEN_EXEC_PERM, mountRoot)
+}
+
+// wave lets a file be opened without a stop, though not executed, until it is next written.
+func (g *gate) wave(file *os.File, examined version) {
+	// If either fails, the file is merely examined again, or is left to the notices.
+	_ = g.mark(unix.FAN_MARK_ADD|unix.FAN_MARK_IGNORED_MASK|unix.FAN_MARK_EVICTABLE, unix.FAN_OPEN_PERM, file)
+	if now, _ := versionOf(file); now != examined {
+		_ = g.mark(unix.FAN_MARK_REMOVE|unix.FAN_MARK_IGNORED_MASK, unix.FAN_OPEN_PERM, file)
+	}
+}
+
+func (g *gate) mark(flags uint, events uint64, file *os.File) (err error) {
+	raw, rawErr := g.group.SyscallConn()
+	if rawErr == nil {
+		rawErr = raw.Control(func(fd uintptr) { err = unix.FanotifyMark(int(fd), flags, events, unix.AT_FDCWD, pathOf(file)) })
+	}
+	return errors.Join(rawErr, err)
+}
+
+// serve waits for nothing but the next event, so that one slow file delays no other.
+func (g *gate) serve(examine func(opening)) {
+	defer g.deadman.stop()
+	buffer := make([]byte, 64*unix.FAN_EVENT_METADATA_LEN)
+	for {
+		_ = g.group.SetReadDeadline(g.deadman.feed()) // fails only once the group is closed
+		n, err := g.group.Read(buffer)
+		if errors.Is(err, os.ErrClosed) {
+			return
+		}
+		// Any other error concerns one event, which the kernel has then answered itself.
+		var event unix.FanotifyEventMetadata
+		for rest := buffer[:max(n, 0)]; len(rest) > 0; rest = rest[event.Event_len:] {
+			if _, err := binary.Decode(rest, binary.NativeEndian, &event); err != nil {
+				break
+			}
+			if event.Fd >= 0 {
+				g.hold(event, examine)
+			}
+		}
+	}
+}
+
+func (g *gate) hold(event unix.FanotifyEventMetadata, examine func(opening)) {
+	o := opening{os.NewFile(uintptr(event.Fd), "opened file"), int(event.Pid), event.Mask&unix.FAN_OPEN_EXEC_PERM != 0}
+	allow := sync.OnceFunc(func() {
+		// This fails only if the thread has been killed or the group closed, and nothing waits.
+		_ = binary.Write(g.group, binary.NativeEndian, unix.FanotifyResponse{Fd: event.Fd, Response: unix.FAN_ALLOW})
+	})
+	// This process opens files to probe them, and must not wait for itself.
+	if isOwn := unix.Tgkill(os.Getpid(), o.thread, 0) == nil; isOwn || len(g.held) == heldMax {
+		allow()
+		drop(o.file)
+		return
+	}
+	g.held <- struct{}{}
+	g.running.Go(func() {
+		timeout := time.AfterFunc(g.patience, allow)
+		examine(o)
+		timeout.Stop()
+		allow()
+		drop(o.file)
+		<-g.held
+	})
+}
+
+// Close lets everything through at once, and then waits for the examinations.
+func (g *gate) Close() error {
+	err := g.group.Close()
+	g.running.Wait()
+	return err
+}

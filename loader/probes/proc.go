@@ -1,0 +1,109 @@
+package probes
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// namespaceOf gives the inode number of a process's namespace of some kind, or 0 if it has gone.
+func namespaceOf(pid int, kind string) uint64 { return inodeNumber(procPath(pid, "ns/"+kind)) }
+
+func inodeNumber(path string) uint64 {
+	var stat unix.Stat_t
+	if unix.Stat(path, &stat) != nil {
+		return 0
+	}
+	return stat.Ino
+}
+
+// processesIn lists the processes whose namespace of some kind is one of those wanted.
+func processesIn(kind string, wanted func(namespace uint64) bool) (pids []int, err error) {
+	list, err := os.ReadDir("/proc")
+	for _, item := range list {
+		if pid, err := strconv.Atoi(item.Name()); err == nil && wanted(namespaceOf(pid, kind)) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids, err
+}
+
+// processOf gives the process that a thread belongs to.
+func processOf(thread int) (pid int, err error) {
+	status, err := os.ReadFile(procPath(thread, "status"))
+	if err != nil {
+		return 0, err
+	}
+	_, rest, _ := bytes.Cut(status, []byte("\nTgid:"))
+	_, err = fmt.Sscan(string(rest), &pid)
+	return pid, err
+}
+
+// eachMapped calls f with each file from which a process has code, even if it has been deleted.
+func eachMapped(pid int, f func(*os.File)) error {
+	list, err := os.Open(procPath(pid, "maps"))
+	if err != nil {
+		return err
+	}
+	defer drop(list)
+	seen := map[string]bool{}
+	lines := bufio.NewScanner(list)
+	for lines.Scan() {
+		// range permissions offset device inode path
+		fields := strings.Fields(lines.Text())
+		if len(fields) < 6 || !strings.Contains(fields[1], "x") || fields[4] == "0" {
+			continue
+		}
+		key := strings.Join(fields[3:], " ")
+		var from, to uint64
+		if _, err := fmt.Sscanf(fields[0], "%x-%x", &from, &to); err != nil || seen[key] {
+			continue
+		}
+		seen[key] = true
+		file, err := place{Path: procPath(pid, fmt.Sprintf("map_files/%x-%x", from, to))}.open()
+		if isAbsent(err) {
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		f(file)
+		drop(file)
+	}
+	return lines.Err()
+}
+
+// mount is a line of mountinfo.
+type mount struct {
+	id         uint64
+	path, kind string
+	noexec     bool
+}
+
+var unescapeMountPath = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
+
+func mountsOf(pid int) (mounts []mount, err error) {
+	text, err := os.ReadFile(procPath(pid, "mountinfo"))
+	for line := range strings.Lines(string(text)) {
+		// id parent device root path options optional... - kind
+		before, after, _ := strings.Cut(line, " - ")
+		fields := strings.Split(before, " ")
+		if id, err := strconv.ParseUint(fields[0], 10, 64); err == nil && len(fields) >= 6 {
+			kind, _, _ := strings.Cut(after, " ")
+			mounts = append(mounts, mount{id, unescapeMountPath.Replace(fields[4]), kind, strings.Contains(fields[5], "noexec")})
+		}
+	}
+	return mounts, err
+}
+
+// mountOf gives the id of the mount through which a file was opened.
+func mountOf(file *os.File) (uint64, error) {
+	var stat unix.Statx_t
+	err := unix.Statx(int(file.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_MNT_ID, &stat)
+	return stat.Mnt_id, err
+}

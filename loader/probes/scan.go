@@ -1,0 +1,87 @@
+package probes
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path"
+	"strings"
+
+	"getkloak.io/kloak/loader/hooks"
+	"getkloak.io/kloak/maps"
+)
+
+const (
+	namesPerDirMax = 1 << 16
+	commandsMax    = 32
+)
+
+var (
+	libraryPrefixes = []string{"libcrypto", "libgnutls.", "libnode."}
+	commandDirs     = []string{"/", "/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}
+)
+
+// ScanRoot is AttachFile for the TLS libraries in a container's root, and for each word of its
+// command line that names a program there. Where a Watcher cannot hold up an exec, that is what
+// covers the container's first handshake.
+func (p *Probes) ScanRoot(ctx context.Context, pod maps.PodID, root string, entry []string) error {
+	if _, err := os.Stat(root); err != nil {
+		return err
+	}
+	var errs []error
+	for _, file := range append(commandPaths(entry), libraryPaths(root)...) {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if err := p.attachAt(pod, place{root, file}); !isAbsent(err) {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// commandPaths splits the arguments too, for `sh -c "exec server"`.
+func commandPaths(entry []string) (paths []string) {
+	words := strings.Fields(strings.Join(entry, " "))
+	for _, word := range words[:min(len(words), commandsMax)] {
+		switch {
+		case len(word) > 255:
+		case strings.Contains(word, "/"):
+			paths = append(paths, path.Join("/", word))
+		default:
+			for _, dir := range commandDirs {
+				paths = append(paths, path.Join(dir, word))
+			}
+		}
+	}
+	return paths
+}
+
+func libraryPaths(root string) (paths []string) {
+	for _, dir := range hooks.LibraryDirs {
+		for _, name := range namesAt(place{root, dir}) {
+			for _, prefix := range libraryPrefixes {
+				if strings.HasPrefix(name, prefix) && strings.Contains(name, ".so") {
+					paths = append(paths, path.Join(dir, name))
+				}
+			}
+		}
+	}
+	return paths
+}
+
+// namesAt lists a directory. One that cannot be read has no libraries to load.
+func namesAt(at place) []string {
+	handle, err := at.resolve()
+	if err != nil {
+		return nil
+	}
+	defer drop(handle)
+	dir, err := os.Open(pathOf(handle) + "/.")
+	if err != nil {
+		return nil
+	}
+	defer drop(dir)
+	names, _ := dir.Readdirnames(namesPerDirMax)
+	return names
+}
