@@ -1,0 +1,55 @@
+package probes_test
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+
+	"getkloak.io/kloak/test/compat/capture"
+	"getkloak.io/kloak/test/testnet"
+)
+
+// Python loads OpenSSL with dlopen, on the import.
+const pythonGet = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1]).read()"
+
+func TestCandidatesOpenEveryRecordOfTheClient(t *testing.T) {
+	capture.EachSuite(t, func(t *testing.T, server *testnet.Server, _ testnet.ServerOptions) {
+		tap := capture.NewTap(t, server, nil)
+		for name, command := range map[string][]string{
+			"Go":             {goClient},
+			"shared OpenSSL": {"curl", "-sS"},
+			"dlopen":         {"python3", "-c", pythonGet},
+			"Node":           {"node", "-e", "require('https').get(process.argv[1], r => r.resume())"},
+			"GnuTLS":         {"wget", "-qO-", "--ca-certificate", testnet.CAFile},
+		} {
+			t.Run(name, func(t *testing.T) {
+				pod := confinedPod(t)
+				pod.Run(t, command[0], append(command[1:], tap.URL)...)
+				tap.WantOpened(t, pod)
+				if keys := capture.Keys(pod); len(keys) > 4 {
+					t.Errorf("one handshake gave %d candidates, and has at most 4 keys", len(keys))
+				}
+			})
+		}
+	})
+}
+
+func TestKeysOfAKeyUpdateAreCaptured(t *testing.T) {
+	pod, tap := confinedPod(t), newTap(t)
+	var output testnet.Buffer
+	client := pod.Command("openssl", "s_client", "-tls1_3", "-connect", tap.Address)
+	client.Stdout, client.Stderr = &output, &output
+	input, err := client.StdinPipe()
+	testnet.Must(t, err)
+	testnet.Must(t, client.Start())
+	for _, step := range [][2]string{{"K\n", "KEYUPDATE"}, {"GET / HTTP/1.0\r\n\r\n", "200 OK"}} {
+		_, err = io.WriteString(input, step[0])
+		testnet.Must(t, err)
+		testnet.Eventually(t, fmt.Sprintf("%q", step[1]), func() bool { return strings.Contains(output.String(), step[1]) })
+	}
+	testnet.Must(t, client.Wait())
+	if used := tap.WantOpened(t, pod); used != 3 {
+		t.Errorf("the client used %d keys, want the handshake's, the application's and the updated one", used)
+	}
+}

@@ -1,0 +1,74 @@
+package probes_test
+
+import (
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"getkloak.io/kloak/loader"
+	"getkloak.io/kloak/loader/probes"
+	"getkloak.io/kloak/test/compat/capture"
+	"getkloak.io/kloak/test/testnet"
+	"getkloak.io/kloak/test/testnet/dataplane"
+)
+
+// goClient is a stripped Go program. It is in the node's memory, so only these tests run it.
+const goClient = testnet.Dir + "/client"
+
+func TestMain(m *testing.M) {
+	testnet.Main(m, dataplane.Install, func() error {
+		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", goClient, "../../test/compat/testdata/client.go")
+		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
+		return build.Run()
+	})
+}
+
+// newPod makes a pod that nothing watches.
+func newPod(t *testing.T) *dataplane.Pod {
+	pod := dataplane.NewPod(t)
+	t.Cleanup(func() { testnet.Must(t, dataplane.Loader.Probes().Release(pod.Network.ID)) })
+	return pod
+}
+
+// watch watches a pod, and fails the test if the watcher has anything to complain of.
+func watch(t *testing.T, pod *dataplane.Pod, options probes.WatchOptions) *probes.Watcher {
+	var log testnet.Buffer
+	options.Log = slog.New(slog.NewTextHandler(&log, nil))
+	watcher, err := dataplane.Loader.Probes().Watch(t.Context(), options)
+	testnet.Must(t, err)
+	t.Cleanup(func() {
+		if err := watcher.Close(); err != nil || log.String() != "" {
+			t.Errorf("the watcher closed with %v, and logged: %s", err, &log)
+		}
+	})
+	testnet.Must(t, watcher.Add(pod.Network.ID, pod.PID()))
+	return watcher
+}
+
+func confinedPod(t *testing.T) *dataplane.Pod {
+	pod := newPod(t)
+	watch(t, pod, probes.WatchOptions{Confined: true})
+	return pod
+}
+
+func newTap(t *testing.T) *capture.Tap {
+	return capture.NewTap(t, testnet.StartGo(t, testnet.NewHost(t), testnet.ServerOptions{}), nil)
+}
+
+// copyTo writes a program to a path: in place, if there is a file already.
+func copyTo(t *testing.T, path, from string) string {
+	data, err := os.ReadFile(from)
+	testnet.Must(t, err)
+	testnet.Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+	testnet.Must(t, os.WriteFile(path, data, 0o755))
+	return path
+}
+
+func probesOf(t *testing.T, pod *dataplane.Pod) []probes.Probe {
+	list, err := loader.ListProbes(loader.DefaultPinDir)
+	testnet.Must(t, err)
+	return slices.DeleteFunc(list, func(p probes.Probe) bool { return !slices.Contains(p.Pods, pod.Network.ID) })
+}

@@ -1,0 +1,117 @@
+package capture
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/subtle"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+
+	"golang.org/x/crypto/chacha20poly1305"
+
+	"getkloak.io/kloak/bpf"
+	"getkloak.io/kloak/test/testnet/dataplane"
+)
+
+const (
+	headerSize       = 5
+	tagSize          = 16
+	changeCipherSpec = 20
+	handshake        = 22
+)
+
+// Keys reads a pod's candidates.
+func Keys(pod *dataplane.Pod) (keys []bpf.StateKey) {
+	var page bpf.StateKeyPage
+	ring := dataplane.Loader.State().Map(bpf.StateMapKeys)
+	for at := (bpf.StateKeyPageKey{Pod: uint64(pod.Network.ID)}); ring.Lookup(&at, &page) == nil; at.Page++ {
+		keys = append(keys, page.Keys[:]...)
+	}
+	return slices.DeleteFunc(keys, func(key bpf.StateKey) bool { return key.KeyLength == 0 })
+}
+
+// WantOpened fails the test unless the pod's candidates open every encrypted record that has passed
+// the tap since the last call. It gives the number of keys that this took.
+func (tap *Tap) WantOpened(t testing.TB, pod *dataplane.Pod) (used int) {
+	t.Helper()
+	streams, keys := tap.take(), Keys(pod)
+	if len(streams) == 0 {
+		t.Fatal("no connection passed the tap")
+	}
+	for i, stream := range streams {
+		n, err := openStream(stream, keys)
+		if err != nil {
+			t.Fatalf("connection %d: %v", i, err)
+		}
+		used += n
+	}
+	return used
+}
+
+func openStream(stream []byte, keys []bpf.StateKey) (used int, err error) {
+	var current bpf.StateKey
+	var sequence uint64
+	changed := false
+	for len(stream) >= headerSize {
+		size := headerSize + int(binary.BigEndian.Uint16(stream[3:]))
+		if size > len(stream) {
+			break
+		}
+		record := stream[:size]
+		stream = stream[size:]
+		switch {
+		case record[0] == changeCipherSpec:
+			changed = true
+		case record[0] == handshake && !changed:
+		case used > 0 && opens(current, sequence, record):
+			sequence++
+		default:
+			i := slices.IndexFunc(keys, func(key bpf.StateKey) bool { return opens(key, 0, record) })
+			if i < 0 {
+				return used, fmt.Errorf("none of %d candidates opens the record of type %d that follows %d under key %d", len(keys), record[0], sequence, used)
+			}
+			current, sequence, used = keys[i], 1, used+1
+		}
+	}
+	if used == 0 {
+		return 0, errors.New("it has no encrypted record")
+	}
+	return used, nil
+}
+
+// opens tries a record in each way that the candidate's lengths and cipher allow.
+func opens(key bpf.StateKey, sequence uint64, record []byte) bool {
+	header, body := record[:headerSize], record[headerSize:]
+	number := binary.BigEndian.AppendUint64(nil, sequence)
+	nonce := key.Iv
+	if key.IvLength == 4 {
+		body = body[copy(nonce[4:], body):]
+	} else {
+		subtle.XORBytes(nonce[4:], nonce[4:], number)
+	}
+	tls12 := binary.BigEndian.AppendUint16(slices.Concat(number, header[:3]), uint16(len(body)-tagSize))
+	for _, aead := range aeads(key) {
+		for _, data := range [][]byte{header, tls12} {
+			if _, err := aead.Open(nil, nonce[:], body, data); err == nil {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func aeads(key bpf.StateKey) (list []cipher.AEAD) {
+	secret, kind := key.Key[:key.KeyLength], bpf.StateKeyCipher(key.Cipher)
+	if block, err := aes.NewCipher(secret); err == nil && kind != bpf.StateKeyCipherKEY_CIPHER_CHACHA20 {
+		if gcm, err := cipher.NewGCM(block); err == nil {
+			list = append(list, gcm)
+		}
+	}
+	if chacha, err := chacha20poly1305.New(secret); err == nil && kind != bpf.StateKeyCipherKEY_CIPHER_AES_GCM {
+		list = append(list, chacha)
+	}
+	return list
+}
