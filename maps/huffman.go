@@ -62,12 +62,13 @@ func newBase64Code(text string, alignment int) base64Code {
 		}
 	}
 	if count > 0 {
-		code.tail = edge{own: pending << (6 - count) & 0x3f, unknown: 0x3f >> count}
+		// What follows is ASCII, so its first bit is known.
+		code.tail = edge{own: pending << (6 - count) & 0x3f, unknown: 0x1f >> count}
 	}
 	return code
 }
 
-// slack is the least number of bits that the value leaves spare, whatever stands around it.
+// slack is the least number of bits that the value leaves spare, whatever text stands around it.
 func (c base64Code) slack(value base64Code) int {
 	return c.bits - value.bits + c.head.slack(value.head) + c.tail.slack(value.tail)
 }

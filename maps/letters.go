@@ -1,30 +1,16 @@
 package maps
 
-import (
-	"math/rand/v2"
-	"slices"
-)
+import "math/rand/v2"
 
 const (
 	// alphabet has the letters with Huffman codes of 7 and 8 bits.
 	alphabet    = "BCDEFGHIJKLMNOPQRSTUVWXYZjkqvwxyz"
 	wideLetters = "XZ" // those of 8 bits
-)
 
-// Base64 erases the alphabet's advantage, but some pairs of letters keep long codes at all three
-// alignments. followers has the best few to come after each letter.
-var followers = func() (best [256][]byte) {
-	const choices = 6
-	for _, a := range []byte(alphabet) {
-		weight := func(b byte) int {
-			return sextetBits[b>>2] + sextetBits[a&3<<4|b>>4] + sextetBits[a&15<<2|b>>6] + sextetBits[b&63]
-		}
-		letters := []byte(alphabet)
-		slices.SortStableFunc(letters, func(x, y byte) int { return weight(y) - weight(x) })
-		best[a] = letters[:choices]
-	}
-	return best
-}()
+	// Base64 erases the alphabet's advantage: a digit's code has 6.5 bits on average. These
+	// letters give 7 at all three alignments, and F and V the most.
+	roomyInBase64 = "DELPQTUFFFVVV"
+)
 
 // drawLetters draws a tag from the whole alphabet, and then letters that leave room for a value:
 // `wide` of them with the longest plain codes, and the rest with long codes under Base64.
@@ -37,8 +23,7 @@ func drawLetters(random *rand.Rand, length, wide int) string {
 		case i >= length-wide:
 			letters[i] = wideLetters[random.IntN(len(wideLetters))]
 		default:
-			next := followers[letters[i-1]]
-			letters[i] = next[random.IntN(len(next))]
+			letters[i] = roomyInBase64[random.IntN(len(roomyInBase64))]
 		}
 	}
 	return string(letters)
@@ -49,7 +34,7 @@ func drawLetters(random *rand.Rand, length, wide int) string {
 func roomyLetters(random *rand.Rand, length, wide int) string {
 	best, most := "", -1
 	// Long draws hardly differ in room.
-	for range max(1, min(16, 1024/length)) {
+	for range max(1, min(32, 2048/length)) {
 		letters := drawLetters(random, length, wide)
 		room := 0
 		for alignment := range 3 {
@@ -76,10 +61,11 @@ func wideFor(value string) (wide int, fits bool) {
 }
 
 // searchLetters draws until the fit is as wanted, and else returns the best that it saw.
-func searchLetters(random *rand.Rand, value string, want fit, tries int) (string, fit) {
+func searchLetters(random *rand.Rand, value string, want fit) (string, fit) {
 	wide, _ := wideFor(value)
 	best, bestFit := "", fit(-1)
-	for ; tries > 0 && bestFit < want; tries-- {
+	// A long value fits at once or never. A short one is worth many tries.
+	for tries := max(4, min(256, 1<<13/len(value))); tries > 0 && bestFit < want; tries-- {
 		letters := roomyLetters(random, len(value), wide)
 		if f := fitOf(letters, value); f > bestFit {
 			best, bestFit = letters, f

@@ -18,8 +18,8 @@ type pass struct {
 		secrets     map[uint64]bool
 		names       map[uint64]bool
 		headers     map[uint64]bool
-		podRules    map[bpf.StatePodRuleKey]bool
-		podNetworks map[bpf.StatePodNetworkKey]bool
+		podRules    map[bpf.StatePodRuleKey]uint32
+		podNetworks map[bpf.StatePodNetworkKey]uint32
 		bindings    map[bpf.StateBindingKey]bool
 		pods        map[PodID]bool
 		veths       map[uint32]bool
@@ -31,8 +31,8 @@ func newPass(s *State) *pass {
 	p.want.secrets = make(map[uint64]bool, len(p.entries))
 	p.want.names = make(map[uint64]bool, len(p.nameRules.have))
 	p.want.headers = map[uint64]bool{}
-	p.want.podRules = make(map[bpf.StatePodRuleKey]bool, len(p.podRules.have))
-	p.want.podNetworks = map[bpf.StatePodNetworkKey]bool{}
+	p.want.podRules = make(map[bpf.StatePodRuleKey]uint32, len(p.podRules.have))
+	p.want.podNetworks = map[bpf.StatePodNetworkKey]uint32{}
 	p.want.bindings = make(map[bpf.StateBindingKey]bool, len(p.bindings.have))
 	p.want.pods = map[PodID]bool{}
 	p.want.veths = map[uint32]bool{}
@@ -63,8 +63,8 @@ func (p *pass) removeRest() error {
 		func() error { return p.pods.prune(in(p.want.pods)) },
 		func() error { return p.bindings.prune(in(p.want.bindings)) },
 		func() error { return p.secrets.prune(in(p.want.secrets)) },
-		func() error { return p.podRules.prune(in(p.want.podRules)) },
-		func() error { return p.podNetworks.prune(in(p.want.podNetworks)) },
+		func() error { return narrow(p.podRules, p.want.podRules) },
+		func() error { return narrow(p.podNetworks, p.want.podNetworks) },
 		func() error {
 			return p.nameRules.prune(func(name bpf.StateName) bool { return p.want.names[p.nameRules.have[name]] })
 		},

@@ -2,7 +2,11 @@ package maps
 
 import (
 	"encoding/binary"
+	"errors"
+	"fmt"
 	"net/netip"
+
+	"github.com/cilium/ebpf"
 
 	"getkloak.io/kloak/bpf"
 )
@@ -22,17 +26,41 @@ func (p *pass) addRules(pod PodID, entries []*entry) error {
 	var failure error
 	for id, places := range names {
 		key := bpf.StatePodRuleKey{Pod: uint64(pod), Rule: id}
-		p.want.podRules[key] = true
-		failure = worse(failure, p.podRules.put(key, places))
+		failure = worse(failure, widen(p.podRules, p.want.podRules, key, places))
 	}
 	for network := range networks {
 		key := bpf.StatePodNetworkKey{Addr: network.Addr().As16()}
 		key.PrefixLength = uint32(8*len(key.Pod) + network.Bits())
 		binary.NativeEndian.PutUint64(key.Pod[:], uint64(pod))
-		p.want.podNetworks[key] = true
-		failure = worse(failure, p.podNetworks.put(key, coveringPlaces(networks, network)))
+		failure = worse(failure, widen(p.podNetworks, p.want.podNetworks, key, coveringPlaces(networks, network)))
 	}
 	return failure
+}
+
+// widen adds places to a rule and takes none away, so that a place which moves from one rule to
+// another is never missing from both. For a new network, the lookup finds the one that it will hide.
+func widen[K comparable](t *table[K, uint32], want map[K]uint32, key K, places uint32) error {
+	want[key] = places
+	if t.have[key] == places {
+		return nil
+	}
+	var old uint32
+	if err := t.state.Map(t.name).Lookup(bytesOf(&key), &old); err != nil && !errors.Is(err, ebpf.ErrKeyNotExist) {
+		return fmt.Errorf("read map %s: %w", t.name, err)
+	}
+	return t.put(key, places|old)
+}
+
+// narrow leaves exactly the wanted rules and places, once all have been widened.
+func narrow[K comparable](t *table[K, uint32], want map[K]uint32) error {
+	for key, have := range t.have {
+		if places, ok := want[key]; ok && places != have {
+			if err := t.put(key, places); err != nil {
+				return err
+			}
+		}
+	}
+	return t.prune(in(want))
 }
 
 // coveringPlaces includes the wider networks, since the kernel finds only the longest match.

@@ -24,25 +24,22 @@ func newPlaceholder(random *rand.Rand, v Value, p Policy) (string, error) {
 	if err := CheckValue(v, p); err != nil {
 		return "", err
 	}
-	value := swapped(v.whole(), p)
-	// A long value fits at once or never. A short one is worth many tries.
-	tries := max(8, min(1000, 1<<18/len(value)))
-	letters, _ := searchLetters(random, value, wantedFit(p.In), tries)
-	for least := reachableFit(value, p.In); fitOf(letters, value) < least; {
-		letters, _ = searchLetters(random, value, least, tries)
-	}
+	letters, _ := searchLetters(random, swapped(v.whole(), p), wantedFit(p.In))
 	_, newline := cutNewline(v.whole())
 	return p.KeepPrefix + letters + newline, nil
 }
 
 // Carries returns nil if a placeholder can go on serving a value, and else the reason to draw a new
 // one. Trailing newlines play no part.
+//
+// A new placeholder stops the swap for every running pod. So one is not worth drawing for a value
+// that would miss the fit only inside Basic credentials over HTTP/2: CheckFit reports that.
 func Carries(placeholder string, v Value, p Policy) error {
 	if err := checkPlaceholder(placeholder, v, p); err != nil {
 		return err
 	}
 	value := swapped(v.whole(), p)
-	if f := fitOf(swapped(placeholder, p), value); f < wantedFit(p.In) && f < reachableFit(value, p.In) {
+	if _, fits := wideFor(value); fits && wantedFit(p.In) > fitsNot && plainBits(swapped(placeholder, p)) < plainBits(value) {
 		return errors.New("in HTTP/2 the value's compressed form is longer than this placeholder's")
 	}
 	return nil
@@ -64,14 +61,20 @@ func CheckFit(placeholder string, v Value, p Policy) error {
 	if err := checkPlaceholder(placeholder, v, p); err != nil {
 		return err
 	}
-	const fix = "its compressed form is longer than the placeholder's. Use HTTP/1.1, or a longer value of letters and digits"
-	switch f := fitOf(swapped(placeholder, p), swapped(v.whole(), p)); {
-	case f >= wantedFit(p.In):
+	value, want := swapped(v.whole(), p), wantedFit(p.In)
+	got := fitOf(swapped(placeholder, p), value)
+	if got >= want {
 		return nil
-	case f == fitsPlain:
-		return errors.New("the value may not be swapped inside Basic credentials over HTTP/2: " + fix)
 	}
-	return errors.New("the value may not be swapped in headers or URLs over HTTP/2: " + fix)
+	where, fix := "in headers or URLs", "Use HTTP/1.1, or a longer value of letters and digits"
+	if got == fitsPlain {
+		where = "inside Basic credentials"
+	}
+	// Fixed draws, so that the warning is the same at every call.
+	if _, fresh := searchLetters(rand.New(rand.NewPCG(0, 0)), value, want); fresh > got {
+		fix = "If that concerns you, a new placeholder should fit: delete the shadow Secret, and restart its pods"
+	}
+	return fmt.Errorf("the value may not be swapped %s over HTTP/2, where its compressed form is longer than the placeholder's. %s", where, fix)
 }
 
 // checkPlaceholder checks what the kernel relies on.
@@ -103,14 +106,4 @@ func wantedFit(in Places) fit {
 		return fitsPlain
 	}
 	return fitsNot
-}
-
-// reachableFit is the fit that NewPlaceholder promises, and so the only one worth restarting pods
-// for. It is the same at every call: what a few fixed draws reach, random ones soon reach too.
-func reachableFit(value string, in Places) fit {
-	if _, fits := wideFor(value); !fits {
-		return fitsNot
-	}
-	_, f := searchLetters(rand.New(rand.NewPCG(0, 0)), value, wantedFit(in), 4)
-	return min(f, wantedFit(in))
 }

@@ -1,0 +1,137 @@
+package maps
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cilium/ebpf"
+
+	"getkloak.io/kloak/bpf"
+)
+
+const alphanumerics = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func wantError(t testing.TB, err error, part string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		t.Errorf("got the error %v, want one that says %q", err, part)
+	}
+}
+
+func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 1)) }
+
+func randomText(random *rand.Rand, letters string, length int) string {
+	text := make([]byte, length)
+	for i := range text {
+		text[i] = letters[random.IntN(len(letters))]
+	}
+	return string(text)
+}
+
+func policyOf(t testing.TB, hosts, ports, places string) (p Policy) {
+	t.Helper()
+	var err error
+	p.Hosts, err = ParseHosts(hosts)
+	must(t, err)
+	p.Ports, err = ParsePorts(ports)
+	must(t, err)
+	p.In, err = ParsePlaces(places)
+	must(t, err)
+	return p
+}
+
+func secretOf(random *rand.Rand, name string, length int, p Policy) Secret {
+	value := NewValue([]byte(randomText(random, alphanumerics, length)))
+	return Secret{Name: name, Placeholder: randomText(random, alphabet, length), Value: value, Policy: p}
+}
+
+func podOf(id int, secrets ...string) Pod {
+	return Pod{Network: Network{ID: PodID(id), Veth: 100 + id}, Name: fmt.Sprint("pod", id), Secrets: secrets}
+}
+
+// newState makes the real maps, unpinned. sizes overrides their numbers of entries.
+func newState(t testing.TB, sizes map[string]uint32) *State {
+	t.Helper()
+	specs, err := bpf.Specs()
+	must(t, err)
+	s := &State{dir: t.TempDir(), maps: map[string]*ebpf.Map{}, beforeWrite: func() error { return nil }}
+	t.Cleanup(func() { must(t, s.Close()) })
+	must(t, os.Mkdir(Dir(s.dir), 0o700))
+	for _, object := range specs {
+		for name, spec := range object.Maps {
+			if spec.Pinning != ebpf.PinByName || s.maps[name] != nil {
+				continue
+			}
+			spec.Pinning = ebpf.PinNone
+			if size, ok := sizes[name]; ok {
+				spec.MaxEntries = size
+			}
+			m, err := ebpf.NewMap(spec)
+			must(t, err)
+			s.maps[name] = m
+		}
+	}
+	return s
+}
+
+// smallState is quick to read whole.
+func smallState(t testing.TB) *State {
+	t.Helper()
+	specs, err := bpf.Specs()
+	must(t, err)
+	sizes := map[string]uint32{}
+	for _, object := range specs {
+		for name, spec := range object.Maps {
+			if isKeyed(spec.Type) {
+				sizes[name] = min(spec.MaxEntries, 512)
+			}
+		}
+	}
+	return newState(t, sizes)
+}
+
+// restarted is the same maps as a new process sees them.
+func restarted(s *State) *State {
+	return &State{dir: s.dir, maps: s.maps, beforeWrite: func() error { return nil }}
+}
+
+// countWrites syncs, and counts the updates and deletions.
+func countWrites(t testing.TB, s *State, d Desired) (writes int) {
+	t.Helper()
+	s.beforeWrite = func() error { writes++; return nil }
+	must(t, s.Sync(d))
+	return writes
+}
+
+func boundSecrets(t testing.TB, s *State, id PodID) (names []string) {
+	t.Helper()
+	pods, err := s.Pods()
+	must(t, err)
+	i := slices.IndexFunc(pods, func(p PodInfo) bool { return p.ID == id })
+	if i < 0 {
+		t.Fatalf("pod %d is not in the kernel", id)
+	}
+	for _, binding := range pods[i].Bindings {
+		names = append(names, binding.Secret)
+	}
+	return names
+}
+
+func numbered(format string, count int) string {
+	items := make([]string, count)
+	for i := range items {
+		items[i] = fmt.Sprintf(format, i+1)
+	}
+	return strings.Join(items, ",")
+}
