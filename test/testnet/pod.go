@@ -101,6 +101,14 @@ func (p *Pod) remove() error {
 	return errors.Join(err, Node.IP("link delete %s", p.Veth), netns.DeleteNamed(p.Name), os.RemoveAll(p.Dir))
 }
 
+// Addr is the pod's address of a family.
+func (p *Pod) Addr(family Family) netip.Addr {
+	if family == IPv6 {
+		return p.IPv6
+	}
+	return p.IPv4
+}
+
 // SetResolvConf sets what the pod's commands find in /etc/resolv.conf.
 func (p *Pod) SetResolvConf(text string) error {
 	return os.WriteFile(p.resolvConf(), []byte(text), 0o644)

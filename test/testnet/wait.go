@@ -1,12 +1,17 @@
 package testnet
 
 import (
+	"flag"
 	"testing"
 	"time"
 )
 
 // Patience bounds every wait. It is long so that only a stall exceeds it, not a busy machine.
-const Patience = 90 * time.Second
+var Patience = 90 * time.Second
+
+func init() {
+	flag.DurationVar(&Patience, "patience", Patience, "how long a test waits for anything")
+}
 
 // Must ends the test if there is an error.
 func Must(t testing.TB, err error) {

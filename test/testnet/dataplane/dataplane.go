@@ -13,6 +13,10 @@
 package dataplane
 
 import (
+	"context"
+	"errors"
+	"log/slog"
+	"math"
 	"sync"
 	"time"
 
@@ -25,6 +29,7 @@ import (
 var Loader *loader.Loader
 
 var (
+	watcher   *loader.Watcher
 	desiredMu sync.Mutex
 	pods      = map[*Pod]bool{}
 )
@@ -34,7 +39,11 @@ func Install() (err error) {
 	if Loader, err = loader.Install(loader.Options{PinDir: loader.DefaultPinDir}); err != nil {
 		return err
 	}
-	return change(func() {})
+	// Pods run the machine's own files, so their probes are for one process each.
+	watcher, err = Loader.Probes().Watch(context.Background(), loader.WatchOptions{Confined: true, Patience: testnet.Patience, Log: slog.Default()})
+	// The test process is in no pod, but its threads go there to shake hands.
+	const noPod = math.MaxUint64
+	return errors.Join(err, Loader.Probes().AttachFile(noPod, testnet.Self), change(func() {}))
 }
 
 // change alters pods or secrets, and syncs them.

@@ -9,7 +9,7 @@ import (
 	"getkloak.io/kloak/test/testnet"
 )
 
-// Pod is a pod with the data plane attached.
+// Pod is a pod with the data plane attached, and probes on whatever it runs.
 type Pod struct {
 	*testnet.Pod
 	Network maps.Network
@@ -29,12 +29,14 @@ func NewPod(t testing.TB, secrets ...*Secret) *Pod {
 		if t.Failed() {
 			t.Logf("%s counted %v", p.Name, p.Counts(t))
 		}
-		if err := errors.Join(Loader.DetachPod(p.Network.ID), change(func() { delete(pods, p) })); err != nil {
+		err := errors.Join(Loader.Probes().Release(p.Network.ID), Loader.DetachPod(p.Network.ID), change(func() { delete(pods, p) }))
+		if err != nil {
 			t.Errorf("release %s: %v", p.Name, err)
 		}
 	})
 	testnet.Must(t, change(func() { pods[p] = true }))
 	testnet.Must(t, Loader.AttachPod(p.Network, p.Path(), p.Cgroup))
+	testnet.Must(t, watcher.Add(p.Network.ID, p.PID()))
 	return p
 }
 
