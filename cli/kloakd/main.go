@@ -30,6 +30,7 @@ func newApp() *cli.App {
 		Version: kloak.Version,
 		Suggest: true,
 		Commands: []*cli.Command{
+			agentCommand(),
 			controllerCommand(),
 			uninstallCommand(),
 			cleanNodeCommand(),

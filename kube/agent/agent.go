@@ -1,0 +1,150 @@
+// Package agent makes one node's data plane follow Kubernetes. It decides nothing about traffic,
+// and keeps nothing that it cannot read again from the API, the node or the pinned maps.
+//
+//	API server ── cluster ──────────────┐
+//	runtime ───── hooks ─────┐          ├── plan ── reconcile ──> maps, links
+//	cgroups ───── discovery ─┴─ sandboxes
+//	                         └──────────────────────── probes ──> uprobes
+package agent
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/record"
+
+	"getkloak.io/kloak/kube/agent/host"
+	"getkloak.io/kloak/kube/agent/nri"
+	"getkloak.io/kloak/kube/annotations"
+	"getkloak.io/kloak/loader"
+	"getkloak.io/kloak/maps"
+)
+
+// Config is the agent's flags and surroundings.
+type Config struct {
+	NodeName       string // empty for every pod of the cluster
+	PinDir         string
+	CgroupPath     string
+	HostRoot       string
+	NRISocket      string // empty for no NRI
+	ClusterDNSFile string // a resolv.conf that the kubelet wrote; may be empty
+	DNS            maps.DNSConfig
+	ResyncPeriod   time.Duration
+	Defaults       annotations.Defaults
+	Version        string
+
+	Client   kubernetes.Interface
+	Recorder record.EventRecorder
+	Registry prometheus.Registerer
+	Log      *slog.Logger
+}
+
+// Agent serves one node.
+type Agent struct {
+	config    Config
+	log       *slog.Logger
+	host      *host.Host
+	cluster   *cluster
+	sandboxes *sandboxes
+	progress  *progress
+	discovery *discovery
+	events    *events
+	metrics   *metrics
+
+	loader   atomic.Pointer[loader.Loader] // nil until this agent is the node's writer
+	standby  atomic.Bool                   // it waits for another agent to exit
+	informed atomic.Bool                   // it has read all that its pods depend on
+	synced   atomic.Bool
+}
+
+// New checks the configuration against the node, and changes nothing there.
+func New(config Config) (*Agent, error) {
+	cgroups, err := loader.CgroupRoot(config.CgroupPath)
+	if err != nil {
+		return nil, err
+	}
+	a := &Agent{
+		config: config, log: config.Log, host: &host.Host{Root: config.HostRoot, Cgroups: cgroups},
+		progress: newProgress(), discovery: newDiscovery(), events: newEvents(config.Recorder, config.Log),
+	}
+	a.sandboxes = newSandboxes(a.progress.change)
+	a.metrics = newMetrics(config.Registry, a.state)
+	return a, a.host.InNetwork(func() error { return maps.CheckVirtualIPRoutes(config.DNS.VirtualIPRanges) })
+}
+
+// Ready fails until the agent serves its node, or could as soon as the agent before it exits.
+func (a *Agent) Ready() error {
+	switch {
+	case !a.informed.Load():
+		return errors.New("the node's pods and their Secrets have not been read from the API server yet")
+	case !a.synced.Load() && !a.standby.Load():
+		return errors.New("the data plane has not been synced yet")
+	}
+	return nil
+}
+
+// Run serves the node until the context ends. It detaches nothing then.
+func (a *Agent) Run(ctx context.Context) error {
+	if err := loader.Check(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var workers sync.WaitGroup
+	defer func() {
+		cancel()
+		workers.Wait()
+		if l := a.loader.Load(); l != nil {
+			l.Close()
+		}
+	}()
+
+	// These start before the lock is free, so that taking over from another agent is quick.
+	a.cluster = watchCluster(ctx, a.config.Client, a.config.NodeName, a.progress.change, a.discovery.request)
+	workers.Go(func() { a.reconcileLoop(ctx) })
+	workers.Go(func() { a.discoverLoop(ctx) })
+	if a.config.NRISocket != "" {
+		workers.Go(func() { nri.Run(ctx, a.config.NRISocket, hooks{a}, a.log) })
+	}
+
+	if err := a.install(ctx); err != nil {
+		return err
+	}
+	a.reportLoop(ctx)
+	return nil
+}
+
+// install takes the node's lock, and with it the pods that the kernel has. They stay bound until
+// the API or the node shows them gone.
+func (a *Agent) install(ctx context.Context) error {
+	l, err := loader.InstallContext(ctx, loader.Options{PinDir: a.config.PinDir, Version: a.config.Version, Waiting: func() {
+		a.log.Info("waiting for the node's other agent to exit")
+		a.standby.Store(true)
+	}})
+	if err != nil {
+		return err
+	}
+	pods, podsErr := l.State().Pods()
+	attached, attachedErr := l.AttachedPods()
+	if err := errors.Join(podsErr, attachedErr); err != nil {
+		return errors.Join(err, l.Close())
+	}
+	a.sandboxes.adopt(pods, attached)
+	a.loader.Store(l)
+	a.progress.change()
+	a.log.Info("took charge of the data plane", "outcome", l.Outcome(), "pods", len(pods))
+	return nil
+}
+
+// state is nil until the agent is the node's writer.
+func (a *Agent) state() *maps.State {
+	if l := a.loader.Load(); l != nil {
+		return l.State()
+	}
+	return nil
+}

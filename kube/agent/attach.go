@@ -1,0 +1,55 @@
+package agent
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"getkloak.io/kloak/loader"
+	"getkloak.io/kloak/maps"
+)
+
+// attachSlice is how long a pass spends on pods that the runtime is not waiting for, so that
+// catching up with a full node holds back no new pod and no rotation.
+const attachSlice = 50 * time.Millisecond
+
+func (a *Agent) attachMissing(l *loader.Loader, pods []*corev1.Pod, known map[types.UID]sandbox) {
+	deadline := time.Now().Add(attachSlice)
+	for _, pod := range pods {
+		switch s := known[pod.UID]; {
+		case !s.wantsAttaching():
+		case s.runtimeID == "" && time.Now().After(deadline):
+			a.progress.change()
+		default:
+			a.sandboxes.setAttached(pod.UID, s.network.ID, a.attach(l, pod, s))
+		}
+	}
+}
+
+func (a *Agent) attach(l *loader.Loader, pod *corev1.Pod, s sandbox) error {
+	err := a.host.WithNamespace(s.netns, func(path string) error {
+		// A path may lead elsewhere by now, since process IDs are reused.
+		network, err := loader.FindNetwork(path)
+		if err != nil {
+			return err
+		}
+		if network.ID != s.network.ID {
+			return fmt.Errorf("%s is no longer the pod's network namespace", s.netns)
+		}
+		return l.AttachPod(s.network, path, s.cgroup)
+	})
+	if err == nil {
+		a.log.Info("attached", "pod", nameOf(pod), "podID", s.network.ID, "addresses", s.network.Addresses)
+	}
+	return err
+}
+
+func (a *Agent) detach(l *loader.Loader, id maps.PodID) error {
+	if err := l.DetachPod(id); err != nil {
+		return err
+	}
+	a.log.Info("detached", "podID", id)
+	return nil
+}

@@ -1,0 +1,143 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+
+	"getkloak.io/kloak/kube/agent/mirror"
+	"getkloak.io/kloak/kube/annotations"
+)
+
+// cluster is the agent's view of the API.
+type cluster struct {
+	client       kubernetes.Interface
+	pods         *mirror.Mirror[*corev1.Pod]
+	namespaces   *mirror.Mirror[*corev1.Namespace]
+	dnsService   *mirror.Mirror[*corev1.Service]
+	dnsEndpoints *mirror.Mirror[*discoveryv1.EndpointSlice]
+	secrets      *mirror.Secrets
+
+	mu      sync.Mutex
+	fetched map[types.UID]*corev1.Pod // read directly, until the watch brings them
+}
+
+// watchCluster calls changed when the desired state may differ, and podChanged when a pod's
+// containers may. An empty UID stands for every pod.
+func watchCluster(ctx context.Context, client kubernetes.Interface, node string, changed func(), podChanged func(types.UID)) *cluster {
+	c := &cluster{client: client, secrets: mirror.NewSecrets(client.CoreV1(), changed), fetched: map[types.UID]*corev1.Pod{}}
+	pods := mirror.Options[*corev1.Pod]{Changed: func(before, after *corev1.Pod) {
+		if before == nil || after == nil || planDiffers(before, after) {
+			defer changed()
+		}
+		switch {
+		case after != nil:
+			c.forget(after.UID)
+			podChanged(after.UID)
+		case before != nil:
+			c.forget(before.UID)
+		default:
+			podChanged("")
+		}
+	}}
+	if node != "" {
+		pods.Fields = fields.OneTermEqualSelector("spec.nodeName", node).String()
+	}
+	c.pods = mirror.Start(ctx, client.CoreV1().Pods(""), pods)
+	c.namespaces = mirror.Start(ctx, client.CoreV1().Namespaces(), mirror.Options[*corev1.Namespace]{
+		Labels:  annotations.Enabled,
+		Changed: func(_, _ *corev1.Namespace) { changed(); podChanged("") },
+	})
+	c.dnsService = mirror.Start(ctx, client.CoreV1().Services(metav1.NamespaceSystem), mirror.Options[*corev1.Service]{
+		Fields:  "metadata.name=" + dnsService,
+		Changed: func(_, _ *corev1.Service) { changed() },
+	})
+	c.dnsEndpoints = mirror.Start(ctx, client.DiscoveryV1().EndpointSlices(metav1.NamespaceSystem), mirror.Options[*discoveryv1.EndpointSlice]{
+		Labels:  discoveryv1.LabelServiceName + "=" + dnsService,
+		Changed: func(_, _ *discoveryv1.EndpointSlice) { changed() },
+	})
+	return c
+}
+
+// planDiffers is false for most changes of status, which need no sync.
+func planDiffers(before, after *corev1.Pod) bool {
+	return before.UID != after.UID || before.Status.Phase != after.Status.Phase ||
+		len(before.Spec.EphemeralContainers) != len(after.Spec.EphemeralContainers) ||
+		annotations.PodEnabled(before, true) != annotations.PodEnabled(after, true) ||
+		annotations.PodEnabled(before, false) != annotations.PodEnabled(after, false) ||
+		annotations.NoVirtualIP(before) != annotations.NoVirtualIP(after)
+}
+
+func (c *cluster) isServed(pod *corev1.Pod) bool {
+	return pod != nil && isServed(pod, c.namespaces.Get("", pod.Namespace))
+}
+
+func (c *cluster) servedPods() []*corev1.Pod {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	pods := c.pods.List()
+	for _, pod := range pods {
+		delete(c.fetched, pod.UID)
+	}
+	for _, pod := range c.fetched {
+		pods = append(pods, pod)
+	}
+	return slices.DeleteFunc(pods, func(pod *corev1.Pod) bool { return !c.isServed(pod) })
+}
+
+// pod gives the pod that has both the name and the UID, or nil.
+func (c *cluster) pod(name types.NamespacedName, uid types.UID) *corev1.Pod {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if pod := c.pods.Get(name.Namespace, name.Name); pod != nil && pod.UID == uid {
+		return pod
+	}
+	return c.fetched[uid]
+}
+
+// fetch reads a pod that the runtime has learned of before the agent.
+func (c *cluster) fetch(ctx context.Context, name types.NamespacedName, uid types.UID) (*corev1.Pod, error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	pod, err := c.client.CoreV1().Pods(name.Namespace).Get(ctx, name.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil, err
+	}
+	if pod.UID != uid {
+		return nil, fmt.Errorf("another pod now has the name %s", name)
+	}
+	if c.isServed(pod) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.fetched[uid] = pod
+	}
+	return pod, nil
+}
+
+// forget drops a pod that was fetched.
+func (c *cluster) forget(uid types.UID) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	delete(c.fetched, uid)
+}
+
+// pairState tells whether all of a pod's Secrets and shadows have been read, and whether all exist.
+func (c *cluster) pairState(pod *corev1.Pod) (known, present bool) {
+	known, present = true, true
+	for _, p := range pairsOf(pod) {
+		for _, name := range []types.NamespacedName{p.secret, p.shadow} {
+			secret, read := c.secrets.Get(name)
+			known, present = known && read, present && secret != nil
+		}
+	}
+	return known, present
+}

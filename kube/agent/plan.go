@@ -1,0 +1,115 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"getkloak.io/kloak/kube/annotations"
+	"getkloak.io/kloak/maps"
+)
+
+// The reasons of the agent's events.
+const (
+	reasonHostNetwork = "HostNetwork"
+	reasonNotAttached = "NotAttached"
+	reasonNotProbed   = "NotProbed"
+	reasonNotBound    = "SecretNotBound"
+	reasonNotSwapped  = "NotSwapped"
+)
+
+// problem is something that a pod's owner must know.
+type problem struct {
+	pod             *corev1.Pod
+	reason, message string
+}
+
+// snapshot is all that the desired state depends on.
+type snapshot struct {
+	pods     []*corev1.Pod                           // those that are served
+	secrets  map[types.NamespacedName]*corev1.Secret // Secrets and shadows; absent if there is none
+	networks map[types.UID]maps.Network              // absent for a pod without a sandbox
+	dns      maps.DNSConfig
+	defaults annotations.Defaults
+}
+
+// isServed reports whether a pod has opted in and can still run. That includes one that is being
+// deleted, since a program may need its credentials to shut down.
+func isServed(pod *corev1.Pod, namespace *corev1.Namespace) bool {
+	if pod == nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+		return false
+	}
+	return annotations.PodEnabled(pod, namespace != nil && annotations.NamespaceEnabled(namespace))
+}
+
+// pair names a Secret and its shadow.
+type pair struct{ secret, shadow types.NamespacedName }
+
+// pairsOf gives the Secrets that a served pod is bound to. They are in its own namespace.
+func pairsOf(pod *corev1.Pod) []pair {
+	if pod.Spec.HostNetwork {
+		return nil
+	}
+	var pairs []pair
+	for _, name := range annotations.BoundSecrets(&pod.Spec) {
+		pairs = append(pairs, pair{
+			secret: types.NamespacedName{Namespace: pod.Namespace, Name: name},
+			shadow: types.NamespacedName{Namespace: pod.Namespace, Name: annotations.ShadowName(name)},
+		})
+	}
+	return pairs
+}
+
+// plan gives the state that the kernel should have. It is a pure function.
+func plan(s snapshot) (maps.Desired, []problem) {
+	desired := maps.Desired{DNS: s.dns}
+	var problems []problem
+	type values struct {
+		names []string
+		err   error
+	}
+	read := map[pair]values{}
+
+	for _, pod := range slices.SortedFunc(slices.Values(s.pods), byName) {
+		if pod.Spec.HostNetwork {
+			problems = append(problems, problem{pod, reasonHostNetwork, "Nothing is swapped for a pod on the host network: " +
+				"it shares the node's interfaces, where it could read its own patched packets. Turn hostNetwork off."})
+			continue
+		}
+		network, found := s.networks[pod.UID]
+		if !found {
+			continue
+		}
+		bound := maps.Pod{Network: network, Name: nameOf(pod), UID: string(pod.UID), NoVirtualIP: annotations.NoVirtualIP(pod)}
+		for _, p := range pairsOf(pod) {
+			secret, shadow := s.secrets[p.secret], s.secrets[p.shadow]
+			if secret == nil || shadow == nil {
+				continue
+			}
+			v, found := read[p]
+			if !found {
+				var secrets []maps.Secret
+				secrets, v.err = annotations.Pair(secret, shadow, s.defaults)
+				for _, secret := range secrets {
+					v.names = append(v.names, secret.Name)
+				}
+				desired.Secrets, read[p] = append(desired.Secrets, secrets...), v
+			}
+			bound.Secrets = append(bound.Secrets, v.names...)
+			if v.err != nil {
+				problems = append(problems, problem{pod, reasonNotBound, fmt.Sprintf("Secret %s: %v", secret.Name, v.err)})
+			}
+		}
+		desired.Pods = append(desired.Pods, bound)
+	}
+	return desired, problems
+}
+
+func nameOf(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
+
+func byName(a, b *corev1.Pod) int {
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+}

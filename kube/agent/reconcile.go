@@ -1,0 +1,134 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"getkloak.io/kloak/maps"
+)
+
+const (
+	firstBackoff = 100 * time.Millisecond
+	lastBackoff  = 30 * time.Second
+)
+
+// reconcileLoop is the only writer of maps and links.
+func (a *Agent) reconcileLoop(ctx context.Context) {
+	resync := time.NewTicker(a.config.ResyncPeriod)
+	defer resync.Stop()
+	var retry <-chan time.Time
+	for backoff := firstBackoff; ; {
+		repair := false
+		select {
+		case <-ctx.Done():
+			return
+		case <-a.progress.pending:
+		case <-retry:
+		case <-resync.C:
+			repair = true
+			a.discovery.request("")
+		}
+		if err := a.reconcile(ctx, repair); err != nil {
+			a.log.Error("sync failed", "error", err, "retryIn", backoff.String())
+			retry, backoff = time.After(backoff), min(2*backoff, lastBackoff)
+		} else {
+			retry, backoff = nil, firstBackoff
+		}
+	}
+}
+
+// reconcile is one pass. With repair, it does not trust that the kernel still has what it was given.
+func (a *Agent) reconcile(ctx context.Context, repair bool) error {
+	mark, started := a.progress.mark(), time.Now()
+	// The sandboxes come first: one that is added during the pass belongs to a pod that the pass
+	// may not know, and must not be taken for one whose pod has left.
+	l, known := a.loader.Load(), a.sandboxes.all()
+	s, complete := a.snapshot(ctx)
+	if complete {
+		a.informed.Store(true)
+	}
+	// What has not been read yet would count as deleted. Later on, only new pods can have any.
+	if l == nil || !complete && !a.synced.Load() {
+		return nil
+	}
+	defer a.progress.finish(mark)
+
+	var errs []error
+	for _, pod := range s.pods {
+		if network := known[pod.UID].network; network.ID != 0 {
+			s.networks[pod.UID] = network
+		}
+	}
+	for _, id := range a.sandboxes.prune(unserved(known, s.pods)) {
+		if err := a.detach(l, id); err != nil {
+			a.sandboxes.retry(id)
+			errs = append(errs, err)
+		}
+	}
+
+	desired, problems := plan(s)
+	write := l.State().Sync
+	if repair {
+		write = l.State().Resync
+	}
+	syncErr := write(desired)
+	problems = append(problems, leftOut(syncErr, desired, s.pods)...)
+
+	a.attachMissing(l, s.pods, known)
+	for _, pod := range s.pods {
+		if err := a.sandboxes.get(pod.UID).err; err != nil {
+			problems = append(problems, problem{pod, reasonNotAttached, "Nothing is swapped: " + err.Error()})
+		}
+	}
+	err := errors.Join(append(errs, syncErr)...)
+	a.events.set(problems, time.Now())
+	a.metrics.observePass(s.pods, a.sandboxes.all(), desired, started, err)
+	a.synced.Store(true)
+	return err
+}
+
+// snapshot also keeps the watches on Secrets in step with the pods.
+func (a *Agent) snapshot(ctx context.Context) (s snapshot, complete bool) {
+	c := a.cluster
+	complete = c.pods.Synced() && c.namespaces.Synced() && c.dnsService.Settled() && c.dnsEndpoints.Settled()
+	s = snapshot{
+		pods: c.servedPods(), dns: a.config.DNS, defaults: a.config.Defaults,
+		secrets: map[types.NamespacedName]*corev1.Secret{}, networks: map[types.UID]maps.Network{},
+	}
+	names := sets.New[types.NamespacedName]()
+	for _, pod := range s.pods {
+		for _, p := range pairsOf(pod) {
+			names.Insert(p.secret, p.shadow)
+		}
+	}
+	c.secrets.Follow(ctx, names)
+	for name := range names {
+		secret, known := c.secrets.Get(name)
+		s.secrets[name], complete = secret, complete && known
+	}
+
+	var resolvConf []byte
+	if path := a.config.ClusterDNSFile; path != "" {
+		var err error
+		if resolvConf, err = os.ReadFile(path); err != nil {
+			a.log.Warn("the kubelet's cluster DNS is not trusted: check --cluster-dns-file", "error", err)
+		}
+	}
+	s.dns.Trusted = trustedServers(s.dns.Trusted, c.dnsService.Get(metav1.NamespaceSystem, dnsService), c.dnsEndpoints.List(), string(resolvConf))
+	return s, complete
+}
+
+func unserved(known map[types.UID]sandbox, served []*corev1.Pod) []types.UID {
+	uids := sets.KeySet(known)
+	for _, pod := range served {
+		uids.Delete(pod.UID)
+	}
+	return uids.UnsortedList()
+}
