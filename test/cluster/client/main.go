@@ -1,0 +1,46 @@
+// Client is the cluster suite's static Go workload. It sends $KEY as a bearer token.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"time"
+)
+
+func main() {
+	repeat := flag.Bool("repeat", false, "go on for ten minutes, at most twenty times a second")
+	fresh := flag.Bool("fresh", false, "look the name up and connect for each request")
+	http1 := flag.Bool("http1", false, "do not offer HTTP/2")
+	flag.Parse()
+
+	transport := &http.Transport{DisableKeepAlives: *fresh, Protocols: new(http.Protocols)}
+	transport.Protocols.SetHTTP1(true)
+	transport.Protocols.SetHTTP2(!*http1)
+	client := &http.Client{Transport: transport, Timeout: time.Minute}
+	for end := time.Now().Add(10 * time.Minute); time.Now().Before(end); time.Sleep(50 * time.Millisecond) {
+		if err := send(client, flag.Arg(0)); err != nil {
+			fmt.Println("failed:", err)
+		}
+		if !*repeat {
+			return
+		}
+	}
+}
+
+func send(client *http.Client, url string) error {
+	request, err := http.NewRequest(http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Authorization", "Bearer "+os.Getenv("KEY"))
+	response, err := client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	_, err = io.Copy(io.Discard, response.Body)
+	return err
+}

@@ -1,0 +1,174 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"io/fs"
+	stdmaps "maps"
+	"net/http"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"getkloak.io/kloak/maps"
+)
+
+const agentSelector = "app.kubernetes.io/component=agent"
+
+// awaitAgent waits until the node has one agent, which is in charge and connected through NRI.
+func (s *scenario) awaitAgent() (agent corev1.Pod) {
+	s.Helper()
+	s.eventually("one agent serves the node", func() bool {
+		agents := s.pods(kloakNamespace, agentSelector)
+		if len(agents) != 1 {
+			return false
+		}
+		agent = agents[0]
+		return metric(agent, "kloak_agent_nri_connected") == 1 && metric(agent, "kloak_agent_last_sync_timestamp_seconds") > 0
+	})
+	return agent
+}
+
+// scrape gives nothing for a pod that does not answer.
+func scrape(pod corev1.Pod) string {
+	ports := pod.Spec.Containers[0].Ports
+	i := slices.IndexFunc(ports, func(port corev1.ContainerPort) bool { return port.Name == "metrics" })
+	if i < 0 || pod.Status.PodIP == "" {
+		return ""
+	}
+	client := http.Client{Timeout: 10 * time.Second}
+	response, err := client.Get(fmt.Sprintf("http://%s:%d/metrics", pod.Status.PodIP, ports[i].ContainerPort))
+	if err != nil {
+		return ""
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body)
+	return string(text)
+}
+
+// metric gives -1 for a series that is not there.
+func metric(pod corev1.Pod, series string) float64 {
+	match := regexp.MustCompile(`(?m)^` + regexp.QuoteMeta(series) + ` (.*)$`).FindStringSubmatch(scrape(pod))
+	if match == nil {
+		return -1
+	}
+	value, _ := strconv.ParseFloat(match[1], 64)
+	return value
+}
+
+func (s *scenario) awaitMetric(agent corev1.Pod, series string, want float64) {
+	s.Helper()
+	s.eventually(fmt.Sprint(series, " is ", want), func() bool { return metric(agent, series) == want })
+}
+
+// kernel reads the node's pinned maps.
+func kernel[T any](s *scenario, read func(*maps.State) (T, error)) T {
+	s.Helper()
+	state, err := maps.Open(pinDir)
+	s.must(err)
+	defer state.Close()
+	result, err := read(state)
+	s.must(err)
+	return result
+}
+
+func (s *scenario) isInKernel(pod *corev1.Pod) bool {
+	s.Helper()
+	return slices.ContainsFunc(kernel(s, (*maps.State).Pods), func(info maps.PodInfo) bool { return info.UID == string(pod.UID) })
+}
+
+// These maps are the node's. A host keeps its virtual IP for the retention time.
+var nodeMaps = []string{"dns_servers", "virtual_ips"}
+
+// wantNothingLeft wants no map entry or pin of any pod.
+func (s *scenario) wantNothingLeft() {
+	s.Helper()
+	var left []string
+	defer func() {
+		if len(left) > 0 {
+			s.Logf("left in the kernel: %s", strings.Join(left, ", "))
+		}
+	}()
+	s.eventually("nothing of the pods is left in the kernel", func() bool {
+		left = nil
+		for _, usage := range kernel(s, (*maps.State).Usage) {
+			if usage.Entries > 0 && !slices.Contains(nodeMaps, usage.Name) {
+				left = append(left, fmt.Sprintf("%d in map %s", usage.Entries, usage.Name))
+			}
+		}
+		for _, dir := range []string{pinDir + "/links", pinDir + "/probes"} {
+			_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+				if path != dir {
+					left = append(left, path)
+				}
+				return nil
+			})
+		}
+		return len(left) == 0
+	})
+}
+
+func (s *scenario) wantNoValuePublished() {
+	s.Helper()
+	published := testNode.Logs()
+	events, err := cluster.Client.CoreV1().Events("").List(ctx, metav1.ListOptions{})
+	s.must(err)
+	text, err := json.Marshal(events)
+	s.must(err)
+	published["the events"] = string(text)
+	for _, pod := range s.pods(kloakNamespace, "") {
+		published["the metrics of "+pod.Name] = scrape(pod)
+	}
+	if !strings.Contains(published["the metrics of "+s.awaitAgent().Name], "kloak_datapath_events_total") {
+		s.Error("the agent's metrics could not be searched")
+	}
+	for where, text := range published {
+		for _, value := range *s.values {
+			if strings.Contains(text, value) || strings.Contains(text, base64.StdEncoding.EncodeToString([]byte(value))) {
+				s.Errorf("a value is in %s", where)
+			}
+		}
+	}
+}
+
+func (s *scenario) diagnosis() string {
+	text := systemLogs()
+	for _, namespace := range *s.namespaces {
+		text += logsOf(namespace)
+		for _, pod := range s.pods(namespace, "") {
+			text += fmt.Sprintf("pod %s: %s %s\n", pod.Name, pod.Status.Phase, pod.Status.Message)
+		}
+	}
+	for reason, count := range kernel(s, (*maps.State).Counters) {
+		if count > 0 {
+			text += fmt.Sprintf("%s=%d ", reason, count)
+		}
+	}
+	return text
+}
+
+func systemLogs() string { return logsOf("kube-system") + logsOf(kloakNamespace) }
+
+// logsOf gives the end of each container's output.
+func logsOf(namespace string) (text string) {
+	if testNode == nil {
+		return ""
+	}
+	logs := testNode.Logs()
+	for _, name := range slices.Sorted(stdmaps.Keys(logs)) {
+		if log := logs[name]; log != "" && strings.HasPrefix(name, namespace+"_") {
+			text += "--- " + name + "\n" + log[max(0, len(log)-2000):]
+		}
+	}
+	return text
+}

@@ -1,0 +1,123 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"getkloak.io/kloak/test/cluster/machine"
+)
+
+type files = map[string][]byte
+
+// prepareVolumes gives each volume's directory. Their contents are not refreshed later.
+func (p *pod) prepareVolumes(ctx context.Context) (map[string]string, error) {
+	dirs := map[string]string{}
+	for _, volume := range p.first.Spec.Volumes {
+		dir := filepath.Join(p.dir, "volumes", volume.Name)
+		var content files
+		var err error
+		switch {
+		case volume.HostPath != nil:
+			// machine.Root has this one link, which must not be followed from here.
+			dir = filepath.Join(machine.Root, strings.Replace(volume.HostPath.Path, "/var/run", "/run", 1))
+		case volume.Secret != nil:
+			content, err = p.secret(ctx, volume.Secret.SecretName, volume.Secret.Optional)
+			content = selectItems(content, volume.Secret.Items)
+		case volume.ConfigMap != nil:
+			content, err = p.configMap(ctx, volume.ConfigMap.Name, volume.ConfigMap.Items)
+		case volume.Projected != nil:
+			content = files{}
+			for _, source := range volume.Projected.Sources {
+				part, partErr := p.project(ctx, source)
+				maps.Copy(content, part)
+				err = errors.Join(err, partErr)
+			}
+		case volume.EmptyDir == nil:
+			err = errors.New("the test node has no volumes of this kind")
+		}
+		err = errors.Join(err, os.MkdirAll(dir, 0o777))
+		for name, data := range content {
+			err = errors.Join(err, writeFile(filepath.Join(dir, name), data))
+		}
+		if err != nil {
+			return nil, fmt.Errorf("volume %s: %w", volume.Name, err)
+		}
+		dirs[volume.Name] = dir
+	}
+	return dirs, nil
+}
+
+func (p *pod) project(ctx context.Context, source corev1.VolumeProjection) (files, error) {
+	switch {
+	case source.Secret != nil:
+		content, err := p.secret(ctx, source.Secret.Name, source.Secret.Optional)
+		return selectItems(content, source.Secret.Items), err
+	case source.ConfigMap != nil:
+		return p.configMap(ctx, source.ConfigMap.Name, source.ConfigMap.Items)
+	case source.ServiceAccountToken != nil:
+		token, err := p.node.client.CoreV1().ServiceAccounts(p.first.Namespace).CreateToken(ctx, p.first.Spec.ServiceAccountName,
+			&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+				ExpirationSeconds: source.ServiceAccountToken.ExpirationSeconds,
+				BoundObjectRef:    &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: p.first.Name, UID: p.first.UID},
+			}}, metav1.CreateOptions{})
+		return files{source.ServiceAccountToken.Path: []byte(token.Status.Token)}, err
+	case source.DownwardAPI != nil:
+		content := files{}
+		for _, item := range source.DownwardAPI.Items {
+			value, err := p.field(ptr.Deref(item.FieldRef, corev1.ObjectFieldSelector{}).FieldPath)
+			if err != nil {
+				return nil, err
+			}
+			content[item.Path] = []byte(value)
+		}
+		return content, nil
+	}
+	return nil, errors.New("the test node cannot project this source")
+}
+
+func (p *pod) configMap(ctx context.Context, name string, items []corev1.KeyToPath) (files, error) {
+	configMap, err := p.node.client.CoreV1().ConfigMaps(p.first.Namespace).Get(ctx, name, metav1.GetOptions{})
+	content := files{}
+	for key, value := range configMap.Data {
+		content[key] = []byte(value)
+	}
+	return selectItems(content, items), err
+}
+
+func selectItems(content files, items []corev1.KeyToPath) files {
+	if len(items) == 0 {
+		return content
+	}
+	selected := files{}
+	for _, item := range items {
+		selected[item.Path] = content[item.Key]
+	}
+	return selected
+}
+
+// nameFiles gives the pod's /etc/hosts and /etc/resolv.conf.
+func nameFiles(spec *corev1.PodSpec) files {
+	hosts := "127.0.0.1 localhost\n"
+	for _, alias := range spec.HostAliases {
+		hosts += alias.IP + " " + strings.Join(alias.Hostnames, " ") + "\n"
+	}
+	var servers []string
+	if spec.DNSPolicy == corev1.DNSClusterFirstWithHostNet || spec.DNSPolicy == corev1.DNSClusterFirst && !spec.HostNetwork {
+		servers = []string{ClusterDNS}
+	}
+	resolver := "search svc.cluster.local cluster.local\noptions ndots:5 timeout:1\n"
+	for _, server := range append(servers, ptr.Deref(spec.DNSConfig, corev1.PodDNSConfig{}).Nameservers...) {
+		resolver += "nameserver " + server + "\n"
+	}
+	return files{"/etc/hosts": []byte(hosts), "/etc/resolv.conf": []byte(resolver)}
+}

@@ -1,0 +1,100 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"net/netip"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"getkloak.io/kloak/loader"
+	"getkloak.io/kloak/maps"
+	"getkloak.io/kloak/test/cluster/node"
+)
+
+func (s *scenario) signal(agent corev1.Pod, signal syscall.Signal) {
+	s.Helper()
+	state := testNode.Container(agent.UID, "agent")
+	if !state.Running {
+		s.Fatal("the agent is not running")
+	}
+	s.must(syscall.Kill(state.PID, signal))
+}
+
+// wantNewPodSwapped wants a new pod's first request swapped.
+func (s *scenario) wantNewPodSwapped(tag string, key secret) {
+	s.Helper()
+	s.create(enabledPod(s.curl(tag, key.name)))
+	s.wantEvery(s.url(tag), key.value, 1)
+}
+
+func TestCoreDNSPodsAreReplaced(t *testing.T) {
+	s := newScenario(t)
+	key := s.secret("key")
+	load := s.startLoad(key)
+	old := s.pods("kube-system", "k8s-app=kube-dns")[0]
+	s.kubectl("", "delete", "pod", "--namespace", "kube-system", old.Name)
+	s.kubectl("", "rollout", "status", "--namespace", "kube-system", "deployment/coredns")
+
+	endpoint := s.pods("kube-system", "k8s-app=kube-dns")[0].Status.PodIP
+	want := []netip.Addr{netip.MustParseAddr(node.ClusterDNS), netip.MustParseAddr(endpoint)}
+	s.eventually("only the Service and its new endpoint are trusted", func() bool {
+		return slices.Equal(kernel(s, (*maps.State).DNS).Trusted, want)
+	})
+	load.awaitAll(key.value)
+	s.wantNewPodSwapped("after", key)
+
+	// This is what a pod's queries look like when the CNI balances at the socket.
+	direct := enabledPod(s.curl("direct", key.name))
+	direct.Spec.DNSPolicy, direct.Spec.DNSConfig = corev1.DNSNone, &corev1.PodDNSConfig{Nameservers: []string{endpoint}}
+	s.create(direct)
+	s.wantEvery(s.url("direct"), key.value, 1)
+}
+
+func TestTheAPIServerIsDownForAMinute(t *testing.T) {
+	s := newScenario(t)
+	key := s.secret("key")
+	load := s.startLoad(key)
+	agent := s.awaitAgent()
+
+	cluster.StopAPIServer()
+	func() {
+		defer func() { s.must(cluster.StartAPIServer()) }()
+		time.Sleep(30 * time.Second)
+		// An agent that starts now can read nothing, and must not take that for an empty node.
+		s.signal(agent, syscall.SIGKILL)
+		time.Sleep(30 * time.Second)
+		if restarted := testNode.Container(agent.UID, "agent"); !restarted.Running || restarted.Restarts == 0 {
+			t.Errorf("no new agent ran during the outage: %+v", restarted)
+		}
+		load.wantUndisturbed(key.value)
+	}()
+
+	s.awaitAgent()
+	load.wantUndisturbed(key.value)
+	s.wantNewPodSwapped("after", key)
+	load.awaitAll(s.rotate(key.name))
+}
+
+func TestTheAgentIsKilled(t *testing.T) {
+	s := newScenario(t)
+	key := s.secret("key")
+	load := s.startLoad(key)
+	links, err := loader.ListLinks(pinDir)
+	s.must(err)
+	for range 3 {
+		agent := s.awaitAgent()
+		restarts := testNode.Container(agent.UID, "agent").Restarts
+		s.signal(agent, syscall.SIGKILL)
+		s.eventually("the agent has ended", func() bool { return testNode.Container(agent.UID, "agent").Restarts > restarts })
+		s.awaitMetric(agent, `kloak_agent_pods{state="bound"}`, 1)
+	}
+	load.wantUndisturbed(key.value)
+	if after, err := loader.ListLinks(pinDir); err != nil || !slices.Equal(after, links) {
+		t.Errorf("the links were %v and are %v (%v)", links, after, err)
+	}
+}

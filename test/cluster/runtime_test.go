@@ -1,0 +1,111 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// stopNRI lasts until start is called or the test ends.
+func (s *scenario) stopNRI() (start func()) {
+	agent := s.awaitAgent()
+	testNode.NRI.Stop()
+	start = sync.OnceFunc(func() { s.must(testNode.NRI.Start()) })
+	s.Cleanup(start)
+	s.awaitMetric(agent, "kloak_agent_nri_connected", 0)
+	return start
+}
+
+func TestTheRuntimeRestarts(t *testing.T) {
+	s := newScenario(t)
+	key := s.secret("key")
+	load := s.startLoad(key)
+	s.stopNRI()()
+	s.awaitAgent()
+	s.wantNewPodSwapped("after", key)
+	load.wantUndisturbed(key.value)
+}
+
+func TestWithoutNRI(t *testing.T) {
+	s := newScenario(t)
+	key := s.secret("key")
+	s.stopNRI()
+	pod := s.create(enabledPod(
+		s.goClient("go", key.name, "-repeat", "-fresh"),
+		container("curl", "curl", key.name, "sh", "-c",
+			fmt.Sprintf(`while [ $((i += 1)) -le 2000 ]; do curl -sS -H "Authorization: Bearer $KEY" %s; sleep 0.05; done`, s.url("curl"))),
+	))
+	for _, tag := range []string{"go", "curl"} {
+		s.awaitToken(s.url(tag), key.value)
+		t.Logf("%s: %d requests left unswapped", tag, slices.Index(server.received(s.url(tag)), key.value))
+	}
+	s.kubectl("", "delete", "pod", pod.Name)
+	s.wantNothingLeft()
+}
+
+// The agent is stopped, so it overruns the runtime's time and is dropped, and sees nothing of
+// what happens next.
+func TestPodsComeAndGoWhileTheAgentHangs(t *testing.T) {
+	s := newScenario(t)
+	key := s.secret("key")
+	load := s.startLoad(key)
+	leaving := s.create(enabledPod(idle("leaving", key.name)))
+	s.awaitRunning(leaving)
+
+	for _, wake := range []syscall.Signal{syscall.SIGCONT, syscall.SIGKILL} {
+		agent := s.awaitAgent()
+		s.signal(agent, syscall.SIGSTOP)
+		tag := fmt.Sprint("woken-by-", int(wake))
+		arriving := s.create(enabledPod(s.goClient(tag, key.name, "-repeat", "-fresh")))
+		s.wantEvery(s.url(tag), key.placeholder, 1)
+		s.kubectl("", "delete", "pod", leaving.Name)
+		if !s.isInKernel(leaving) {
+			t.Fatal("the pod was unbound although the agent hangs")
+		}
+
+		s.signal(agent, wake)
+		s.awaitToken(s.url(tag), key.value)
+		s.eventually("the deleted pod is unbound", func() bool { return !s.isInKernel(leaving) })
+		s.awaitAgent()
+		s.wantNewPodSwapped(tag+"-next", key)
+		leaving = arriving
+	}
+	load.wantUndisturbed(key.value)
+}
+
+func TestTheAgentComesToANodeWith200Containers(t *testing.T) {
+	s := newScenario(t)
+	key := s.secret("key")
+	s.must(helm("upgrade", "kloak", chart, "--set", "agent.nodeSelector.away=yes"))
+	s.eventually("the agent is gone", func() bool { return len(s.pods(kloakNamespace, agentSelector)) == 0 })
+	var pods []*corev1.Pod
+	for i := range 20 {
+		tag := fmt.Sprint("pod-", i)
+		containers := []corev1.Container{container(tag, "curl", key.name, "sh", "-c",
+			fmt.Sprintf(`while [ $((i += 1)) -le 300 ]; do curl -sS -H "Authorization: Bearer $KEY" %s; sleep 2; done`, s.url(tag)))}
+		for j := range 9 {
+			containers = append(containers, idle(fmt.Sprint("idle-", j), ""))
+		}
+		pods = append(pods, s.create(enabledPod(containers...)))
+	}
+	for _, pod := range pods {
+		s.awaitRunning(pod)
+	}
+
+	s.must(helm("upgrade", "kloak", chart, "--reset-values"))
+	agent := s.awaitAgent()
+	s.wantNewPodSwapped("new", key)
+	for _, pod := range pods {
+		s.eventually(pod.Name+" is swapped", func() bool { return slices.Contains(server.received(s.url(pod.Name)), key.value) })
+	}
+	if log := testNode.Container(agent.UID, "agent").Output; strings.Contains(log, "no NRI connection") {
+		t.Errorf("the runtime dropped the agent:\n%s", log)
+	}
+}

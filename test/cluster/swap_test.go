@@ -1,0 +1,121 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"getkloak.io/kloak/kube/annotations"
+)
+
+func TestTheManifestOfTheDocs(t *testing.T) {
+	s := newScenario(t)
+	const value = "sk_test_0123456789abcdefghij"
+	*s.values = append(*s.values, value)
+	s.kubectl("", "apply", "-f", "testdata/shop.yaml")
+	s.wantEvery("https://api.stripe.com/shop", value, 1)
+
+	shadow, err := cluster.Client.CoreV1().Secrets(s.namespace).Get(ctx, "stripe-kloak", metav1.GetOptions{})
+	s.must(err)
+	// The pod has printed its environment.
+	if output := testNode.Container(s.pods(s.namespace, "")[0].UID, "app").Output; !strings.Contains(output, "STRIPE_KEY="+string(shadow.Data["key"])+"\n") {
+		t.Errorf("the pod does not hold the placeholder %s:\n%s", shadow.Data["key"], output)
+	}
+	if swaps := metric(s.awaitAgent(), `kloak_datapath_events_total{reason="swapped"}`); swaps < 1 {
+		t.Errorf("the metrics show %v swaps", swaps)
+	}
+}
+
+func TestAPodHoldsOnlyPlaceholders(t *testing.T) {
+	s := newScenario(t)
+	key := s.secret("key")
+	reference := corev1.LocalObjectReference{Name: key.name}
+	pod := enabledPod(container("app", "curl", key.name, "sh", "-c",
+		`curl -sS -H "Authorization: Bearer $(cat /projected/KEY)" `+s.url("file")+`; exec sleep 900`))
+	pod.Spec.Containers[0].EnvFrom = []corev1.EnvFromSource{{Prefix: "ALL_", SecretRef: &corev1.SecretEnvSource{LocalObjectReference: reference}}}
+	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "plain", MountPath: "/plain"}, {Name: "projected", MountPath: "/projected"}}
+	pod.Spec.Volumes = []corev1.Volume{
+		{Name: "plain", VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: key.name}}},
+		{Name: "projected", VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{
+			Sources: []corev1.VolumeProjection{{Secret: &corev1.SecretProjection{LocalObjectReference: reference}}},
+		}}},
+	}
+	pod = s.create(pod)
+	s.wantEvery(s.url("file"), key.value, 1)
+
+	s.awaitRunning(pod)
+	for path, times := range map[string]int{"environ": 2, "root/plain/KEY": 1, "root/projected/KEY": 1} {
+		var held []byte
+		// The environment reads as empty during an exec.
+		s.eventually(path+" can be read", func() bool {
+			held, _ = os.ReadFile(fmt.Sprintf("/proc/%d/%s", testNode.Container(pod.UID, "app").PID, path))
+			return len(held) > 0
+		})
+		if strings.Contains(string(held), key.value) || strings.Count(string(held), key.placeholder) != times {
+			t.Errorf("%s has %q, want the placeholder %d times and no value", path, held, times)
+		}
+	}
+}
+
+func TestFirstRequestsOfFiftyPods(t *testing.T) {
+	clients := map[string]func(s *scenario, tag, secret string) corev1.Container{
+		"curl":      (*scenario).curl,
+		"static Go": func(s *scenario, tag, secret string) corev1.Container { return s.goClient(tag, secret) },
+	}
+	for name, client := range clients {
+		t.Run(name, func(t *testing.T) {
+			s := newScenario(t)
+			// No pod waits for its shadow, so the agent learns of each as late as it can.
+			var keys []secret
+			for i := range 50 {
+				keys = append(keys, s.createSecret(fmt.Sprint("key-", i)))
+				s.create(enabledPod(client(s, fmt.Sprint("pod-", i), keys[i].name)))
+			}
+			for i, key := range keys {
+				s.wantEvery(s.url(fmt.Sprint("pod-", i)), key.value, 1)
+			}
+			// Finished pods are unbound without being deleted.
+			s.wantNothingLeft()
+		})
+	}
+}
+
+func TestEveryKindOfContainer(t *testing.T) {
+	s := newScenario(t)
+	key, late := s.secret("key"), s.secret("late")
+	pod := enabledPod(
+		s.goClient("restarted", key.name),
+		container("script", "script", key.name, "sh", "-c", "exec /bin/client -repeat "+s.url("script")),
+	)
+	pod.Spec.RestartPolicy = corev1.RestartPolicyAlways
+	pod.Spec.InitContainers = []corev1.Container{s.curl("init", key.name), s.goClient("sidecar", key.name, "-repeat")}
+	pod.Spec.InitContainers[1].RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+	s.create(pod)
+	for tag, requests := range map[string]int{"init": 1, "sidecar": 1, "script": 1, "restarted": 3} {
+		s.wantEvery(s.url(tag), key.value, requests)
+	}
+
+	debug, err := json.Marshal(s.curl("ephemeral", late.name))
+	s.must(err)
+	s.kubectl("", "patch", "pod", pod.Name, "--subresource=ephemeralcontainers", "-p", `{"spec": {"ephemeralContainers": [`+string(debug)+`]}}`)
+	s.wantEvery(s.url("ephemeral"), late.value, 1)
+}
+
+func TestANamespaceOptsItsPodsIn(t *testing.T) {
+	s := newScenario(t)
+	key := s.secret("key")
+	s.kubectl("", "label", "namespace", s.namespace, annotations.Enabled+"=true")
+	plain, optedOut := enabledPod(s.curl("plain", "key-kloak")), enabledPod(s.curl("opted-out", "key-kloak"))
+	plain.Annotations, optedOut.Annotations[annotations.Enabled] = nil, "false"
+	s.create(plain)
+	s.create(optedOut)
+	s.wantEvery(s.url("plain"), key.value, 1)
+	s.wantEvery(s.url("opted-out"), key.placeholder, 1)
+}
