@@ -1,10 +1,14 @@
 package maps
 
-import "math/rand/v2"
+import (
+	"math/rand/v2"
+
+	"getkloak.io/kloak/bpf"
+)
 
 const (
 	// alphabet has the letters with Huffman codes of 7 and 8 bits.
-	alphabet    = "BCDEFGHIJKLMNOPQRSTUVWXYZjkqvwxyz"
+	alphabet    = bpf.PlaceholderLetters
 	wideLetters = "XZ" // those of 8 bits
 
 	// Base64 erases the alphabet's advantage: a digit's code has 6.5 bits on average. These

@@ -1,0 +1,74 @@
+package maps
+
+import (
+	"cmp"
+	"errors"
+	"net/netip"
+	"slices"
+	"time"
+
+	"getkloak.io/kloak/bpf"
+)
+
+// Connection is a TCP connection that the kernel follows. What is not known yet is empty.
+type Connection struct {
+	Pod     PodID          `json:"podID"`
+	PodName string         `json:"pod"`
+	Local   netip.AddrPort `json:"local"`
+	Remote  netip.AddrPort `json:"remote"`
+	Host    string         `json:"host,omitempty"` // as the pod sent it: escape it for a terminal
+	Opened  time.Time      `json:"opened"`
+	// Stage is connecting, hello, handshake, data, passing (nothing more is swapped) or reset.
+	Stage    string `json:"stage"`
+	TLS      string `json:"tls,omitempty"`
+	Cipher   string `json:"cipher,omitempty"`
+	KeyFound bool   `json:"keyFound"`
+	Protocol string `json:"protocol,omitempty"` // HTTP/1, HTTP/2 or other
+	Swaps    uint32 `json:"swaps"`
+	// Reason says why swapping has ended, if it has.
+	Reason Reason `json:"reason,omitzero"`
+}
+
+var (
+	stageNames = map[bpf.PatchStage]string{
+		bpf.PatchStageSTAGE_SYN: "connecting", bpf.PatchStageSTAGE_HELLO: "hello",
+		bpf.PatchStageSTAGE_CLEARTEXT: "handshake", bpf.PatchStageSTAGE_HANDSHAKE: "handshake",
+		bpf.PatchStageSTAGE_DATA: "data", bpf.PatchStageSTAGE_PASSING: "passing", bpf.PatchStageSTAGE_RESET: "reset",
+	}
+	tlsNames    = map[bpf.PatchTlsVersion]string{bpf.PatchTlsVersionTLS_12: "1.2", bpf.PatchTlsVersionTLS_13: "1.3"}
+	cipherNames = map[bpf.PatchCipherKind]string{
+		bpf.PatchCipherKindCIPHER_AES_128GCM: "AES-128-GCM", bpf.PatchCipherKindCIPHER_AES_256GCM: "AES-256-GCM",
+		bpf.PatchCipherKindCIPHER_CHACHA20POLY1305: "ChaCha20-Poly1305",
+	}
+	protocolNames = map[bpf.PatchProtocol]string{
+		bpf.PatchProtocolPROTOCOL_HTTP1: "HTTP/1", bpf.PatchProtocolPROTOCOL_HTTP2: "HTTP/2", bpf.PatchProtocolPROTOCOL_OTHER: "other",
+	}
+)
+
+// Connections lists the followed connections by pod, the oldest first.
+func (s *State) Connections() ([]Connection, error) {
+	pods, list := map[uint64]string{}, []Connection{}
+	err := errors.Join(
+		scan(s, bpf.StateMapPods, func(id *uint64, record *bpf.StatePod) { pods[*id] = zeroPadded(record.Name[:]) }),
+		scan(s, bpf.PatchMapConnections, func(key *bpf.PatchConnectionKey, c *bpf.PatchConnection) {
+			if c.Stage == bpf.PatchStageSTAGE_UNUSED {
+				return
+			}
+			list = append(list, Connection{
+				Pod: PodID(key.Pod), PodName: pods[key.Pod],
+				Local:  netip.AddrPortFrom(netip.AddrFrom16(key.Local.Bytes).Unmap(), key.LocalPort),
+				Remote: netip.AddrPortFrom(netip.AddrFrom16(key.Remote.Bytes).Unmap(), key.RemotePort),
+				Host:   zeroPadded(c.Destination.Name.Text[:]), Opened: wallTime(c.Opened), Stage: stageNames[c.Stage],
+				TLS: tlsNames[c.Tls.Version], Cipher: cipherNames[c.Tls.Cipher.Kind], KeyFound: c.Tls.KeyState != 0,
+				Protocol: protocolNames[c.Plaintext.Protocol], Swaps: c.Swaps, Reason: Reason(c.Reason),
+			})
+		}),
+	)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(list, func(a, b Connection) int {
+		return cmp.Or(cmp.Compare(a.PodName, b.PodName), a.Opened.Compare(b.Opened))
+	})
+	return list, nil
+}
