@@ -32,6 +32,20 @@ type NamesDnsSettings struct {
 	Reserved       [60]uint8
 }
 
+type NamesFact struct {
+	_           structs.HostLayout
+	Fingerprint uint64
+	Used        uint64
+}
+
+type NamesFactLimit uint32
+
+const (
+	NamesFactLimitFACTS_PER_PAGE NamesFactLimit = 120
+	NamesFactLimitADDRESS_PAGES  NamesFactLimit = 56
+	NamesFactLimitQUERY_PAGES    NamesFactLimit = 8
+)
+
 type NamesPodHost struct {
 	_    structs.HostLayout
 	Lock struct {
@@ -121,7 +135,7 @@ const (
 	NamesProgRecvmsg6      = "recvmsg6"
 	NamesProgSendmsg4      = "sendmsg4"
 	NamesProgSendmsg6      = "sendmsg6"
-	NamesVarExportedLimits = "exported_limits"
+	NamesVarExportedTypes  = "exported_types"
 )
 
 // LoadNames returns the embedded CollectionSpec for Names.
@@ -207,7 +221,7 @@ type NamesMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type NamesVariableSpecs struct {
-	ExportedLimits *ebpf.VariableSpec `ebpf:"exported_limits"`
+	ExportedTypes *ebpf.VariableSpec `ebpf:"exported_types"`
 }
 
 // NamesObjects contains all objects after they have been loaded into the kernel.
@@ -279,7 +293,7 @@ func (m *NamesMaps) Close() error {
 //
 // It can be passed to LoadNamesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type NamesVariables struct {
-	ExportedLimits *ebpf.Variable `ebpf:"exported_limits"`
+	ExportedTypes *ebpf.Variable `ebpf:"exported_types"`
 }
 
 // NamesPrograms contains all programs after they have been loaded into the kernel.

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cilium/ebpf"
-
 	"getkloak.io/kloak/bpf"
 )
 
@@ -86,34 +84,28 @@ func (s *State) writeDNSSettings(ranges []netip.Prefix) error {
 }
 
 func (s *State) trustServers(servers []netip.Addr) error {
-	missing := map[[16]byte]bool{}
+	wanted := map[[16]byte]bool{}
 	for _, server := range servers {
 		if !server.IsValid() {
 			return errors.New("a trusted DNS server has no address")
 		}
-		missing[server.As16()] = true
+		wanted[server.As16()] = true
 	}
-	if len(missing) > MaxTrustedServers {
-		return fmt.Errorf("%d DNS servers are to be trusted, and the limit is %d", len(missing), MaxTrustedServers)
+	if len(wanted) > MaxTrustedServers {
+		return fmt.Errorf("%d DNS servers are to be trusted, and the limit is %d", len(wanted), MaxTrustedServers)
 	}
 
-	trusted := s.Map(bpf.NamesMapDnsServers)
-	present, err := namesEntries[[16]byte, uint64](trusted)
+	trusted, err := readTable[[16]byte, uint64](s, bpf.NamesMapDnsServers, "trusted DNS servers", nil)
 	if err != nil {
-		return fmt.Errorf("read the trusted DNS servers: %w", err)
+		return err
 	}
-	var errs []error
-	for server := range present {
-		if !missing[server] {
-			errs = append(errs, trusted.Delete(server))
+	if err := trusted.prune(in(wanted)); err != nil {
+		return err
+	}
+	for server := range wanted {
+		if err := trusted.put(server, 0); err != nil {
+			return err
 		}
-		delete(missing, server)
-	}
-	for server := range missing {
-		errs = append(errs, trusted.Put(server, uint64(0)))
-	}
-	if err := errors.Join(errs...); err != nil {
-		return fmt.Errorf("write the trusted DNS servers: %w", err)
 	}
 	return nil
 }
@@ -125,13 +117,12 @@ func (s *State) DNS() (DNSConfig, error) {
 	if err != nil {
 		return DNSConfig{}, err
 	}
-	servers, err := namesEntries[[16]byte, uint64](s.Map(bpf.NamesMapDnsServers))
-	if err != nil {
-		return DNSConfig{}, fmt.Errorf("read the trusted DNS servers: %w", err)
-	}
 	var config DNSConfig
-	for server := range servers {
-		config.Trusted = append(config.Trusted, netip.AddrFrom16(server).Unmap())
+	err = scan(s, bpf.NamesMapDnsServers, func(server *[16]byte, _ *uint64) {
+		config.Trusted = append(config.Trusted, netip.AddrFrom16(*server).Unmap())
+	})
+	if err != nil {
+		return DNSConfig{}, err
 	}
 	slices.SortFunc(config.Trusted, netip.Addr.Compare)
 	for _, pool := range []bpf.NamesVirtualRange{settings.V4, settings.V6} {
@@ -140,16 +131,4 @@ func (s *State) DNS() (DNSConfig, error) {
 		}
 	}
 	return config, nil
-}
-
-func namesEntries[K comparable, V any](m *ebpf.Map) (map[K]V, error) {
-	var (
-		key   K
-		value V
-	)
-	all, each := map[K]V{}, m.Iterate()
-	for each.Next(&key, &value) {
-		all[key] = value
-	}
-	return all, each.Err()
 }

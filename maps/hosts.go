@@ -2,6 +2,7 @@ package maps
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -31,14 +32,17 @@ type hostTables struct {
 	podHosts   map[bpf.NamesPodHostKey]bpf.NamesPodHost
 }
 
-func (s *State) readHostTables() (tables hostTables, err error) {
-	if tables.virtualIPs, err = namesEntries[[16]byte, bpf.NamesVirtualIp](s.Map(bpf.NamesMapVirtualIps)); err != nil {
-		return tables, fmt.Errorf("read the virtual IPs: %w", err)
-	}
-	if tables.podHosts, err = namesEntries[bpf.NamesPodHostKey, bpf.NamesPodHost](s.Map(bpf.NamesMapPodHosts)); err != nil {
-		return tables, fmt.Errorf("read the pods' hosts: %w", err)
-	}
-	return tables, nil
+func (s *State) readHostTables() (hostTables, error) {
+	tables := hostTables{map[[16]byte]bpf.NamesVirtualIp{}, map[bpf.NamesPodHostKey]bpf.NamesPodHost{}}
+	return tables, errors.Join(
+		scan(s, bpf.NamesMapVirtualIps, func(addr *[16]byte, entry *bpf.NamesVirtualIp) { tables.virtualIPs[*addr] = *entry }),
+		scan(s, bpf.NamesMapPodHosts, func(key *bpf.NamesPodHostKey, host *bpf.NamesPodHost) {
+			// The kernel makes an entry a moment before it fills it.
+			if host.Addresses.Count > 0 {
+				tables.podHosts[*key] = *host
+			}
+		}),
+	)
 }
 
 // Hosts lists the hosts that pods have resolved and the virtual IPs that are retained, by name and
@@ -57,9 +61,6 @@ func (s *State) Hosts() ([]Host, error) {
 	rows := hostRows{}
 	resolvers := map[uint64][]PodID{}
 	for key, entry := range tables.podHosts {
-		if entry.Addresses.Count == 0 {
-			continue
-		}
 		resolvers[key.Host] = append(resolvers[key.Host], PodID(key.Pod))
 		row := rows.at(entry.Name.Text, PodID(key.Pod))
 		for _, addr := range entry.Addresses.List[:entry.Addresses.Count] {
@@ -94,7 +95,7 @@ type hostRowKey struct {
 type hostRows map[hostRowKey]*Host
 
 func (rows hostRows) at(name [256]byte, pod PodID) *Host {
-	key := hostRowKey{unix.ByteSliceToString(name[:]), pod}
+	key := hostRowKey{zeroPadded(name[:]), pod}
 	if rows[key] == nil {
 		rows[key] = &Host{Name: key.name, Pod: pod, VirtualIPs: []netip.Addr{}, Addresses: []netip.Addr{}}
 	}

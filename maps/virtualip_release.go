@@ -23,6 +23,7 @@ func (s *State) releaseVirtualIPs(ranges []netip.Prefix, retention time.Duration
 	if err != nil {
 		return err
 	}
+	rules := s.mirror.nameRules.have
 	resolved := map[uint64]bool{}
 	for key := range tables.podHosts {
 		resolved[key.Host] = true
@@ -32,10 +33,7 @@ func (s *State) releaseVirtualIPs(ranges []netip.Prefix, retention time.Duration
 	kept := map[uint64]bool{}
 	for key, entry := range tables.virtualIPs {
 		addr := netip.AddrFrom16(key).Unmap()
-		exact, matched, err := s.matchRules(entry.Name.Text)
-		if err != nil {
-			return err
-		}
+		exact, matched := matchRules(rules, entry.Name.Text)
 		inRange := slices.ContainsFunc(ranges, func(network netip.Prefix) bool { return network.Contains(addr) })
 		needed := inRange && (exact || matched && resolved[entry.Host])
 		released, err := s.ageVirtualIP(key, entry, needed, retention, now)
@@ -46,15 +44,12 @@ func (s *State) releaseVirtualIPs(ranges []netip.Prefix, retention time.Duration
 	}
 
 	for key, host := range tables.podHosts {
-		// The kernel makes an entry before it writes the name.
-		if kept[key.Host] || host.Addresses.Count == 0 {
+		if kept[key.Host] {
 			continue
 		}
-		_, matched, err := s.matchRules(host.Name.Text)
-		if err == nil && !matched {
-			err = s.Map(bpf.NamesMapPodHosts).Delete(key)
+		if _, matched := matchRules(rules, host.Name.Text); !matched {
+			errs = append(errs, s.remove(bpf.NamesMapPodHosts, key))
 		}
-		errs = append(errs, err)
 	}
 	return errors.Join(errs...)
 }
@@ -83,20 +78,16 @@ func (s *State) ageVirtualIP(key [16]byte, entry bpf.NamesVirtualIp, needed bool
 }
 
 // matchRules says whether a rule of the node names exactly this host, and whether any matches it.
-func (s *State) matchRules(name [256]byte) (exact, matched bool, err error) {
+func matchRules(rules map[bpf.StateName]uint64, name [256]byte) (exact, matched bool) {
 	for i, c := range name {
 		if i > 0 && c != '.' {
 			continue
 		}
-		var suffix [len(name)]byte
-		copy(suffix[:], name[i:])
-		rule, err := s.Map(bpf.NamesMapNameRules).LookupBytes(&suffix)
-		if err != nil {
-			return false, false, fmt.Errorf("read the host rules: %w", err)
-		}
-		if rule != nil {
-			return i == 0, true, nil
+		var suffix bpf.StateName
+		copy(suffix.Text[:], name[i:])
+		if in(rules)(suffix) {
+			return i == 0, true
 		}
 	}
-	return false, false, nil
+	return false, false
 }

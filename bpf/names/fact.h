@@ -7,9 +7,11 @@
 
 #include "common/pod.h"
 
-#define FACTS_PER_PAGE 120 // with the map's own header, just under 2 KiB
-#define ADDRESS_PAGES 56
-#define QUERY_PAGES 8
+enum fact_limit {
+	FACTS_PER_PAGE = 120, // with the map's own header, just under 2 KiB
+	ADDRESS_PAGES = 56,
+	QUERY_PAGES = 8,
+};
 
 // The shelves keep queries, which a pod makes at will, from pushing addresses out.
 enum shelf {

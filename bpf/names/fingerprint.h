@@ -70,6 +70,7 @@ enum fingerprint_kind {
 	FINGERPRINT_HOST_ADDRESS = 3, // an address that an answer gave for a name
 	FINGERPRINT_QUESTION = 4,     // the name, type and ID of a message
 	FINGERPRINT_ENDPOINT = 5,     // one end of the exchange that carried a question
+	FINGERPRINT_HANDSHAKE = 6,    // the numbers of a SYN-ACK
 };
 
 GLOBAL u64 words_fingerprint(u64 kind, u64 a, u64 b, u64 c)

@@ -28,9 +28,12 @@ int dns_egress(struct __sk_buff *skb)
 
 	if (!ports_read(skb, &p, &ports))
 		return VERDICT_NEXT;
-	if (p.protocol == IPPROTO_UDP && ports.source == bpf_htons(DNS_PORT) &&
-	    udp_response_sent(skb, &p) == VERDICT_DROP)
-		return VERDICT_DROP;
+	if (ports.source == bpf_htons(DNS_PORT)) {
+		if (p.protocol == IPPROTO_TCP)
+			tcp_reply_sent(skb, &p);
+		else if (udp_response_sent(skb, &p) == VERDICT_DROP)
+			return VERDICT_DROP;
+	}
 	if (ports.destination != bpf_htons(DNS_PORT))
 		return VERDICT_NEXT;
 	if (p.protocol == IPPROTO_TCP)
@@ -103,4 +106,7 @@ SOCKET_PROGRAM(recvmsg4, false, datagram_source)
 SOCKET_PROGRAM(recvmsg6, true, datagram_source)
 
 // Types reach the BTF only through a variable.
-const enum dns_limit *exported_limits;
+const struct {
+	enum dns_limit dns_limit;
+	enum fact_limit fact_limit;
+} *exported_types;

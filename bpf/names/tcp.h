@@ -29,6 +29,20 @@ INLINE bool segment_read(struct __sk_buff *skb, const struct packet *p, struct s
 	return s->header.doff * 4 >= sizeof(s->header) && s->data <= s->end;
 }
 
+INLINE u64 handshake_fingerprint(const struct segment *s)
+{
+	return words_fingerprint(FINGERPRINT_HANDSHAKE, s->header.seq, s->header.ack_seq, 0);
+}
+
+// tcp_reply_sent is udp_response_sent for TCP: it records the pod's own SYN-ACKs from port 53.
+INLINE void tcp_reply_sent(struct __sk_buff *skb, const struct packet *p)
+{
+	struct segment s;
+
+	if (segment_read(skb, p, &s) && s.header.syn && s.header.ack)
+		fact_add(s.pod, SHELF_QUERIES, handshake_fingerprint(&s));
+}
+
 // tcp_segment_sent watches the pod open and abort connections to port 53.
 GLOBAL int tcp_segment_sent(struct __sk_buff *skb, struct packet *p)
 {
@@ -97,6 +111,11 @@ INLINE void stream_accept(struct stream *stream, const struct segment *s)
 
 	if (!s->header.syn || !s->header.ack || acknowledged > stream->syn_data)
 		return;
+	if (fact_is_recent(s->pod, SHELF_QUERIES, handshake_fingerprint(s), QUERY_LIFETIME)) {
+		count(s->pod, REASON_DNS_UNSOLICITED);
+		stream_close(stream, s->endpoints);
+		return;
+	}
 	stream->next = bpf_ntohl(s->header.seq) + 1;
 	stream->received = 0;
 	stream->accepted = s->endpoints;
