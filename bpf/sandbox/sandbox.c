@@ -1,0 +1,4 @@
+#include "common/license.h"
+
+#include "loopback.h"
+#include "relay.h"

@@ -1,0 +1,160 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"getkloak.io/kloak/cli/sandbox/confine"
+	"getkloak.io/kloak/cli/sandbox/namespace"
+)
+
+// self is this program, even if its file has been replaced since it started.
+const self = "/proc/self/exe"
+
+// process is a sandbox's init.
+type process struct {
+	*os.Process
+	channel  confine.Channel
+	terminal *terminal
+}
+
+// StartError is a command that could not be started.
+type StartError struct {
+	Message string
+	Status  int // for kloakctl to exit with
+}
+
+func (e *StartError) Error() string { return e.Message }
+
+func startProcess(network namespace.Network, cgroupPath string, files []*os.File) (*process, error) {
+	cgroup, err := os.Open(cgroupPath)
+	if err != nil {
+		return nil, err
+	}
+	defer cgroup.Close()
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer unix.Close(pair[1])
+
+	p := &process{channel: confine.NewChannel(pair[0]), terminal: openTerminal(files)}
+	err = network.Do(func() error {
+		// Inherited under its own number, so that it displaces none that the command inherits.
+		if _, err := unix.FcntlInt(uintptr(pair[1]), unix.F_SETFD, 0); err != nil {
+			return err
+		}
+		p.Process, err = os.StartProcess(self, []string{confine.SetupName, strconv.Itoa(pair[1])}, &os.ProcAttr{
+			Env: []string{}, Files: files,
+			Sys: &syscall.SysProcAttr{
+				Cloneflags:  unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWIPC,
+				UseCgroupFD: true, CgroupFD: int(cgroup.Fd()),
+				Setpgid: p.terminal.ownGroup,
+			},
+		})
+		return err
+	})
+	if err != nil {
+		p.channel.Close()
+		return nil, fmt.Errorf("start the sandbox's first process: %w", err)
+	}
+	return p, nil
+}
+
+// confine returns once the sandbox has its mounts, and no privileges.
+func (p *process) confine(spec confine.Spec) error {
+	if err := p.channel.Send(spec); err != nil {
+		return fmt.Errorf("set up the sandbox: %w", err)
+	}
+	_, err := p.report()
+	return err
+}
+
+func (p *process) report() (syscall.WaitStatus, error) {
+	var report confine.Report
+	if err := p.channel.Receive(&report); err != nil {
+		return 0, errors.New("the sandbox's init was killed, and the command with it")
+	}
+	if report.Failure != "" {
+		return 0, &StartError{report.Failure, report.Status.ExitStatus()}
+	}
+	return report.Status, nil
+}
+
+// run starts the command, and stands in for it until it ends: signals go to the command, and when
+// the command stops, so does kloakctl.
+func (p *process) run(command confine.Command) (syscall.WaitStatus, error) {
+	signals := confine.CatchSignals()
+	defer signal.Stop(signals)
+	p.terminal.handTo(p.Pid)
+	defer p.terminal.takeBack(p.Pid)
+	if err := p.channel.Send(command); err != nil {
+		return 0, fmt.Errorf("start the command: %w", err)
+	}
+
+	var err error
+	changes := make(chan syscall.WaitStatus)
+	go func() {
+		for running := true; running; {
+			var status syscall.WaitStatus
+			status, err = p.report()
+			running = status.Stopped()
+			changes <- status
+		}
+	}()
+	for {
+		select {
+		case s := <-signals:
+			p.pass(s.(syscall.Signal))
+		case status := <-changes:
+			if !status.Stopped() {
+				return status, err
+			}
+			p.followStop(status.StopSignal())
+		}
+	}
+}
+
+// pass ignores errors, which mean that the command has just ended.
+func (p *process) pass(s syscall.Signal) {
+	if !p.terminal.ownGroup || !isForJob(s) {
+		_ = p.channel.Send(s)
+		return
+	}
+	if s == unix.SIGCONT {
+		p.terminal.handTo(p.Pid)
+	}
+	_ = unix.Kill(-p.Pid, s)
+}
+
+// isForJob tells the signals that terminals and shells send to every process of a job.
+func isForJob(s syscall.Signal) bool {
+	return s == unix.SIGHUP || s == unix.SIGINT || s == unix.SIGQUIT || s == unix.SIGTSTP || s == unix.SIGCONT
+}
+
+func (p *process) followStop(s syscall.Signal) {
+	// A shell sends no signal when it brings a running job to the foreground.
+	wantsTerminal := (s == unix.SIGTTIN || s == unix.SIGTTOU) && p.terminal.ownGroup && p.terminal.isForeground()
+	// With no terminal, whoever stopped the command by its PID will continue only that.
+	byPID := s == unix.SIGSTOP && p.terminal.File == nil
+	if !wantsTerminal && !byPID {
+		Raise(s)
+	}
+	if p.terminal.ownGroup {
+		p.pass(unix.SIGCONT)
+	}
+}
+
+func (p *process) Close() error {
+	p.channel.Close()
+	p.terminal.Close()
+	_ = p.Kill() // it has usually ended
+	_, err := p.Wait()
+	return err
+}
