@@ -1,6 +1,7 @@
 package secretfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -85,7 +86,7 @@ func (f secretsFile) secret(node *yaml.Node) error {
 		policy.KeepPrefix, prefixErr = scalar(entry["keepPrefix"], "keepPrefix")
 	}
 	value, valueErr := f.value(entry["value"], entry["valueFrom"])
-	if err = firstError(hostsErr, portsErr, placesErr, prefixErr, valueErr); err == nil {
+	if err = cmp.Or(hostsErr, portsErr, placesErr, prefixErr, valueErr); err == nil {
 		err = f.add(name, value, policy)
 	}
 	if err == nil {

@@ -5,6 +5,7 @@ package secretfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -48,19 +49,12 @@ func (l *Loader) AddFlag(flag string, text PolicyText) error {
 	if valueErr != nil && strings.ToUpper(name) != name {
 		name = "NAME" // it may be the value, expanded by the shell
 	}
-	err := firstError(valueErr, hostsErr, portsErr, placesErr)
+	err := cmp.Or(valueErr, hostsErr, portsErr, placesErr)
 	if err == nil {
 		err = l.add(name, value, policy)
 	}
 	if err != nil {
 		return fmt.Errorf("--secret %s: %w", name, err)
-	}
-	return nil
-}
-
-func firstError(errs ...error) error {
-	if i := slices.IndexFunc(errs, func(err error) bool { return err != nil }); i >= 0 {
-		return errs[i]
 	}
 	return nil
 }

@@ -1,0 +1,52 @@
+package demo
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"time"
+)
+
+const (
+	clientArgument = "--as-demo-client"
+	caVariable     = "DEMO_CA"
+)
+
+// Main returns at once, unless this process was started as the demo's client.
+func Main() {
+	if len(os.Args) < 2 || os.Args[1] != clientArgument {
+		return
+	}
+	if err := callServers(os.Args[2:]); err != nil {
+		fmt.Fprintln(os.Stderr, "demo client:", err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+// callServers is an ordinary client, which knows nothing of Kloak and verifies certificates.
+func callServers(hosts []string) error {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(os.Getenv(caVariable)))
+	client := http.Client{
+		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true},
+		Timeout:   time.Minute,
+	}
+	key := os.Getenv(variable)
+	for _, host := range hosts {
+		request, err := http.NewRequest(http.MethodGet, "https://"+host+"/", nil)
+		if err != nil {
+			return err
+		}
+		request.Header.Set("Authorization", "Bearer "+key)
+		response, err := client.Do(request)
+		if err != nil {
+			return err
+		}
+		response.Body.Close()
+	}
+	return json.NewEncoder(os.Stdout).Encode(key)
+}

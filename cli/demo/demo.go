@@ -1,0 +1,123 @@
+// Package demo shows a swap and a refusal with nothing but this program: it plays the servers, and
+// in a sandbox the client. The servers have a network namespace to themselves, so no packet touches
+// the machine's network.
+package demo
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+
+	"getkloak.io/kloak/cli/output"
+	"getkloak.io/kloak/cli/sandbox"
+	"getkloak.io/kloak/maps"
+)
+
+const (
+	variable    = "API_KEY"
+	allowedHost = "api.example.test"
+	otherHost   = "other.example.test"
+	keptPrefix  = "sk_demo_"
+)
+
+// Result is what each side saw. The value is made up for one run, and opens nothing.
+type Result struct {
+	Value       string `json:"value"`
+	Placeholder string `json:"placeholder"`
+	// ClientHeld is what the client found in its environment.
+	ClientHeld string    `json:"clientHeld"`
+	Requests   []Request `json:"requests"`
+}
+
+// Request is what a server received.
+type Request struct {
+	Host     string `json:"host"`
+	Protocol string `json:"protocol"`
+	Token    string `json:"token"`
+}
+
+// Run plays the demo.
+func Run(ctx context.Context, log *slog.Logger) (Result, error) {
+	secret, err := newSecret()
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Value: string(secret.Value.Reveal()), Placeholder: secret.Placeholder}
+	servers, err := startServers(allowedHost, otherHost)
+	if err != nil {
+		return result, err
+	}
+	defer servers.Close()
+	result.ClientHeld, err = runClient(ctx, secret, servers, log)
+	result.Requests = servers.received()
+	return result, err
+}
+
+func newSecret() (secret maps.Secret, err error) {
+	secret = maps.Secret{Name: variable, Value: maps.NewValue(fmt.Appendf(nil, "%sreal_%x", keptPrefix, rand.Text()[:10]))}
+	secret.Policy.KeepPrefix = keptPrefix
+	if secret.Policy.Hosts, err = maps.ParseHosts(allowedHost); err == nil {
+		secret.Placeholder, err = maps.NewPlaceholder(secret.Value, secret.Policy)
+	}
+	return secret, err
+}
+
+func runClient(ctx context.Context, secret maps.Secret, servers *servers, log *slog.Logger) (held string, err error) {
+	user, err := sandbox.InvokingUser()
+	if err != nil {
+		return "", err
+	}
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return "", err
+	}
+	defer reader.Close()
+	defer writer.Close()
+	secrets := []maps.Secret{secret}
+	s, err := sandbox.New(ctx, sandbox.Config{
+		Name: "demo", Command: []string{"/proc/self/exe", clientArgument, allowedHost, otherHost},
+		Env: sandbox.Environment([]string{caVariable + "=" + servers.certificate}, nil, secrets, user),
+		Dir: "/", Stdout: writer, User: user, Secrets: secrets, Machine: servers.machine(), Log: log,
+	})
+	if err != nil {
+		return "", err
+	}
+	status, err := s.Run()
+	if err := errors.Join(err, s.Close()); err != nil {
+		return "", err
+	}
+	if status != 0 {
+		return "", errors.New("the demo's client failed")
+	}
+	return held, json.NewDecoder(reader).Decode(&held)
+}
+
+// Check returns nil if each side saw what Kloak promises.
+func (r Result) Check() error {
+	if r.ClientHeld != r.Placeholder || len(r.Requests) != 2 || r.Requests[0].Token != r.Value || r.Requests[1].Token != r.Placeholder {
+		return errors.New("the demo did not go as it should: run `kloakctl doctor`, and report both outputs")
+	}
+	return nil
+}
+
+// Print tells the story for a person.
+func (r Result) Print(w io.Writer) error {
+	fmt.Fprintf(w, "A made-up secret is allowed to go to %s, and nowhere else.\n", allowedHost)
+	fmt.Fprintf(w, "A client in a sandbox sends $%s over HTTPS to two servers.\n\n", variable)
+	kind := map[string]string{r.Value: "the real value", r.Placeholder: "the placeholder"}
+	rows := [][]any{{"the client holds", r.ClientHeld, kind[r.ClientHeld]}}
+	for _, request := range r.Requests {
+		rows = append(rows, []any{request.Host + " received", request.Token, kind[request.Token]})
+	}
+	err := output.Table(w, "", rows, func(row []any) []any { return row })
+	if err == nil && r.Check() == nil {
+		_, err = fmt.Fprintf(w, "\nThe kernel swapped it inside the client's own TLS session (%s).\n"+
+			"Now yours: sudo kloakctl run --secrets secrets.yaml -- COMMAND\n", r.Requests[0].Protocol)
+	}
+	return err
+}
