@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 
 // newPod makes a pod that nothing watches.
 func newPod(t *testing.T) *dataplane.Pod {
-	pod := dataplane.NewPod(t)
+	pod := dataplane.NewUnprobedPod(t)
 	t.Cleanup(func() { testnet.Must(t, dataplane.Loader.Probes().Release(pod.Network.ID)) })
 	return pod
 }

@@ -14,7 +14,6 @@ package dataplane
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"math"
 	"sync"
@@ -29,7 +28,6 @@ import (
 var Loader *loader.Loader
 
 var (
-	watcher   *loader.Watcher
 	desiredMu sync.Mutex
 	pods      = map[*Pod]bool{}
 )
@@ -39,12 +37,18 @@ func Install() (err error) {
 	if Loader, err = loader.Install(loader.Options{PinDir: loader.DefaultPinDir}); err != nil {
 		return err
 	}
-	// Pods run the machine's own files, so their probes are for one process each.
-	watcher, err = Loader.Probes().Watch(context.Background(), loader.WatchOptions{Confined: true, Patience: testnet.Patience, Log: slog.Default()})
+	return change(func() {})
+}
+
+var startWatcher = sync.OnceValues(func() (*loader.Watcher, error) {
 	// The test process is in no pod, but its threads go there to shake hands.
 	const noPod = math.MaxUint64
-	return errors.Join(err, Loader.Probes().AttachFile(noPod, testnet.Self), change(func() {}))
-}
+	if err := Loader.Probes().AttachFile(noPod, testnet.Self); err != nil {
+		return nil, err
+	}
+	// Pods run the machine's own files, so their probes are for one process each.
+	return Loader.Probes().Watch(context.Background(), loader.WatchOptions{Confined: true, Patience: testnet.Patience, Log: slog.Default()})
+})
 
 // change alters pods or secrets, and syncs them.
 func change(alter func()) error {

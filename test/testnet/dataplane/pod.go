@@ -9,7 +9,7 @@ import (
 	"getkloak.io/kloak/test/testnet"
 )
 
-// Pod is a pod with the data plane attached, and probes on whatever it runs.
+// Pod is a pod with the data plane attached.
 type Pod struct {
 	*testnet.Pod
 	Network maps.Network
@@ -18,8 +18,19 @@ type Pod struct {
 	noVirtualIP bool
 }
 
-// NewPod makes a pod that is bound to secrets. If the test fails, it logs the pod's counters.
+// NewPod makes a pod that is bound to secrets, with probes on whatever it runs. If the test fails,
+// it logs the pod's counters.
 func NewPod(t testing.TB, secrets ...*Secret) *Pod {
+	t.Helper()
+	watcher, err := startWatcher()
+	testnet.Must(t, err)
+	p := NewUnprobedPod(t, secrets...)
+	testnet.Must(t, watcher.Add(p.Network.ID, p.PID()))
+	return p
+}
+
+// NewUnprobedPod is NewPod for tests that attach probes themselves.
+func NewUnprobedPod(t testing.TB, secrets ...*Secret) *Pod {
 	t.Helper()
 	p := &Pod{Pod: testnet.NewPod(t), secrets: secrets}
 	var err error
@@ -36,7 +47,6 @@ func NewPod(t testing.TB, secrets ...*Secret) *Pod {
 	})
 	testnet.Must(t, change(func() { pods[p] = true }))
 	testnet.Must(t, Loader.AttachPod(p.Network, p.Path(), p.Cgroup))
-	testnet.Must(t, watcher.Add(p.Network.ID, p.PID()))
 	return p
 }
 
