@@ -7,6 +7,17 @@
 #define KEY_UPDATE_SIZE 5
 #define ALERT_SIZE 2
 
+// may_be_control says whether a record of that size starts as a KeyUpdate or an alert does.
+INLINE bool may_be_control(const u8 *start, u32 length, u32 size)
+{
+	const u64 key_update_header = KEY_UPDATE | 1 << 24;
+
+	if (size == ALERT_SIZE)
+		return start[0] == 1 || start[0] == 2;
+	return size >= KEY_UPDATE_SIZE &&
+	       !((load64(start) ^ key_update_header) << (64 - 8 * min(length, 4)));
+}
+
 // ahead_sure_length gives how many of the decrypted bytes, in a record whose end has not been seen,
 // are surely application data. The rest may be its type and padding, or another kind of record.
 INLINE s64 ahead_sure_length(struct __sk_buff *skb, struct connection *c, struct work *w,
@@ -14,12 +25,9 @@ INLINE s64 ahead_sure_length(struct __sk_buff *skb, struct connection *c, struct
 {
 	struct ahead *a = &w->ahead;
 	struct record *r = &a->record;
-	u32 size = r->tag - r->body - 1;
-	u8 first = w->clear.bytes[0], last = *run_at(&w->clear, length - 1);
+	u8 last = *run_at(&w->clear, length - 1);
 
-	if (a->seq == r->body &&
-	    (first == KEY_UPDATE ? size == KEY_UPDATE_SIZE || c->tls.pads
-				 : size == ALERT_SIZE && (first == 1 || first == 2)))
+	if (a->seq == r->body && may_be_control(w->clear.bytes, length, r->tag - r->body - 1))
 		return 0;
 	if (last && !is_inner_type(last))
 		return length;

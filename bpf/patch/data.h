@@ -96,7 +96,7 @@ INLINE enum step data_skip(struct __sk_buff *skb, struct connection *c, struct w
 
 	// Padding that is skipped by mistake ends the connection's swaps, so look where it is
 	// likely.
-	if (!r->closed && c->tls.pads) {
+	if (!r->closed && (c->tls.pads || !r->number)) {
 		if (!record_find_last(skb, c, w, r, range(cursor, length)))
 			return STEP_FAIL;
 		if (is_inner_type(w->found_byte))

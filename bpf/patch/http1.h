@@ -347,6 +347,11 @@ INLINE enum step http1_framing(struct connection *c, struct work *w)
 
 	if (!p->request.chunked)
 		return http1_next_request(c);
+	// The end of a chunk is consumed at once, since the next may come under another key.
+	if (p->padding && ahead_left(w) >= p->padding && starts_with(ahead_here(w), "\r\n")) {
+		w->ahead.at += p->padding;
+		p->padding = 0;
+	}
 	gather_begin(c, w);
 
 	enum step step = chunk_read(w);

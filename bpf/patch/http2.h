@@ -163,6 +163,13 @@ GLOBAL int http2_framing(struct connection *c, struct work *w)
 
 	if (h->in_block && h->flags & FLAG_END_HEADERS)
 		return http2_end_block(c, w);
+	if (p->padding) {
+		u32 length = min(p->padding, ahead_left(w));
+
+		w->ahead.at += length;
+		p->padding -= length;
+		return length ? STEP_ON : STEP_MORE;
+	}
 	gather_begin(c, w);
 
 	enum step step = frame_read(w);
@@ -197,7 +204,7 @@ INLINE enum step http2_content(struct connection *c, struct work *w)
 {
 	if (!c->http2.in_block)
 		return c->http2.type == FRAME_DATA ? body_step(c, w) : skip_content(c);
-	if (!ahead_left(w))
-		return STEP_MORE;
-	return c->plaintext.state == HTTP2_HEAD ? http2_head(c, w) : http2_value(c, w);
+	if (c->plaintext.state == HTTP2_VALUE)
+		return http2_value(c, w);
+	return ahead_left(w) ? http2_head(c, w) : STEP_MORE;
 }

@@ -1,7 +1,7 @@
 // Finding a connection's key among the pod's candidates: it is the one under which a tag verifies.
 #pragma once
 
-#include "record.h"
+#include "framing.h"
 
 // The work that one packet may cause, in units of about one AES block.
 #define TRIAL_BUDGET 40000
@@ -17,6 +17,13 @@ INLINE bool starts_request(const u8 *p)
 	       starts_with(p, "OPTI") || starts_with(p, "PRI ");
 }
 
+// starts_frame is for a frame header with a usual length, type, flags and stream.
+INLINE bool starts_frame(const u8 *p)
+{
+	return load_be24(p) <= 16384 && p[3] <= FRAME_CONTINUATION && !(p[4] & 0xd2) &&
+	       frame_stream(p) < 1 << 20;
+}
+
 // A record that spans packets must be patched before its tag is here. Its key is then the one that
 // gives its start a look which a wrong key gives once in some 2^29 tries.
 GLOBAL bool trial_by_start(struct __sk_buff *skb, struct connection *c, struct work *w)
@@ -30,6 +37,8 @@ GLOBAL bool trial_by_start(struct __sk_buff *skb, struct connection *c, struct w
 
 	if (length < TRIAL_METHOD_SIZE || !record_decrypt(skb, c, w, r, range(r->body, length)))
 		return false;
+	if (c->plaintext.protocol == PROTOCOL_HTTP2)
+		return length >= FRAME_HEADER_SIZE && starts_frame(w->clear.bytes);
 	return starts_request(w->clear.bytes) ||
 	       (length == TRIAL_TEXT_SIZE &&
 		!((words[0] | words[1] | words[2] | words[3]) & 0x8080808080808080));

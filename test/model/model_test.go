@@ -1,0 +1,136 @@
+package model
+
+import (
+	"crypto/tls"
+	"flag"
+	"fmt"
+	"slices"
+	"testing"
+)
+
+var (
+	firstSeed     = flag.Uint64("first", 0, "the seed of the first conversation")
+	conversations = flag.Uint64("conversations", 3000, "how many conversations the model test has")
+)
+
+// The pod and its secrets are drawn anew for each batch.
+const batch = 100
+
+func (d dice) session(t testing.TB, serverName string) *session {
+	return newSession(t, sessionOptions{
+		serverName:        serverName,
+		clientCertificate: d.oneIn(10),
+		suite12: pick(d, 0, 0, 0, 0, tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,
+			tls.TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384, tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256),
+	})
+}
+
+// writeRecords cuts the parts into records, with KeyUpdates between some.
+func (d dice) writeRecords(t testing.TB, s *session, parts [][]byte) {
+	size, pads := d.cutter(16000), d.oneIn(5)
+	padding := func() int {
+		if pads && (s.number == 0 || d.oneIn(2)) {
+			return 1 + d.IntN(pick(d, 4, 300))
+		}
+		return 0
+	}
+	var pending []byte
+	for i, part := range parts {
+		pending = append(pending, part...)
+		updates := s.is13 && d.oneIn(8)
+		if !updates && i < len(parts)-1 && d.oneIn(2) {
+			continue
+		}
+		for _, content := range d.cut(pending, size) {
+			s.write(typeData, content, padding())
+			if d.oneIn(200) {
+				s.write(typeData, nil, padding())
+			}
+		}
+		pending = nil
+		if updates {
+			s.updateKey(t, padding())
+		}
+	}
+	if d.oneIn(2) {
+		s.write(typeAlert, []byte{1, 0}, 0)
+	}
+}
+
+type tally struct{ messages, swapped, resets int }
+
+func converse(t testing.TB, k *kernel, secrets []*secret, seed uint64, total *tally) {
+	d := newDice(seed)
+	w := &writer{d, secrets, situation{host: pick(d, host, host, host, host, otherHost), port: pick[uint16](d, 443, 443, 8443)}}
+	script := pick(d, w.http1, w.http1, w.http1, w.http2, w.http2, w.http2, w.stream)()
+	s := d.session(t, pick(d, w.host, w.host, w.host, ""))
+	d.writeRecords(t, s, script.parts)
+
+	l := k.dial(t, d, w.host, w.port)
+	got, err := script.understand(l.carry(s))
+	if err != nil {
+		t.Fatalf("the server refused message %d: %v; %s", len(got), err, l)
+	}
+	for i, message := range got {
+		if message != script.want[i] {
+			t.Fatalf("message %d differs %s; %s", i, difference(message, script.want[i]), l)
+		}
+	}
+	total.messages += len(got)
+	total.swapped += int(k.connection(t, l.flow).Swaps)
+	// A segment may hold several messages, and a reset for one of them takes all.
+	if l.reset && !slices.Contains(script.mayReset[len(got):], true) || !l.reset && len(got) != len(script.want) {
+		t.Fatalf("the server read %d of %d messages; %s", len(got), len(script.want), l)
+	}
+	if l.reset {
+		total.resets++
+	}
+}
+
+func difference(got, want string) string {
+	at := 0
+	for at < min(len(got), len(want)) && got[at] == want[at] {
+		at++
+	}
+	around := func(text string) string { return text[max(0, at-60):min(len(text), at+60)] }
+	return fmt.Sprintf("at byte %d:\n got %q\nwant %q\n", at, around(got), around(want))
+}
+
+func TestServerReadsWhatThePolicyAllows(t *testing.T) {
+	k := newKernel(t)
+	var secrets []*secret
+	var total tally
+	failures := 0
+	for seed := *firstSeed; seed < *firstSeed+*conversations && failures < 10; seed++ {
+		if secrets == nil || seed%batch == 0 {
+			secrets = drawSecrets(newDice(^(seed / batch)))
+			k.bind(t, secrets)
+		}
+		if !attempt(t, seed, func(t testing.TB) { converse(t, k, secrets, seed, &total) }) {
+			failures++
+		}
+	}
+	t.Logf("%d conversations, %d whole messages, %d swaps, %d permitted resets", *conversations, total.messages, total.swapped, total.resets)
+}
+
+// A seeded is a test whose fatal errors end one conversation only, and name its seed. A million
+// subtests would cost more than their conversations.
+type seeded struct {
+	testing.TB
+	seed uint64
+}
+
+func (s seeded) Fatalf(format string, args ...any) {
+	s.Errorf("seed %d: %s", s.seed, fmt.Sprintf(format, args...))
+	panic(s)
+}
+
+func attempt(t *testing.T, seed uint64, conversation func(testing.TB)) (passed bool) {
+	defer func() {
+		if r := recover(); r != nil && r != (seeded{t, seed}) {
+			panic(r)
+		}
+	}()
+	conversation(seeded{t, seed})
+	return true
+}

@@ -1,0 +1,188 @@
+package model
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"getkloak.io/kloak/bpf"
+)
+
+type dice struct{ *rand.Rand }
+
+func newDice(seed uint64) dice { return dice{rand.New(rand.NewPCG(seed, 0))} }
+
+func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
+
+func (d dice) text(alphabet string, length int) string {
+	text := make([]byte, length)
+	for i := range text {
+		text[i] = alphabet[d.IntN(len(alphabet))]
+	}
+	return string(text)
+}
+
+func pick[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+// cutter draws the sizes of pieces. Each has a habit, so that some streams are cut very small.
+func (d dice) cutter(largest int) func() int {
+	usual := pick(d, 4, 30, 200, 1400, largest, largest)
+	return func() int { return 1 + d.IntN(min(largest, pick(d, usual, usual, usual, usual, 12, largest))) }
+}
+
+func (d dice) cut(data []byte, size func() int) (pieces [][]byte) {
+	for len(data) > 0 {
+		n := min(size(), len(data))
+		pieces, data = append(pieces, data[:n]), data[n:]
+	}
+	return pieces
+}
+
+// A test run takes no larger packet.
+const segmentMax = 3000
+
+// A link is the pod's TCP and the network after the patch program, both as unkind as they may be.
+type link struct {
+	t testing.TB
+	dice
+	kernel *kernel
+	flow   flow
+	first  uint32
+
+	sent     []byte
+	out      []byte // as each byte first left the program
+	left     []bool
+	received []bool
+	acked    int
+	reset    bool
+}
+
+const serverFirst = 1000
+
+func (k *kernel) dial(t testing.TB, d dice, host string, port uint16) *link {
+	family := d.IntN(2)
+	l := &link{
+		t: t, dice: d, kernel: k,
+		flow:  flow{podAddrs[family], serverAddrs[family], 40000, port},
+		first: pick(d, d.Uint32(), -uint32(d.IntN(4000))), // half of them wrap
+	}
+	k.connect(t, l.flow, host)
+	run(t, k.patch, l.flow.packet(l.first-1, 0, flagSYN, nil))
+	run(t, k.replies, l.flow.reversed().packet(serverFirst-1, l.first, flagSYN|flagACK, nil))
+	return l
+}
+
+func (l *link) reply(payload []byte) {
+	run(l.t, l.kernel.replies, l.flow.reversed().packet(serverFirst, l.first+uint32(l.acked), flagACK, payload))
+}
+
+func (l *link) segment(from, to int, flags byte) {
+	verdict, frame := run(l.t, l.kernel.patch, l.flow.packet(l.first+uint32(from), serverFirst, flags, l.sent[from:to]))
+	if verdict == verdictDrop {
+		return
+	}
+	if l.flow.sum(frame) != 0xffff {
+		l.t.Fatalf("bytes %d to %d left with a bad checksum", from, to)
+	}
+	if verdict == verdictRedirect && frame[l.flow.tcpOffset()+13] == flagRST {
+		l.reset = true
+		return
+	}
+	if verdict != verdictNext {
+		l.t.Fatalf("the verdict on bytes %d to %d is %d", from, to, verdict)
+	}
+	lost := l.oneIn(12)
+	for i, b := range frame[l.flow.tcpOffset()+tcpHeaderSize:] {
+		at := from + i
+		if l.left[at] && l.out[at] != b && at >= l.acked {
+			l.t.Fatalf("byte %d left differently when it was resent", at)
+		}
+		if !l.left[at] {
+			l.out[at], l.left[at] = b, true
+		}
+		l.received[at] = l.received[at] || !lost
+	}
+}
+
+// send gets more of the stream to the server, unless the connection is reset.
+func (l *link) send(data []byte, closes bool) {
+	next := len(l.sent)
+	l.sent, l.out = append(l.sent, data...), append(l.out, data...)
+	l.left, l.received = append(l.left, make([]bool, len(data))...), append(l.received, make([]bool, len(data))...)
+	size := l.cutter(segmentMax)
+
+	for idle := 0; l.acked < len(l.sent) && !l.reset; idle++ {
+		if idle > 100+len(data) {
+			l.t.Fatalf("stalled at byte %d of %d: %v", l.acked, len(l.sent), l.kernel.counts(l.t))
+		}
+		// A flight goes on from the last, or goes back to what has not been acknowledged.
+		at := pick(l.dice, next, next, l.acked, l.acked+l.IntN(next-l.acked+1))
+		var flight [][2]int
+		for range 1 + l.IntN(8) {
+			if to := min(at+size(), len(l.sent)); to > at {
+				flight, at = append(flight, [2]int{at, to}), to
+			}
+		}
+		if l.oneIn(6) {
+			l.Shuffle(len(flight), func(i, j int) { flight[i], flight[j] = flight[j], flight[i] })
+		}
+		for _, s := range flight {
+			flags := byte(flagACK)
+			if closes && s[1] == len(l.sent) {
+				flags |= flagFIN
+			}
+			if !l.reset {
+				l.segment(s[0], s[1], flags)
+			}
+		}
+		for ; l.acked < len(l.sent) && l.received[l.acked]; l.acked++ {
+			idle = 0
+		}
+		next = l.acked + slices.Index(append(slices.Clone(l.left[l.acked:max(l.acked, at)]), false), false)
+		if l.oneIn(2) {
+			next = max(next, at)
+		}
+		if l.oneIn(2) {
+			l.reply(nil)
+		}
+	}
+}
+
+// carry takes a session through the program, and gives what its server read.
+func (l *link) carry(s *session) []byte {
+	hello := 5 + int(s.handshake[3])<<8 + int(s.handshake[4])
+	l.send(s.handshake[:hello], false)
+	l.reply(s.serverHello)
+
+	keys := s.keys
+	for range l.IntN(12) {
+		other := bpf.StateKey{KeyLength: pick[uint8](l.dice, 16, 32), IvLength: pick[uint8](l.dice, 4, 12, 12)}
+		copy(other.Key[:], l.text(letters, 32))
+		keys = slices.Insert(keys, l.IntN(len(keys)+1), other)
+	}
+	l.kernel.offerKeys(l.t, keys)
+	l.send(slices.Concat(s.handshake[hello:], s.records), true)
+	l.reply(make([]byte, 100))
+
+	// After a reset the server is given all that may have reached it.
+	out := l.out[:slices.Index(append(l.left, false), false)]
+	if l.reset && bytes.HasPrefix(s.handshake, out) {
+		return nil
+	}
+	if !bytes.HasPrefix(out, s.handshake) {
+		l.t.Fatalf("the handshake did not pass unchanged: %v", l.kernel.counts(l.t))
+	}
+	read, err := s.serverRead(out[len(s.handshake):])
+	if err != nil && (!l.reset || !errors.Is(err, io.ErrUnexpectedEOF)) {
+		l.t.Fatalf("the server read %d bytes, and then: %v; %s", len(read), err, l)
+	}
+	return read
+}
+
+func (l *link) String() string {
+	return fmt.Sprintf("reset %v, counted %v", l.reset, l.kernel.counts(l.t))
+}
