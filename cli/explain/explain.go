@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"getkloak.io/kloak/loader/probes"
 	state "getkloak.io/kloak/maps"
 )
 
@@ -16,6 +17,7 @@ type Facts struct {
 	Name     string         // as the user gave it
 	Pod      *state.PodInfo // nil if there is none of that name
 	Attached bool
+	Probes   []probes.Probe     // the pod's
 	Secrets  []state.SecretInfo // those of the pod's that are asked about
 }
 
@@ -163,6 +165,9 @@ func (h history) step(l link, passed time.Time, reached bool) Step {
 	default:
 		step.OK, step.Cause, step.Fix = false, l.idleCause, l.idleFix
 	}
+	if l.name == linkLibrary && !step.OK {
+		details = append(details, h.unsupported()...)
+	}
 	if l.counted != "" && l.progress == swapped && step.OK && len(h.notSent) > 0 {
 		details = append(details, "none yet of "+strings.Join(h.notSent, ", "))
 	}
@@ -176,6 +181,17 @@ func (h history) linkOf(reason state.Reason) string {
 		return linkLibrary
 	}
 	return linkOf(reason)
+}
+
+func (h history) unsupported() (notes []string) {
+	for _, file := range h.Probes {
+		for _, stack := range file.Stacks {
+			if !stack.Supported {
+				notes = append(notes, fmt.Sprintf("%s in %s is not supported: %s", stack.Name, file.Path, stack.Note))
+			}
+		}
+	}
+	return notes
 }
 
 func (h history) needsNoDNS() bool {

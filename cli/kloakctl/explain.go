@@ -13,6 +13,7 @@ import (
 	"getkloak.io/kloak/bpf"
 	"getkloak.io/kloak/cli/explain"
 	"getkloak.io/kloak/loader"
+	"getkloak.io/kloak/loader/probes"
 	"getkloak.io/kloak/maps"
 )
 
@@ -45,7 +46,8 @@ func (s source) facts(name, secretPattern string) (explain.Facts, error) {
 	pods, podsErr := s.Pods()
 	secrets, secretsErr := s.Secrets()
 	links, linksErr := loader.ListLinks(s.pinDir)
-	if err := cmp.Or(podsErr, secretsErr, linksErr); err != nil {
+	files, filesErr := loader.ListProbes(s.pinDir)
+	if err := cmp.Or(podsErr, secretsErr, linksErr, filesErr); err != nil {
 		return facts, err
 	}
 	pods = slices.DeleteFunc(pods, func(pod maps.PodInfo) bool {
@@ -62,6 +64,7 @@ func (s source) facts(name, secretPattern string) (explain.Facts, error) {
 	facts.Attached = slices.ContainsFunc(links, func(link loader.Link) bool {
 		return link.Pod == facts.Pod.ID && link.Program == bpf.NodeProgram && link.Target != 0
 	})
+	facts.Probes = slices.DeleteFunc(files, func(file probes.Probe) bool { return !slices.Contains(file.Pods, facts.Pod.ID) })
 	facts.Secrets = slices.DeleteFunc(secrets, func(secret maps.SecretInfo) bool {
 		return !slices.Contains(secretsOf(pods[0]), secret.Name) || secretPattern != "" && !matches(secretPattern, secret.Name)
 	})

@@ -65,7 +65,7 @@ func newApp() *cli.App {
 		Version: kloak.Version,
 		Commands: []*cli.Command{
 			runCommand(), demoCommand(), doctorCommand(), statusCommand(), podsCommand(), secretsCommand(), hostsCommand(),
-			sandboxesCommand(), watchCommand(), explainCommand(),
+			connsCommand(), probesCommand(), sandboxesCommand(), watchCommand(), explainCommand(), inspectCommand(),
 			uninstallCommand(), completionCommand(), completeCommand(),
 		},
 		Action: func(c *cli.Context) error {

@@ -53,7 +53,14 @@ func (s *Sandbox) protect(ctx context.Context, network namespace.Network, cgroup
 	if err != nil {
 		return err
 	}
-	return nil //PROBES
+
+	// The command runs the machine's own files, and other processes must not meet a breakpoint in them.
+	watcher, err := l.Probes().Watch(ctx, loader.WatchOptions{Confined: true, Log: s.config.Log})
+	if err != nil {
+		return err
+	}
+	g.settle = watcher.Settle
+	return watcher.Add(pod.ID, s.process.Pid)
 }
 
 func (c Config) desired(g *gateway) (maps.Desired, error) {

@@ -17,9 +17,10 @@ import (
 // DNS answers, so each name that a secret is bound to must be looked up that way.
 type gateway struct {
 	dial      func(ctx context.Context, network, address string) (net.Conn, error)
-	files     map[string]string         // the sandbox's versions, by path
-	resolvers map[netip.Addr]netip.Addr // by the address that crosses the veth
-	names     map[string][]netip.Addr   // moved from the hosts file into DNS
+	settle    func(context.Context) error // waits until whoever is connecting has its probes
+	files     map[string]string           // the sandbox's versions, by path
+	resolvers map[netip.Addr]netip.Addr   // by the address that crosses the veth
+	names     map[string][]netip.Addr     // moved from the hosts file into DNS
 }
 
 func newGateway(m Machine, secrets []maps.Secret) *gateway {
@@ -34,6 +35,11 @@ func newGateway(m Machine, secrets []maps.Secret) *gateway {
 
 // Dial implements relay.Machine.
 func (g *gateway) Dial(ctx context.Context, network string, to netip.AddrPort) (net.Conn, error) {
+	if network == "tcp" {
+		if err := g.settle(ctx); err != nil {
+			return nil, err
+		}
+	}
 	addr, isResolver := g.resolvers[to.Addr()]
 	if !isResolver {
 		addr = relay.Unalias(to.Addr())

@@ -118,6 +118,9 @@ func (s *Sandbox) build(ctx context.Context) error {
 	if err := s.process.confine(spec); err != nil {
 		return err
 	}
+	if err := s.keepHidden(spec.Hide); err != nil {
+		return err
+	}
 	if err := s.protect(ctx, network, cgroup.path, gateway); err != nil {
 		return err
 	}
