@@ -17,16 +17,15 @@ import (
 type load struct {
 	maps     map[string]*ebpf.Map
 	fresh    map[string]bool // the maps that are new, or that replace one of another size
+	replaced map[string]*ebpf.Map
 	programs map[string]*ebpf.Program
-	// The kernel empties a table of tail calls when no pin or process holds it.
-	tailCalls map[string]*ebpf.Map
 }
 
 // newLoad reuses the maps that are pinned in mapsDir, if that is not empty.
 func newLoad(build *Build, mapsDir string) (*load, error) {
 	ld := &load{
-		maps: map[string]*ebpf.Map{}, fresh: map[string]bool{},
-		programs: map[string]*ebpf.Program{}, tailCalls: map[string]*ebpf.Map{},
+		maps: map[string]*ebpf.Map{}, fresh: map[string]bool{}, replaced: map[string]*ebpf.Map{},
+		programs: map[string]*ebpf.Program{},
 	}
 	for name, spec := range build.pinnedMaps() {
 		if err := ld.addMap(name, spec, mapsDir); err != nil {
@@ -34,8 +33,8 @@ func newLoad(build *Build, mapsDir string) (*load, error) {
 		}
 	}
 	kernelTypes := btf.NewCache()
-	for i, spec := range build.Specs {
-		if err := ld.addObject(i, spec.Copy(), kernelTypes); err != nil {
+	for _, spec := range build.Specs {
+		if err := ld.addObject(spec.Copy(), kernelTypes); err != nil {
 			return nil, errors.Join(err, ld.Close())
 		}
 	}
@@ -51,12 +50,7 @@ func (ld *load) addMap(name string, spec *ebpf.MapSpec, mapsDir string) error {
 		old, err = ebpf.LoadPinnedMap(filepath.Join(mapsDir, name), nil)
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		m, err := ebpf.NewMap(spec)
-		if err != nil {
-			return explainFailure(err)
-		}
-		ld.maps[name], ld.fresh[name] = m, true
-		return nil
+		return ld.newMap(name, spec)
 	}
 	if err != nil {
 		return err
@@ -72,43 +66,44 @@ func (ld *load) addMap(name string, spec *ebpf.MapSpec, mapsDir string) error {
 	if size == old.MaxEntries() || !maps.IsSecretsMap(name) {
 		return nil
 	}
-	spec.MaxEntries = size
-	resized, err := resize(old, spec)
-	if resized != nil {
-		drop(old)
-		ld.maps[name], ld.fresh[name] = resized, true
-	}
-	return err
-}
-
-// resize copies a map into a new one. It returns nil if the entries do not fit.
-func resize(old *ebpf.Map, spec *ebpf.MapSpec) (*ebpf.Map, error) {
-	resized, err := ebpf.NewMap(spec)
-	if err != nil {
-		return nil, err
-	}
-	key, value := make([]byte, old.KeySize()), make([]byte, old.ValueSize())
-	defer clear(value)
-	entries := old.Iterate()
-	for count := uint32(0); err == nil && entries.Next(key, value); count++ {
-		if count == spec.MaxEntries {
-			return nil, resized.Close()
+	if size < old.MaxEntries() {
+		if entries, err := maps.CountEntries(old); err != nil || entries > int(size) {
+			return err
 		}
-		err = resized.Put(key, value)
 	}
-	if err := errors.Join(err, entries.Err()); err != nil {
-		drop(resized)
-		return nil, fmt.Errorf("copy into a map of %d entries: %w", spec.MaxEntries, err)
-	}
-	return resized, nil
+	spec.MaxEntries = size
+	ld.replaced[name] = old
+	return ld.newMap(name, spec)
 }
 
-func (ld *load) addObject(number int, spec *ebpf.CollectionSpec, kernelTypes *btf.Cache) error {
+func (ld *load) newMap(name string, spec *ebpf.MapSpec) error {
+	m, err := ebpf.NewMap(spec)
+	if err != nil {
+		return explainFailure(err)
+	}
+	ld.maps[name], ld.fresh[name] = m, true
+	return nil
+}
+
+// fillResized runs as late as it can, since what the old programs count after it is lost.
+func (ld *load) fillResized() error {
+	for name, old := range ld.replaced {
+		if err := maps.CopySecretsMap(name, old, ld.maps[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (ld *load) addObject(spec *ebpf.CollectionSpec, kernelTypes *btf.Cache) error {
 	if len(spec.Programs) == 0 {
 		return nil
 	}
 	shared := map[string]*ebpf.Map{}
 	for name, m := range spec.Maps {
+		if m.Type == ebpf.ProgramArray {
+			return fmt.Errorf("map %s: tail calls are not supported, since their table would not outlive this process or follow an upgrade", name)
+		}
 		if m.Pinning == ebpf.PinByName {
 			shared[name] = ld.maps[name]
 			m.Pinning, m.MaxEntries = ebpf.PinNone, shared[name].MaxEntries()
@@ -125,11 +120,6 @@ func (ld *load) addObject(number int, spec *ebpf.CollectionSpec, kernelTypes *bt
 		}
 		ld.programs[name] = object.DetachProgram(name)
 	}
-	for name, m := range spec.Maps {
-		if m.Type == ebpf.ProgramArray && shared[name] == nil {
-			ld.tailCalls[fmt.Sprintf("%d-%s", number, name)] = object.DetachMap(name)
-		}
-	}
 	return nil
 }
 
@@ -140,14 +130,9 @@ func (ld *load) pinPrograms(dir string) error {
 			return fmt.Errorf("pin program %s: %w", name, err)
 		}
 	}
-	for name, m := range ld.tailCalls {
-		if err := pinAt(m, filepath.Join(dir, name)); err != nil {
-			return fmt.Errorf("pin map %s: %w", name, err)
-		}
-	}
 	return nil
 }
 
 func (ld *load) Close() error {
-	return errors.Join(closeAll(ld.maps), closeAll(ld.programs), closeAll(ld.tailCalls))
+	return errors.Join(closeAll(ld.maps), closeAll(ld.replaced), closeAll(ld.programs))
 }

@@ -10,7 +10,14 @@ import (
 	"getkloak.io/kloak/test/testnet"
 )
 
-func TestMain(m *testing.M) { testnet.Main(m) }
+func TestMain(m *testing.M) {
+	testnet.Register("install-and-die", installAndDie)
+	testnet.Register("install", func(args []string) error {
+		_, err := Install(Options{PinDir: args[0]})
+		return err
+	})
+	testnet.Main(m)
+}
 
 var must = testnet.Must
 

@@ -22,6 +22,9 @@ func (l *Loader) upgrade(build *Build, current, next maps.Manifest) error {
 		return err
 	}
 	defer drop(ld)
+	if err := ld.fillResized(); err != nil {
+		return err
+	}
 	reached("verified")
 
 	// What either build has written may stay in the maps.

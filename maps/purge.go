@@ -48,7 +48,7 @@ func (p *pass) purgeMap(name string) error {
 		return nil
 	}
 	var stale [][]byte
-	err := scanKeys(m, func(key []byte) {
+	err := scanBytes(m, func(key, _ []byte) {
 		// No pod has the id 0, so the programs may use it for the whole node.
 		if pod := PodID(binary.NativeEndian.Uint64(key)); pod != 0 && !p.want.pods[pod] {
 			stale = append(stale, bytes.Clone(key))
@@ -87,15 +87,4 @@ func startsWithPod(key btf.Type) bool {
 	}
 	size, err := btf.Sizeof(layout.Members[0].Type)
 	return err == nil && size == 8
-}
-
-// IsSecretsMap reports whether a map holds secrets, their rules or their bindings. Only a Sync adds
-// to such a map or deletes from it, so an upgrade can copy it into one of another size.
-func IsSecretsMap(name string) bool {
-	switch name {
-	case bpf.StateMapSecrets, bpf.StateMapValues, bpf.StateMapBindings, bpf.StateMapHeaderNames,
-		bpf.StateMapNameRules, bpf.StateMapPodRules, bpf.StateMapPodNetworks:
-		return true
-	}
-	return false
 }

@@ -42,11 +42,11 @@ func (s *State) Usage() ([]MapUsage, error) {
 		if !isKeyed(m.Type()) {
 			continue
 		}
-		usage := MapUsage{Name: name, Max: int(m.MaxEntries())}
-		if err := scanKeys(m, func([]byte) { usage.Entries++ }); err != nil {
+		entries, err := CountEntries(m)
+		if err != nil {
 			return nil, fmt.Errorf("read map %s: %w", name, err)
 		}
-		list = append(list, usage)
+		list = append(list, MapUsage{Name: name, Entries: entries, Max: int(m.MaxEntries())})
 	}
 	slices.SortFunc(list, func(a, b MapUsage) int { return cmp.Compare(a.Name, b.Name) })
 	return list, nil

@@ -47,18 +47,19 @@ func scan[K, V any](s *State, name string, visit func(*K, *V)) error {
 	return nil
 }
 
-// scanKeys visits the keys of a keyed map of any layout.
-func scanKeys(m *ebpf.Map, visit func(key []byte)) error {
-	valueSize, valueCount := int(m.ValueSize()), batchSize
+// scanBytes visits the entries of a keyed map of any layout. A per-CPU value has those of all CPUs.
+func scanBytes(m *ebpf.Map, visit func(key, value []byte)) error {
+	copies := 1
 	if m.Type() == ebpf.PerCPUHash || m.Type() == ebpf.LRUCPUHash {
-		valueCount *= ebpf.MustPossibleCPU()
+		copies = ebpf.MustPossibleCPU()
 	}
-	keys, keyBytes := records(int(m.KeySize()), batchSize)
-	values, valueBytes := records(valueSize, valueCount)
+	keySize, valueSize := int(m.KeySize()), copies*int(m.ValueSize())
+	keys, keyBytes := records(keySize, batchSize)
+	values, valueBytes := records(int(m.ValueSize()), copies*batchSize)
 	defer clear(valueBytes)
 	return batches(m, keys, values, func(count int) {
-		for i, size := 0, int(m.KeySize()); i < count; i++ {
-			visit(keyBytes[i*size:][:size])
+		for i := range count {
+			visit(keyBytes[i*keySize:][:keySize], valueBytes[i*valueSize:][:valueSize])
 		}
 	})
 }

@@ -115,6 +115,22 @@ func TestSyncLeavesAloneWhatTheProgramsCounted(t *testing.T) {
 	}
 }
 
+func TestSyncLeavesAloneTheFieldsOfALaterRelease(t *testing.T) {
+	s, d := smallState(t), crowd(t, 2, 2)
+	must(t, s.Sync(d))
+	must(t, scan(s, "secrets", func(id *uint64, record *bpf.StateSecret) {
+		record.Reserved[0] = 1
+		must(t, s.Map("secrets").Put(id, record))
+	}))
+	must(t, scan(s, "pods", func(id *uint64, record *bpf.StatePod) {
+		record.Reserved[0] = 1
+		must(t, s.Map("pods").Put(id, record))
+	}))
+	if writes := countWrites(t, restarted(s), d); writes != 0 {
+		t.Errorf("a rollback made %d writes", writes)
+	}
+}
+
 func TestSyncLeavesOutThePrefixAndTheNewline(t *testing.T) {
 	s, policy := smallState(t), policyOf(t, "a.test", "", "")
 	policy.KeepPrefix = "sk_"
