@@ -13,9 +13,29 @@ struct ports {
 	__be16 destination;
 };
 
+// is_plainly_not_dns lets nearly every packet go after a look at bytes that are already at hand.
+INLINE bool is_plainly_not_dns(const struct __sk_buff *skb)
+{
+	const void *end = (void *)(long)skb->data_end;
+	const struct iphdr *v4 = (void *)(long)skb->data + ETH_HLEN;
+	const struct ipv6hdr *v6 = (const void *)v4;
+	const struct ports *ports;
+
+	if (skb->protocol == bpf_htons(ETH_P_IP)) {
+		ports = (const void *)(v4 + 1);
+		if ((const void *)(ports + 1) > end || v4->ihl != sizeof(*v4) / 4)
+			return false;
+	} else {
+		ports = (const void *)(v6 + 1);
+		if ((const void *)(ports + 1) > end || ipv6_is_extension(v6->nexthdr))
+			return false;
+	}
+	return ports->source != bpf_htons(DNS_PORT) && ports->destination != bpf_htons(DNS_PORT);
+}
+
 INLINE bool ports_read(struct __sk_buff *skb, struct packet *p, struct ports *ports)
 {
-	return packet_parse(skb, p) && !p->is_later_fragment &&
+	return !is_plainly_not_dns(skb) && packet_parse(skb, p) && !p->is_later_fragment &&
 	       (p->protocol == IPPROTO_UDP || p->protocol == IPPROTO_TCP) &&
 	       !bpf_skb_load_bytes(skb, p->transport, ports, sizeof(*ports));
 }

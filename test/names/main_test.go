@@ -25,7 +25,11 @@ import (
 
 func TestMain(m *testing.M) {
 	testnet.Register("resolve", resolveWithGo)
-	testnet.Main(m)
+	testnet.Main(m, func() (err error) {
+		// The fuzzer starts its workers by this name. Each makes a node, which hides testnet.Self.
+		os.Args[0], err = os.Executable()
+		return err
+	})
 }
 
 var (
