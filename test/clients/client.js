@@ -1,0 +1,27 @@
+// Usage: node -e SOURCE fetch|http2 URL AUTHORIZATION CONNECTIONS ROUNDS
+const assert = require("node:assert");
+const { once } = require("node:events");
+const { connect } = require("node:http2");
+
+const [mode, url, authorization, connections, rounds] = process.argv.slice(1);
+
+async function withFetch() {
+  for (let round = 0; round < rounds; round++) {
+    const response = await fetch(url, { headers: { authorization } });
+    await response.text();
+    assert.equal(response.status, 200);
+  }
+}
+
+async function withHTTP2() {
+  const session = connect(url);
+  for (let round = 0; round < rounds; round++) {
+    const stream = session.request({ ":path": new URL(url).pathname, authorization });
+    const [[headers]] = await Promise.all([once(stream, "response"), once(stream.resume(), "end")]);
+    assert.equal(headers[":status"], 200);
+  }
+  session.close();
+}
+
+const converse = { fetch: withFetch, http2: withHTTP2 }[mode];
+Promise.all(Array.from({ length: connections }, converse)).then(() => process.exit());

@@ -1,0 +1,131 @@
+package swap_test
+
+import (
+	"crypto/tls"
+	"errors"
+	"flag"
+	"fmt"
+	"net"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"getkloak.io/kloak/test/clients"
+	"getkloak.io/kloak/test/testnet"
+	"getkloak.io/kloak/test/testnet/dataplane"
+)
+
+var lossyRequests = flag.Int("lossy-requests", 900, "how many requests TestLossyNetwork sends")
+
+// exchangeLongRequests moves the placeholder through packets of every size up to 64 KiB.
+func (s story) exchangeLongRequests(t *testing.T, conn *testnet.Conn) {
+	t.Helper()
+	sent := 0
+	for size := 1; size < 70_000; size += 1 + size/2 {
+		body := strings.Repeat("x", size)
+		testnet.Must(t, conn.Send(s.post(fmt.Sprint("Content-Length: ", size))+body+s.request()))
+		testnet.Must(t, errors.Join(conn.Receive(), conn.Receive()))
+		want(t, "the body", s.server.Requests()[sent].Body, body)
+		sent += 2
+	}
+	s.wantSwapped(t, sent)
+}
+
+// The path has the server verify each checksum.
+func TestOffloadsAndMTUs(t *testing.T) {
+	for _, family := range families {
+		for _, mtu := range []int{1280, 1500, 9000} {
+			for _, off := range []string{"", "tso", "tx", "sg"} {
+				parallel(t, fmt.Sprint(family, "/", mtu, "/off=", off), func(t *testing.T) {
+					s := bind(t, testnet.StartGo(t, testnet.NewHost(t, family), testnet.ServerOptions{}), dataplane.Spec{})
+					testnet.Must(t, s.pod.SetMTU(mtu))
+					if off != "" {
+						testnet.Must(t, s.pod.DisableOffloads(off))
+					}
+					s.pod.SetPath(t, testnet.Path{})
+					s.exchangeLongRequests(t, s.pod.DialTLS(t, s.server))
+				})
+			}
+		}
+	}
+}
+
+func TestPathMTUDiscovery(t *testing.T) {
+	for _, family := range families {
+		parallel(t, family.String(), func(t *testing.T) {
+			s := bind(t, testnet.StartNginx(t, testnet.NewHost(t, family), testnet.ServerOptions{}), dataplane.Spec{})
+			s.pod.SetPath(t, testnet.Path{MTU: 1280})
+			s.exchangeLongRequests(t, s.pod.DialTLS(t, s.server))
+		})
+	}
+}
+
+// dialWith connects from the pod after prepare has set options on the socket.
+func (s story) dialWith(t *testing.T, prepare func(fd int) error) *testnet.Conn {
+	t.Helper()
+	dialer := s.pod.Dialer()
+	enterPod := dialer.Control
+	dialer.Timeout = testnet.Patience
+	dialer.Control = func(network, address string, raw syscall.RawConn) (err error) {
+		enterErr := enterPod(network, address, raw)
+		controlErr := raw.Control(func(fd uintptr) { err = prepare(int(fd)) })
+		return errors.Join(enterErr, controlErr, err)
+	}
+	conn, err := dialer.Dial("tcp4", s.server.Address())
+	testnet.Must(t, err)
+	t.Cleanup(func() { _ = conn.Close() })
+	testnet.Must(t, conn.SetDeadline(time.Now().Add(testnet.Patience)))
+	return s.pod.StartTLS(t, &testnet.Wire{TCPConn: conn.(*net.TCPConn)}, s.server.ClientConfig())
+}
+
+func TestSequenceNumbersWrap(t *testing.T) {
+	for _, bytesLeft := range []int{100, 1700, 100_000} {
+		parallel(t, fmt.Sprint(bytesLeft), func(t *testing.T) {
+			s := bind(t, goServer(t), dataplane.Spec{})
+			s.pod.SetPath(t, testnet.Path{Loss: 0.01})
+			s.exchangeLongRequests(t, s.dialWith(t, func(fd int) error {
+				const sendQueue = 2
+				set := func(option, value int) error { return unix.SetsockoptInt(fd, unix.IPPROTO_TCP, option, value) }
+				return errors.Join(set(unix.TCP_REPAIR, 1), set(unix.TCP_REPAIR_QUEUE, sendQueue),
+					set(unix.TCP_QUEUE_SEQ, -bytesLeft), set(unix.TCP_REPAIR, 0))
+			}))
+		})
+	}
+}
+
+func TestAPortIsReusedAtOnce(t *testing.T) {
+	t.Parallel()
+	const count = 20
+	s := bind(t, goServer(t), dataplane.Spec{})
+	for range count {
+		conn := s.dialWith(t, func(fd int) error {
+			return errors.Join(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1), unix.Bind(fd, &unix.SockaddrInet4{Port: 4000}))
+		})
+		testnet.Must(t, errors.Join(conn.Exchange(s.request()), conn.Wire.SetLinger(0), conn.Wire.Close()))
+	}
+	want(t, "the number of ports", connections(s.wantSwapped(t, count)), 1)
+}
+
+// Loss is on both sides of the patch program, so it meets gaps as well as retransmissions.
+func TestLossyNetwork(t *testing.T) {
+	const connections = 25
+	rounds := (*lossyRequests + len(clients.All)*connections - 1) / (len(clients.All) * connections)
+	for i, client := range clients.All {
+		parallel(t, client.Name, func(t *testing.T) {
+			options := testnet.ServerOptions{Cipher: ciphers[i%len(ciphers)], TLS: []uint16{tls.VersionTLS13, tls.VersionTLS12}[i/len(ciphers)%2]}
+			s := bind(t, testnet.StartNginx(t, testnet.NewHost(t, families[i%2]), options), dataplane.Spec{})
+			testnet.Must(t, s.pod.SetMTU(1280))
+			stats := s.pod.SetPath(t, testnet.Path{Loss: 0.05, Reorder: 0.05, Duplicate: 0.01, MTU: 1280})
+			s.pod.LoseOnVeth(t, 0.01)
+			// In batches, so that each is bounded by the usual patience.
+			for left := rounds; left > 0; left -= 20 {
+				s.run(t, client, connections, min(left, 20))
+			}
+			t.Logf("%d requests; of %d packets %d were lost and %d reordered",
+				connections*rounds, stats.Packets.Load(), stats.Lost.Load(), stats.Reordered.Load())
+		})
+	}
+}
