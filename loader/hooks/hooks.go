@@ -79,7 +79,8 @@ func Analyze(file *os.File) (report Report, err error) {
 	case info.Size() > SizeMax:
 		return Report{}, fmt.Errorf("the file is larger than the %d MiB that are searched for TLS", SizeMax>>20)
 	}
-	data, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+	// Shared, since the kernel would put the probes' own breakpoints in a private mapping.
+	data, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED)
 	if err != nil {
 		return Report{}, fmt.Errorf("map the file: %w", err)
 	}
@@ -101,6 +102,10 @@ func analyze(data []byte) (Report, error) {
 	f, err := parse(data)
 	if err != nil {
 		return Report{}, err
+	}
+	// Kloak's own programs hold every string that is searched for, and this one too.
+	if f.has("kloak: these strings are only searched for") {
+		f.constants = nil
 	}
 	report := Report{Arch: f.arch.name(), Stacks: []Stack{}}
 	report.needed, report.searchPath = f.libraries()

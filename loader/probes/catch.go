@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"getkloak.io/kloak/maps"
 )
@@ -14,6 +15,11 @@ func (w *Watcher) opened(o opening) {
 	if !ok {
 		return
 	}
+	defer func(start time.Time) {
+		if took := time.Since(start); took > w.options.Patience {
+			w.options.Log.Warn("a file was opened before it had its probes", "pod", c.pod, "took", took)
+		}
+	}(time.Now())
 	examined, _ := versionOf(o.file) // if this fails, so does examine
 	t, err := w.probes.examine(o.file)
 	if err == nil && (t == nil || len(t.report.Stacks) == 0) {

@@ -71,7 +71,7 @@ func (p *Probes) examine(file *os.File) (*target, error) {
 
 // identify asks the kernel which inode a mapping of the file has.
 func (p *Probes) identify(file *os.File) (identity bpf.KeysFileIdentity, err error) {
-	page, err := unix.Mmap(int(file.Fd()), 0, 1, unix.PROT_NONE, unix.MAP_PRIVATE)
+	page, err := unix.Mmap(int(file.Fd()), 0, 1, unix.PROT_NONE, unix.MAP_SHARED)
 	if err != nil {
 		return identity, fmt.Errorf("map the file: %w", err)
 	}
