@@ -15,12 +15,18 @@ import (
 	"getkloak.io/kloak/test/testnet/dataplane"
 )
 
+const clientSource = "../../test/compat/testdata/client.go"
+
 // goClient is a stripped Go program. It is in the node's memory, so only these tests run it.
 const goClient = testnet.Dir + "/client"
 
 func TestMain(m *testing.M) {
+	testnet.Register("chroot", runInContainer)
+	testnet.Register("container", runContainer)
+	testnet.Register("exec-from-thread", execFromThread)
+	testnet.Register("watch-and-stop", watchAndStop)
 	testnet.Main(m, dataplane.Install, func() error {
-		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", goClient, "../../test/compat/testdata/client.go")
+		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", goClient, clientSource)
 		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 		return build.Run()
 	})
@@ -33,8 +39,12 @@ func newPod(t *testing.T) *dataplane.Pod {
 	return pod
 }
 
-// watch watches a pod, and fails the test if the watcher has anything to complain of.
 func watch(t *testing.T, pod *dataplane.Pod, options probes.WatchOptions) *probes.Watcher {
+	return watchProcess(t, pod, pod.PID(), options)
+}
+
+// watchProcess fails the test if the watcher has anything to complain of.
+func watchProcess(t *testing.T, pod *dataplane.Pod, pid int, options probes.WatchOptions) *probes.Watcher {
 	var log testnet.Buffer
 	options.Log = slog.New(slog.NewTextHandler(&log, nil))
 	watcher, err := dataplane.Loader.Probes().Watch(t.Context(), options)
@@ -44,7 +54,7 @@ func watch(t *testing.T, pod *dataplane.Pod, options probes.WatchOptions) *probe
 			t.Errorf("the watcher closed with %v, and logged: %s", err, &log)
 		}
 	})
-	testnet.Must(t, watcher.Add(pod.Network.ID, pod.PID()))
+	testnet.Must(t, watcher.Add(pod.Network.ID, pid))
 	return watcher
 }
 

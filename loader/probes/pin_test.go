@@ -1,0 +1,143 @@
+package probes_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+
+	"getkloak.io/kloak/bpf"
+	"getkloak.io/kloak/loader"
+	"getkloak.io/kloak/loader/hooks"
+	"getkloak.io/kloak/loader/probes"
+	"getkloak.io/kloak/maps"
+	"getkloak.io/kloak/test/compat/capture"
+	"getkloak.io/kloak/test/testnet"
+	"getkloak.io/kloak/test/testnet/dataplane"
+)
+
+const probesDir = loader.DefaultPinDir + "/probes"
+
+func linksOf(t *testing.T, probe probes.Probe) []string {
+	links, err := filepath.Glob(filepath.Join(probesDir, probe.ID, "link-*"))
+	testnet.Must(t, err)
+	return links
+}
+
+func TestPodsThatShareALayerShareItsProbe(t *testing.T) {
+	layer, tap, all := newLayer(t), newTap(t), dataplane.Loader.Probes()
+	first, second := newContainer(t, newPod(t), layer), newContainer(t, newPod(t), layer)
+	for _, c := range []*container{first, second} {
+		testnet.Must(t, all.ScanRoot(t.Context(), c.pod.Network.ID, c.path, []string{"sh", "-c", "exec client"}))
+	}
+	list := probesOf(t, first.pod)
+	if len(list) != 1 || !slices.Contains(list[0].Pods, second.pod.Network.ID) || len(linksOf(t, list[0])) != 1 {
+		t.Fatalf("the probes are %+v", list)
+	}
+
+	testnet.Must(t, all.Release(first.pod.Network.ID))
+	second.run(t, "/bin/client", tap.URL)
+	tap.WantOpened(t, second.pod)
+	if theirs, others := capture.Keys(second.pod), capture.Keys(first.pod); len(theirs) != 4 || len(others) != 0 {
+		t.Errorf("one handshake gave its pod %d candidates, and the other pod %d", len(theirs), len(others))
+	}
+
+	testnet.Must(t, all.Release(second.pod.Network.ID))
+	if links := linksOf(t, list[0]); links != nil {
+		t.Errorf("the last pod has gone, and left %v", links)
+	}
+}
+
+func TestScanStaysInTheRootAndOpensOnlyFiles(t *testing.T) {
+	pod, root := newPod(t), testnet.TempDir(t)
+	testnet.Must(t, os.Mkdir(root+"/lib", 0o755))
+	testnet.Must(t, os.Symlink(goClient, root+"/lib/libcrypto.so.1"))
+	testnet.Must(t, os.Symlink("../../../../../.."+goClient, root+"/lib/libcrypto.so.2"))
+	testnet.Must(t, os.Symlink("libcrypto.so.3", root+"/lib/libcrypto.so.3"))
+	testnet.Must(t, unix.Mkfifo(root+"/lib/libcrypto.so.4", 0o644))
+	testnet.Must(t, os.WriteFile(root+"/lib/libcrypto.so.5", []byte("\x7fELF, and no more"), 0o644))
+	testnet.Must(t, unix.Mkfifo(root+"/lib64", 0o644))
+	copyTo(t, root+"/opt/real", goClient)
+	testnet.Must(t, os.Symlink("/opt/real", root+"/lib/libcrypto.so.6"))
+
+	testnet.Must(t, dataplane.Loader.Probes().ScanRoot(t.Context(), pod.Network.ID, root, nil))
+	if list := probesOf(t, pod); len(list) != 1 || list[0].Path != "/lib/libcrypto.so.6" {
+		t.Errorf("the probes are %+v", list)
+	}
+}
+
+func TestAProgramThatIsWrittenOverLosesItsOldProbes(t *testing.T) {
+	other := filepath.Join(testnet.TempDir(t), "other")
+	build := exec.Command("go", "build", "-ldflags=-randlayout=1", "-o", other, clientSource)
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	testnet.Output(t, build)
+
+	c, tap := newContainer(t, newPod(t), newLayer(t)), newTap(t)
+	c.watch(t, probes.WatchOptions{})
+	var links []string
+	for _, program := range []string{goClient, other} {
+		copyTo(t, c.path+"/app", program)
+		c.run(t, "/app", tap.URL)
+		tap.WantOpened(t, c.pod)
+		for _, probe := range probesOf(t, c.pod) {
+			if probe.Path == "/app" {
+				links = append(links, linksOf(t, probe)...)
+			}
+		}
+	}
+	if len(links) != 2 || links[0] == links[1] || filepath.Dir(links[0]) != filepath.Dir(links[1]) {
+		t.Errorf("the file had the links %v, want one for each of its contents", links)
+	}
+}
+
+func TestAProbedFileIsAnalysedAsItIsOnDisk(t *testing.T) {
+	pod := newPod(t)
+	path := copyTo(t, pod.Dir+"/client", goClient)
+	before, err := hooks.Inspect(path)
+	testnet.Must(t, err)
+	testnet.Must(t, dataplane.Loader.Probes().AttachFile(pod.Network.ID, path))
+	after, err := hooks.Inspect(path)
+	testnet.Must(t, err)
+	if !slices.Equal(before.Hooks(), after.Hooks()) {
+		t.Errorf("its hooks were %v, and with breakpoints on them are %v", before.Hooks(), after.Hooks())
+	}
+}
+
+// reloaded is the installation after an upgrade: the same maps under new programs.
+type reloaded struct{ *ebpf.Collection }
+
+func (r reloaded) Program(name string) *ebpf.Program { return r.Programs[name] }
+func (reloaded) State() *maps.State                  { return dataplane.Loader.State() }
+
+func TestUpgradeReplacesEachLinkWhoseFileIsFound(t *testing.T) {
+	pod, tap := newPod(t), newTap(t)
+	kept, moved := copyTo(t, pod.Dir+"/kept", goClient), copyTo(t, pod.Dir+"/moved", goClient)
+	for _, path := range []string{kept, moved} {
+		testnet.Must(t, dataplane.Loader.Probes().AttachFile(pod.Network.ID, path))
+	}
+	testnet.Must(t, os.Rename(moved, moved+"-away"))
+	list := probesOf(t, pod)
+	keptBefore, movedBefore := linksOf(t, list[0]), linksOf(t, list[1])
+
+	spec, err := bpf.LoadKeys()
+	testnet.Must(t, err)
+	programs, err := ebpf.NewCollectionWithOptions(spec, ebpf.CollectionOptions{Maps: ebpf.MapOptions{PinPath: maps.Dir(loader.DefaultPinDir)}})
+	testnet.Must(t, err)
+	defer programs.Close()
+	testnet.Must(t, probes.New(probesDir, reloaded{programs}).Upgrade())
+
+	if after := linksOf(t, list[0]); len(after) != 1 || slices.Equal(after, keptBefore) {
+		t.Errorf("the upgrade took the links from %v to %v", keptBefore, after)
+	}
+	if after := linksOf(t, list[1]); !slices.Equal(after, movedBefore) {
+		t.Errorf("the upgrade took the links of a file that it cannot find from %v to %v", movedBefore, after)
+	}
+	for _, path := range []string{kept, moved + "-away"} {
+		pod.Run(t, path, tap.URL)
+		tap.WantOpened(t, pod)
+	}
+}
