@@ -194,7 +194,7 @@ type PatchConnection struct {
 			HostAhead        uint8
 			Swapped          uint8
 			NeedsHost        uint8
-			HadSwap          uint8
+			BodySeen         uint8
 			HasContentLength uint8
 			Chunked          uint8
 			IsHttp10         uint8
@@ -206,7 +206,8 @@ type PatchConnection struct {
 	Http2 struct {
 		_             structs.HostLayout
 		Stream        uint32
-		Reserved      uint32
+		BodyOpen      uint8
+		Reserved      [3]uint8
 		LastStream    uint32
 		Inserted      uint32
 		Type          uint8

@@ -186,7 +186,7 @@ struct request {
 	u8 host_ahead; // what a look ahead expects of a host that comes after a placeholder
 	u8 swapped;    // its head, which has not ended, carries a value
 	u8 needs_host; // and that value is only for some hosts
-	u8 had_swap;
+	u8 body_seen;
 	u8 has_content_length;
 	u8 chunked;
 	u8 is_http_1_0;
@@ -225,8 +225,9 @@ struct held_value {
 };
 
 struct http2 {
-	u32 stream; // of the current frame
-	u32 reserved;
+	u32 stream;   // of the current frame
+	u8 body_open; // the last request to be seen has more to send
+	u8 reserved[3];
 	u32 last_stream;
 	u32 inserted; // the newest entry is at inserted - 1
 	u8 type;

@@ -187,6 +187,8 @@ GLOBAL int http2_framing(struct connection *c, struct work *w)
 	h->stream = frame->stream;
 	h->flags = frame->flags;
 	h->type = frame->type;
+	if (frame->type <= FRAME_HEADERS)
+		h->body_open = !(frame->flags & FLAG_END_STREAM);
 	if (frame->type == FRAME_DATA)
 		p->place = PLACE_BODY;
 	if (frame->type == FRAME_HEADERS) {

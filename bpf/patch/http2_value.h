@@ -115,11 +115,12 @@ GLOBAL int http2_swap_value(struct connection *c, struct work *w)
 	if (gather(c, w, w->value.end) < w->value.end) {
 		if (w->gather.closed)
 			return fail(w, REASON_HTTP_MALFORMED);
+		// A short value is read even where nothing may be swapped, to report what is in it.
+		if (ahead_can_grow(w) && (wanted || w->value.end <= RUN_MAX))
+			return wanted ? STEP_HOLD : STEP_MORE;
 		if (!wanted)
 			return STEP_ON;
 		step = STEP_HOLD;
-		if (ahead_can_grow(w))
-			return step;
 	}
 	w->plain_length = hpack_decode(w, &w->plain);
 	if (w->plain_length > TEXT_MAX)

@@ -34,37 +34,49 @@ INLINE void inbound_hello(struct __sk_buff *skb, struct connection *c, u32 seq, 
 					 start[RECORD_HEADER_SIZE] == SERVER_HELLO;
 }
 
-INLINE void inbound_tcp(struct __sk_buff *skb, const struct packet *p, u64 pod)
+// inbound_stray drops a segment of the pod's own that a changed route has sent back to it.
+INLINE int inbound_stray(struct connection_key *key)
+{
+	if (!bpf_map_lookup_elem(&connections, key))
+		return VERDICT_NEXT;
+	pod_count(key->pod, REASON_ROUTED_BACK);
+	return VERDICT_DROP;
+}
+
+INLINE int inbound_tcp(struct __sk_buff *skb, const struct packet *p, u64 pod)
 {
 	struct tcphdr tcp;
 
 	if (p->is_later_fragment || bpf_skb_load_bytes(skb, p->transport, &tcp, sizeof(tcp)))
-		return;
+		return VERDICT_NEXT;
 
 	u32 seq = bpf_ntohl(tcp.seq), ack = bpf_ntohl(tcp.ack_seq),
 	    offset = p->transport + 4 * tcp.doff;
+	u16 from_port = bpf_ntohs(tcp.source), to_port = bpf_ntohs(tcp.dest);
 
-	if (tcp.syn && !tcp.ack)
-		return inbound_syn(pod, seq);
+	if (tcp.syn && !tcp.ack) {
+		inbound_syn(pod, seq);
+		return VERDICT_NEXT;
+	}
 
-	struct connection *c = bpf_map_lookup_elem(
-	    &connections, &(struct connection_key){pod, p->destination, p->source,
-						   bpf_ntohs(tcp.dest), bpf_ntohs(tcp.source)});
+	struct connection_key key = {pod, p->destination, p->source, to_port, from_port};
+	struct connection *c = bpf_map_lookup_elem(&connections, &key);
 
-	if (!c)
-		return;
+	if (!c) {
+		key = (struct connection_key){pod, p->source, p->destination, from_port, to_port};
+		return offset < p->end ? inbound_stray(&key) : VERDICT_NEXT;
+	}
 	if (tcp.ack && before(ONCE(c->stream.acked), ack) && !before(ONCE(c->stream.released), ack))
 		c->stream.acked = ack;
 	if (tcp.syn)
 		c->stream.server_first = seq + 1;
 	if (!c->stream.server_hello && offset < p->end)
 		inbound_hello(skb, c, seq + tcp.syn, offset);
-	if (!c->cut.tag)
-		return;
-	if (p->end - offset >= ANSWER_SIZE_MIN && !before(ack, c->cut.end))
+	if (c->cut.tag && p->end - offset >= ANSWER_SIZE_MIN && !before(ack, c->cut.end))
 		cut_settle(c, false);
-	else if (tcp.fin || tcp.rst || p->end - offset == ALERT_RECORD_SIZE)
+	else if (c->cut.tag && (tcp.fin || tcp.rst || p->end - offset == ALERT_RECORD_SIZE))
 		cut_settle(c, true);
+	return VERDICT_NEXT;
 }
 
 SEC("tcx/ingress")
@@ -77,7 +89,5 @@ int replies(struct __sk_buff *skb)
 		return VERDICT_NEXT;
 	if (p.protocol == (p.is_v6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP))
 		return icmp_guard(skb, &p, pod_of_device(skb));
-	if (p.protocol == IPPROTO_TCP)
-		inbound_tcp(skb, &p, pod_of_device(skb));
-	return VERDICT_NEXT;
+	return p.protocol == IPPROTO_TCP ? inbound_tcp(skb, &p, pod_of_device(skb)) : VERDICT_NEXT;
 }

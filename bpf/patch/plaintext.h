@@ -6,6 +6,7 @@
 
 // Enough to read the framing between two pieces of a body that is skipped.
 #define FRAMING_WANT 16
+#define BODY_START_WANT 144
 
 // protocol_detect looks at the first bytes. It consumes them if they are HTTP.
 GLOBAL int protocol_detect(struct connection *c, struct work *w)
@@ -84,11 +85,13 @@ GLOBAL int plaintext_parse(struct connection *c, struct work *w)
 INLINE u32 plaintext_want(const struct connection *c)
 {
 	const struct plaintext *p = &c->plaintext;
-	bool in_bulk = p->protocol == PROTOCOL_HTTP2 ? !c->http2.in_block
-						     : p->state == HTTP1_BODY && p->request.chunked;
+	bool in_body = p->protocol == PROTOCOL_HTTP2
+			   ? !c->http2.in_block && c->http2.body_open
+			   : p->state == HTTP1_BODY && (p->left || p->request.chunked);
 
-	return in_bulk && !(c->destination.places & (PLACE_BODY | PLACE_ANYWHERE)) ? FRAMING_WANT
-										   : RUN_MAX;
+	if (!in_body || c->destination.places & (PLACE_BODY | PLACE_ANYWHERE))
+		return RUN_MAX;
+	return p->request.body_seen ? FRAMING_WANT : BODY_START_WANT;
 }
 
 // plaintext_holds_value says that the server has, or is getting, a value that later bytes could

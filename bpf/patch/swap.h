@@ -35,7 +35,7 @@ GLOBAL int swap_count(struct connection *c, u64 tag, u64 secret)
 	if (binding)
 		__sync_fetch_and_add(&binding->swaps, 1);
 	c->swaps++;
-	c->plaintext.request.had_swap = true;
+
 	return connection_report(c, REASON_SWAPPED, secret);
 }
 
@@ -184,11 +184,16 @@ GLOBAL int body_step(struct connection *c, struct work *w)
 	if (place_is_wanted(c))
 		return ahead_left(w) ? scan_content(c, w) : STEP_MORE;
 
-	// What is decrypted anyway is looked at, so that a secret sent only here can be explained.
+	if (c->plaintext.request.body_seen)
+		return skip_content(c);
+	if (!ahead_left(w) && !ahead_is_final(w))
+		return STEP_MORE;
+
+	// Its start is looked at, so that a secret which is sent there in vain can be explained.
 	u32 to = w->ahead.at + min(ahead_left(w), c->plaintext.left);
-	u32 found = c->plaintext.request.had_swap
-			? to
-			: placeholder_find(c, &w->ahead.text, w->ahead.at, to, false);
+	u32 found = placeholder_find(c, &w->ahead.text, w->ahead.at, to, false);
+
+	c->plaintext.request.body_seen = true;
 
 	if (found < to)
 		refuse(c, w,
