@@ -18,7 +18,8 @@ import (
 //
 //	stacks                 note: the TLS that the file has
 //	pod-ID                 note: where a pod that uses the file found it
-//	link-HOOKS-PROGRAM     the pinned link, named by a digest of its hooks and its program's id
+//	link-H-P-V             the pinned link: a digest of its hooks, its program's id, and a digest of
+//	                       the file's version when it was made
 type entry string
 
 const (

@@ -44,40 +44,36 @@ func (p *Probes) pin(pod maps.PodID, t *target, at place) error {
 
 // pinLink leaves the entry with one link, for the file's hooks and the installation's program.
 func (p *Probes) pinLink(e entry, t *target) error {
-	sameHooks := linkPrefix + t.hooksDigest() + "-"
+	sameHooks, sameVersion := linkPrefix+t.hooksDigest()+"-", "-"+digest(t.version)
 	pinned := e.names(linkPrefix)
 	// A probe for other contents would put a breakpoint in the middle of an instruction.
 	for _, name := range pinned {
-		if !strings.HasPrefix(name, sameHooks) {
+		if !strings.HasPrefix(name, sameHooks) && !strings.HasSuffix(name, sameVersion) {
 			if err := unpinAndWait(e.path(name)); err != nil {
 				return fmt.Errorf("take off the probes for the file's earlier contents: %w", err)
 			}
 		}
-	}
-	if len(t.report.Hooks()) == 0 {
-		return nil
 	}
 
 	program, err := p.programID()
 	if err != nil {
 		return err
 	}
-	wanted := fmt.Sprint(sameHooks, program)
-	if !slices.Contains(pinned, wanted) {
-		attached, err := p.link(t.file, t.report.Hooks(), 0)
+	wanted := fmt.Sprint(sameHooks, program, "-")
+	isWanted := func(name string) bool { return strings.HasPrefix(name, wanted) }
+	if list := t.report.Hooks(); list != nil && !slices.ContainsFunc(pinned, isWanted) {
+		attached, err := p.link(t.file, list, 0)
 		if err != nil {
 			return err
 		}
 		defer drop(attached)
-		if err := attached.Pin(e.path(wanted)); err != nil {
+		if err := attached.Pin(e.path(fmt.Sprint(sameHooks, program, sameVersion))); err != nil {
 			return err
 		}
 	}
 	// The new goes on before the old comes off, since capturing a key twice is harmless.
-	for _, name := range pinned {
-		if name != wanted {
-			err = errors.Join(err, os.RemoveAll(e.path(name)))
-		}
+	for _, name := range slices.DeleteFunc(pinned, isWanted) {
+		err = errors.Join(err, os.RemoveAll(e.path(name)))
 	}
 	return err
 }

@@ -32,9 +32,10 @@ func idOf(identity bpf.KeysFileIdentity) fileID { return fileID(digest(identity)
 
 // target is an open program or library, and what is in it.
 type target struct {
-	file   *os.File
-	id     fileID
-	report hooks.Report
+	file    *os.File
+	id      fileID
+	version version
+	report  hooks.Report
 }
 
 // hooksDigest differs whenever a probe for the file's old contents would be wrong for its new.
@@ -66,7 +67,7 @@ func (p *Probes) examine(file *os.File) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &target{file, idOf(identity), report}, nil
+	return &target{file, idOf(identity), version, report}, nil
 }
 
 // identify asks the kernel which inode a mapping of the file has.
