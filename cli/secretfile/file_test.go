@@ -124,6 +124,8 @@ func TestFaultsNameTheLineAndNoValue(t *testing.T) {
 		{"in: [header:Authorization]", "port: 80", "line 6: port is given twice"},
 		{"keepPrefix: sk_test_\n", "keepPrefix: sk_test_\n" + strings.TrimPrefix(clean, "secrets:\n"), "line 8: secret KEY: another secret has this name"},
 		{"keepPrefix: sk_test_\n", "keepPrefix: sk_test_\n---\n" + clean, "line 8: a second document"},
+		{"port: ", "port:\u00a0", "line 5: this line has a no-break space"},
+		{clean, "```yaml\n" + clean + "```\n", "line 1: this is Markdown"},
 		{clean, "# nothing\n", "the file is empty"},
 	} {
 		err := new(Loader).parse([]byte(changed(c.from, c.to)), ".")

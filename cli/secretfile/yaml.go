@@ -37,22 +37,31 @@ func parseYAML(text string) (*yaml.Node, error) {
 var (
 	libraryError  = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
-	bareStar      = regexp.MustCompile(`(?m)^[^#'"\n]*(?:[:-] +|[\[,] *)\*(?:[.,\]\s]|$)`)
-	tabIndent     = regexp.MustCompile(`(?m)^ *\t\s*[^#\s]`)
 )
+
+const star = "YAML takes a word that starts with * for an alias: put ' around it"
+
+// What commonly makes a file no YAML, and the library has no words for.
+var slips = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile("(?m)^ *```"), "this is Markdown's fence around the file: remove it"},
+	{regexp.MustCompile(`(?m)^[^#'"\n]*(?:[:-] +|[\[,] *)\*(?:[.,\]\s]|$)`), star},
+	{regexp.MustCompile(`(?m)^ *\t\s*[^#\s]`), "YAML is not indented with tabs: use spaces"},
+	{regexp.MustCompile(`(?m)^[^#\n]*\x{a0}`), "this line has a no-break space, as text from a web page may: use a plain one"},
+}
 
 func syntaxError(text string, err error) error {
 	lineOf := func(offset int) int { return 1 + strings.Count(text[:max(offset, 0)], "\n") }
-	const star = "YAML takes a word that starts with * for an alias: put ' around it"
 	// The one message of the library that quotes the file.
 	if match := unknownAnchor.FindStringSubmatch(err.Error()); match != nil {
 		return errorAt(lineOf(strings.Index(text, "*"+match[1])), star)
 	}
-	if at := bareStar.FindStringIndex(text); at != nil {
-		return errorAt(lineOf(at[0]), star)
-	}
-	if at := tabIndent.FindStringIndex(text); at != nil {
-		return errorAt(lineOf(at[0]), "YAML is not indented with tabs: use spaces")
+	for _, slip := range slips {
+		if at := slip.pattern.FindStringIndex(text); at != nil {
+			return errorAt(lineOf(at[0]), "%s", slip.advice)
+		}
 	}
 	line, cause := 1, "not YAML"
 	if match := libraryError.FindStringSubmatch(err.Error()); match != nil {
