@@ -125,11 +125,12 @@ func (h history) steps() []Step {
 		if l.progress == swapped && progress.Count > 0 {
 			progress.Last = progress.Last.Add(sameRequest)
 		}
-		if progress.Last.After(passed) {
-			passed = progress.Last
+		latest := slices.MaxFunc([]time.Time{passed, progress.Last}, time.Time.Compare)
+		steps[i] = h.step(l, latest, reached || progress.Count > 0)
+		// Except that keys are captured from all of a pod's TLS, wherever it goes.
+		if l.name != linkLibrary {
+			passed, reached = latest, reached || progress.Count > 0
 		}
-		reached = reached || progress.Count > 0
-		steps[i] = h.step(l, passed, reached)
 		reached = reached || steps[i].Reason != ""
 	}
 	return steps

@@ -1,5 +1,5 @@
 // Package cli tests the built kloakctl. The node of package testnet plays the machine: it has no
-// uplink, and a resolv.conf of its own.
+// uplink, a resolv.conf of its own, and a data plane pinned where an agent would pin it.
 package cli
 
 import (
@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"getkloak.io/kloak/test/testnet"
+	"getkloak.io/kloak/test/testnet/dataplane"
 )
 
 const (
@@ -35,7 +36,7 @@ func TestMain(m *testing.M) {
 	for name, program := range programs {
 		testnet.Register(name, program)
 	}
-	testnet.Main(m, build)
+	testnet.Main(m, build, dataplane.Install)
 }
 
 func build() error {
@@ -97,6 +98,11 @@ func withMounts(cmd *exec.Cmd, script string) *exec.Cmd {
 // withFile gives the command's machine another version of a file.
 func withFile(t *testing.T, cmd *exec.Cmd, path, contents string) *exec.Cmd {
 	return withMounts(cmd, fmt.Sprintf("mount --bind %s %s", write(t, workDir(t), "file", contents), path))
+}
+
+// ctl is kloakctl with arguments that spaces separate.
+func ctl(t *testing.T, args string) *exec.Cmd {
+	return command(t, strings.Fields(kloakctl+" "+args)...)
 }
 
 // process is a command that has been started.

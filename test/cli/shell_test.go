@@ -42,7 +42,7 @@ func (s *shell) do(format string, args ...any) string {
 
 // ctl is another kloakctl, which reads this sandbox.
 func (s *shell) ctl(args string) *exec.Cmd {
-	return command(s.t, strings.Fields(kloakctl+" "+args+" --sandbox "+strconv.Itoa(s.Process.Pid))...)
+	return ctl(s.t, args+" --sandbox "+strconv.Itoa(s.Process.Pid))
 }
 
 const curl = `curl -sS -o /dev/null -H "Authorization: Bearer $KEY" `
