@@ -25,11 +25,7 @@ import (
 
 func TestMain(m *testing.M) {
 	testnet.Register("resolve", resolveWithGo)
-	testnet.Main(m, func() (err error) {
-		// The fuzzer starts its workers by this name. Each makes a node, which hides testnet.Self.
-		os.Args[0], err = os.Executable()
-		return err
-	})
+	testnet.Main(m)
 }
 
 var (

@@ -58,7 +58,10 @@ func (ns Namespace) Start(t testing.TB, cmd *exec.Cmd) {
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay, cmd.SysProcAttr.Setpgid = &output, &output, time.Second, true
+	if cmd.Stdout == nil {
+		cmd.Stdout = &output
+	}
+	cmd.Stderr, cmd.WaitDelay, cmd.SysProcAttr.Setpgid = &output, time.Second, true
 	Must(t, ns.Do(cmd.Start))
 	t.Cleanup(func() {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)

@@ -74,7 +74,6 @@ func (c *HTTP2Conn) flush() error {
 // Exchange sends a request in one record, as a padded HEADERS frame and a CONTINUATION for each
 // further fragment. It reads the response, and any status but 200 is an error.
 func (c *HTTP2Conn) Exchange(padding uint8, fragments ...[]byte) error {
-	defer func() { c.stream += 2 }()
 	err := c.framer.WriteHeaders(http2.HeadersFrameParam{
 		StreamID: c.stream, BlockFragment: fragments[0], PadLength: padding,
 		EndStream: true, EndHeaders: len(fragments) == 1,
@@ -82,13 +81,24 @@ func (c *HTTP2Conn) Exchange(padding uint8, fragments ...[]byte) error {
 	for i := 1; i < len(fragments); i++ {
 		err = errors.Join(err, c.framer.WriteContinuation(c.stream, i == len(fragments)-1, fragments[i]))
 	}
+	return c.finish(err)
+}
+
+// Post is Exchange for a request with a body, sent as a padded DATA frame for each part.
+func (c *HTTP2Conn) Post(block []byte, padding uint8, parts ...string) error {
+	err := c.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: c.stream, BlockFragment: block, EndHeaders: true})
+	for i, part := range parts {
+		err = errors.Join(err, c.framer.WriteDataPadded(c.stream, i == len(parts)-1, []byte(part), make([]byte, padding)))
+	}
+	return c.finish(err)
+}
+
+// finish sends the frames of a request, unless writing them failed, and reads the response.
+func (c *HTTP2Conn) finish(err error) error {
+	c.stream += 2
 	if err := errors.Join(err, c.flush()); err != nil {
 		return err
 	}
-	return c.receive()
-}
-
-func (c *HTTP2Conn) receive() error {
 	for {
 		frame, err := c.framer.ReadFrame()
 		if err != nil {

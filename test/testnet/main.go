@@ -98,8 +98,11 @@ func superviseNode() (err error) {
 	return node.Run()
 }
 
-func runNode(m *testing.M, setup []func() error) error {
-	os.Args[0] = Self
+func runNode(m *testing.M, setup []func() error) (err error) {
+	// Fuzzing starts its workers from os.Args[0].
+	if os.Args[0], err = os.Executable(); err != nil {
+		return err
+	}
 	for _, step := range append([]func() error{mountNode, wireNode, startCA, startDNS}, setup...) {
 		if err := step(); err != nil {
 			return fmt.Errorf("set up the node: %w", err)

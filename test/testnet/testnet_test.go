@@ -84,7 +84,7 @@ func TestAKilledRunLeavesNoCgroup(t *testing.T) {
 		testnet.Output(t, exec.Command("setsid", "sleep", "60"))
 		return
 	}
-	run := exec.Command(testnet.Self, "-test.run", t.Name())
+	run := exec.Command(os.Args[0], "-test.run", t.Name())
 	run.Env, run.SysProcAttr = append(os.Environ(), victim+"=1"), &syscall.SysProcAttr{Setpgid: true}
 	output, err := run.StdoutPipe()
 	testnet.Must(t, err)
