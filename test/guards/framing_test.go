@@ -102,3 +102,30 @@ func TestATableEntryDoesNotServeAnotherSite(t *testing.T) {
 		})
 	}
 }
+
+func TestAmbiguousHTTP2GetsNoValue(t *testing.T) {
+	t.Parallel()
+	s := newStory(t)
+	field := func(name, value string) []byte { return testnet.Literal(testnet.NotIndexed, false, name, value) }
+	own, other := testnet.PseudoHeaders(s.server.Name), testnet.PseudoHeaders("site.test")
+	none, credential := own[:3], field("authorization", "Bearer "+s.Placeholder)
+	for name, fields := range map[string][][]byte{
+		"another authority":            {other, credential},
+		"another authority, then ours": {other, field("host", s.server.Name), credential},
+		"another host field":           {own, field("host", "site.test"), credential},
+		"another host field after it":  {own, credential, field("host", "site.test")},
+		"only another host, after it":  {none, credential, field("host", "site.test")},
+		"no host":                      {none, credential},
+	} {
+		t.Run(name, func(t *testing.T) {
+			conn := s.pod.DialHTTP2(t, s.server)
+			testnet.Must(t, conn.Exchange(0, slices.Concat(own, credential)))
+			s.wantValue(t)
+			// A reset is a fair answer.
+			_ = conn.Exchange(0, fields...)
+			if got := s.server.Take(); holdsPartOf(fmt.Sprint(got), s.Value) {
+				t.Errorf("the server received the value with the host %q", got[0].Host)
+			}
+		})
+	}
+}

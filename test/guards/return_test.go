@@ -3,6 +3,7 @@ package guards_test
 import (
 	"crypto/tls"
 	"io"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -121,6 +122,25 @@ func TestAHairpinGivesThePodNoValue(t *testing.T) {
 		s.pod.WantCounted(t, "routed_back")
 		if len(received) > 0 && holdsPartOf(<-received, s.Value) {
 			t.Error("the pod received the value")
+		}
+	})
+}
+
+func TestPacketsRoutedBackDoNotEnterThePod(t *testing.T) {
+	eachFamily(t, func(t *testing.T, family testnet.Family) {
+		s := newStory(t, family)
+		conn := s.dial(t)
+		s.wantServed(t, conn)
+		testnet.Must(t, s.pod.Nft(`table inet seen {
+			chain in { type filter hook prerouting priority -400; iif eth0 tcp dport 443 counter; }
+		}`))
+		testnet.Must(t, testnet.Node.IP("route add %s dev %s via %s onlink", s.server.Addrs[0], s.pod.Veth, s.pod.Addr(family)))
+
+		testnet.Must(t, conn.Send(s.request()))
+		testnet.Eventually(t, "a packet to come back", func() bool { return s.pod.Count(t, "routed_back") > 0 })
+		rules := testnet.Output(t, exec.Command("ip", "netns", "exec", s.pod.Name, "nft", "list", "ruleset"))
+		if !strings.Contains(rules, "counter packets 0 ") {
+			t.Errorf("the pod's stack received its own packets:\n%s", rules)
 		}
 	})
 }

@@ -25,53 +25,6 @@ func TestPipelinedRequestsInOneWrite(t *testing.T) {
 	s.wantSwapped(t, 3)
 }
 
-func TestARequestInTwoRecordsCutAtEachOffset(t *testing.T) {
-	eachCipher(t, func(t *testing.T, options testnet.ServerOptions) {
-		s := bind(t, nginx(t, options), dataplane.Spec{})
-		conn, request := s.pod.DialTLS(t, s.server), s.request()
-		for cut := 1; cut < len(request); cut++ {
-			testnet.Must(t, conn.Exchange(request[:cut], request[cut:]))
-		}
-		s.wantSwapped(t, len(request)-1)
-	})
-}
-
-func TestARecordInTwoSegmentsCutAtEachOffset(t *testing.T) {
-	eachCipher(t, func(t *testing.T, options testnet.ServerOptions) {
-		s := bind(t, nginx(t, options), dataplane.Spec{})
-		conn := s.pod.DialTLS(t, s.server)
-		const mostOverhead = 5 + 8 + 16
-		length := len(s.request()) + mostOverhead
-		for cut := range length {
-			conn.Wire.Cut = testnet.At(cut)
-			testnet.Must(t, conn.Exchange(s.request()))
-		}
-		s.wantSwapped(t, length)
-	})
-}
-
-func TestHandshakeAndRequestInTinySegments(t *testing.T) {
-	for _, size := range []int{1, 7} {
-		t.Run(fmt.Sprint(size), func(t *testing.T) {
-			eachCipher(t, func(t *testing.T, options testnet.ServerOptions) {
-				s := bind(t, nginx(t, options), dataplane.Spec{})
-				wire := s.pod.DialWire(t, s.server.Address())
-				wire.Cut = testnet.Every(size)
-				testnet.Must(t, s.pod.StartTLS(t, wire, s.server.ClientConfig()).Exchange(s.request()))
-				s.wantSwapped(t, 1)
-			})
-		})
-	}
-}
-
-func TestAWriteThatOnlyEndsLikeAPlaceholderDoesNotStall(t *testing.T) {
-	t.Parallel()
-	s := bind(t, goServer(t), dataplane.Spec{In: "body"})
-	conn, body := s.pod.DialTLS(t, s.server), "x="+s.Placeholder[:5]
-	testnet.Must(t, conn.Exchange(s.post(fmt.Sprint("Content-Length: ", len(body)))+body))
-	want(t, "the body", s.server.Only(t).Body, body)
-}
-
 func (s story) post(headers ...string) string {
 	return "POST" + strings.TrimPrefix(s.server.Get(append(headers, s.bearer())...), "GET")
 }

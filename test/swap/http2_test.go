@@ -93,3 +93,38 @@ func TestTheDynamicTableStaysInStep(t *testing.T) {
 		})
 	}
 }
+
+func TestManyStreamsAtOnce(t *testing.T) {
+	t.Parallel()
+	const count = 100
+	s := bind(t, goServer(t), dataplane.Spec{In: "auth,body"})
+	transport := s.pod.Transport(t, true)
+	testnet.Must(t, s.send(transport, ""))
+	s.wantSwapped(t, 1)
+
+	errs := make(chan error)
+	for range count {
+		go func() { errs <- s.send(transport, s.Placeholder) }()
+	}
+	for range count {
+		testnet.Must(t, <-errs)
+	}
+	requests := s.wantSwapped(t, count)
+	want(t, "the number of connections", connections(requests), 1)
+	for _, request := range requests {
+		want(t, "the body", request.Body, s.Value)
+	}
+}
+
+func TestABodyInTwoFramesCutAtEachOffset(t *testing.T) {
+	for _, padding := range []uint8{0, 9} {
+		parallel(t, fmt.Sprint("padding=", padding), func(t *testing.T) {
+			s := bind(t, goServer(t), dataplane.Spec{In: "body"})
+			conn, body := s.pod.DialHTTP2(t, s.server), "a="+s.Placeholder+"&b=c"
+			for cut := range len(body) {
+				testnet.Must(t, conn.Post(s.block(nil), padding, body[:cut], body[cut:]))
+				want(t, fmt.Sprint("the body cut at ", cut), s.server.Only(t).Body, "a="+s.Value+"&b=c")
+			}
+		})
+	}
+}

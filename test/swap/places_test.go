@@ -97,3 +97,13 @@ func TestGitClone(t *testing.T) {
 	requests := s.server.Take()
 	want(t, "the credentials", basicCredentials(requests[len(requests)-1]), "x:"+s.Value)
 }
+
+func TestAPlaceThatWasNotAllowedIsCounted(t *testing.T) {
+	eachHTTP(t, func(t *testing.T, version string) {
+		s := bind(t, goServer(t), dataplane.Spec{})
+		body := `{"key":"` + s.Placeholder + `"}`
+		s.curl(t, version, "-H", s.bearer(), "-H", "X-Note: "+s.Placeholder, "--json", body, s.server.URL("/?key="+s.Placeholder))
+		want(t, "the body", s.wantSwapped(t, 1)[0].Body, body)
+		s.pod.WantCounted(t, "in_url", "in_other_header", "in_body")
+	})
+}

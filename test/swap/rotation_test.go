@@ -17,16 +17,16 @@ func (s story) pooledClient(t *testing.T, http2 bool) (get func()) {
 	return func() {
 		t.Helper()
 		// A request that meets a reset is the application's to repeat.
-		err := s.get(transport)
+		err := s.send(transport, "")
 		if err != nil && http2 {
-			err = s.get(transport)
+			err = s.send(transport, "")
 		}
 		testnet.Must(t, err)
 	}
 }
 
-func (s story) get(transport http.RoundTripper) error {
-	request, err := http.NewRequest(http.MethodGet, s.server.URL("/"), nil)
+func (s story) send(transport http.RoundTripper, body string) error {
+	request, err := http.NewRequest(http.MethodPost, s.server.URL("/"), strings.NewReader(body))
 	if err != nil {
 		return err
 	}

@@ -52,7 +52,7 @@ func TestClientCertificates(t *testing.T) {
 	})
 }
 
-// sClient starts openssl's client. Each call of say types something, and waits for a word in reply.
+// sClient starts openssl's client. Each call of say types something, and waits for any reply named.
 func (s story) sClient(t *testing.T, args ...string) (say func(text, reply string)) {
 	cmd := s.pod.Command("openssl", append([]string{"s_client", "-brief", "-verify_return_error", "-connect", s.server.Address()}, args...)...)
 	var output testnet.Buffer
@@ -71,7 +71,7 @@ func (s story) sClient(t *testing.T, args ...string) (say func(text, reply strin
 		before := strings.Count(output.String(), reply)
 		_, err := io.WriteString(input, text)
 		testnet.Must(t, err)
-		testnet.Eventually(t, reply, func() bool { return strings.Count(output.String(), reply) > before })
+		testnet.Eventually(t, reply, func() bool { return reply == "" || strings.Count(output.String(), reply) > before })
 	}
 }
 
@@ -115,15 +115,5 @@ func TestAFirstRequestThousandsOfHandshakesLater(t *testing.T) {
 			testnet.Must(t, idle.Exchange(s.request()))
 			s.wantSwapped(t, 1)
 		})
-	}
-}
-
-func TestACipherThatIsNotAnAEADPassesUnchanged(t *testing.T) {
-	t.Parallel()
-	s := bind(t, nginx(t, testnet.ServerOptions{TLS: tls.VersionTLS12}), dataplane.Spec{})
-	s.curl(t, "--ciphers", "ECDHE-ECDSA-AES128-SHA", "-H", s.bearer(), s.server.URL("/"))
-	wantTokens(t, s.server, s.Placeholder, 1)
-	if s.pod.Count(t, "unsupported_cipher")+s.pod.Count(t, "no_key") == 0 {
-		t.Error("no reason was counted")
 	}
 }

@@ -1,0 +1,89 @@
+package swap_test
+
+import (
+	"encoding/base64"
+	"fmt"
+	"strings"
+	"testing"
+
+	"getkloak.io/kloak/test/clients"
+	"getkloak.io/kloak/test/testnet"
+	"getkloak.io/kloak/test/testnet/dataplane"
+)
+
+func TestARequestInTwoRecordsCutAtEachOffset(t *testing.T) {
+	eachCipher(t, func(t *testing.T, options testnet.ServerOptions) {
+		s := bind(t, nginx(t, options), dataplane.Spec{})
+		conn, request := s.pod.DialTLS(t, s.server), s.request()
+		for cut := 1; cut < len(request); cut++ {
+			testnet.Must(t, conn.Exchange(request[:cut], request[cut:]))
+		}
+		s.wantSwapped(t, len(request)-1)
+	})
+}
+
+func TestARecordInTwoSegmentsCutAtEachOffset(t *testing.T) {
+	eachCipher(t, func(t *testing.T, options testnet.ServerOptions) {
+		s := bind(t, nginx(t, options), dataplane.Spec{})
+		conn := s.pod.DialTLS(t, s.server)
+		const mostOverhead = 5 + 8 + 16
+		length := len(s.request()) + mostOverhead
+		for cut := range length {
+			conn.Wire.Cut = testnet.At(cut)
+			testnet.Must(t, conn.Exchange(s.request()))
+		}
+		s.wantSwapped(t, length)
+	})
+}
+
+func TestHandshakeAndRequestInTinySegments(t *testing.T) {
+	for _, size := range []int{1, 7} {
+		t.Run(fmt.Sprint(size), func(t *testing.T) {
+			eachCipher(t, func(t *testing.T, options testnet.ServerOptions) {
+				s := bind(t, nginx(t, options), dataplane.Spec{})
+				wire := s.pod.DialWire(t, s.server.Address())
+				wire.Cut = testnet.Every(size)
+				testnet.Must(t, s.pod.StartTLS(t, wire, s.server.ClientConfig()).Exchange(s.request()))
+				s.wantSwapped(t, 1)
+			})
+		})
+	}
+}
+
+func TestAWriteThatOnlyEndsLikeAPlaceholderDoesNotStall(t *testing.T) {
+	t.Parallel()
+	s := bind(t, goServer(t), dataplane.Spec{In: "body"})
+	conn, body := s.pod.DialTLS(t, s.server), "x="+s.Placeholder[:5]
+	testnet.Must(t, conn.Exchange(s.post(fmt.Sprint("Content-Length: ", len(body)))+body))
+	want(t, "the body", s.server.Only(t).Body, body)
+}
+
+func TestEachPlaceInTwoRecordsCutAtEachOffset(t *testing.T) {
+	for _, user := range []string{"bob", "anne", "carol"} {
+		parallel(t, user, func(t *testing.T) {
+			s := bind(t, goServer(t), dataplane.Spec{In: "auth,url,body"})
+			request := fmt.Sprintf("POST /?key=%[1]s HTTP/1.1\r\nHost: %[2]s\r\nAuthorization: Basic %[3]s\r\nContent-Length: %[4]d\r\n\r\n%[1]s",
+				s.Placeholder, s.server.Name, base64.StdEncoding.EncodeToString([]byte(user+":"+s.Placeholder)), len(s.Placeholder))
+			conn := s.pod.DialTLS(t, s.server)
+			for cut := 1; cut < len(request); cut++ {
+				testnet.Must(t, conn.Exchange(request[:cut], request[cut:]))
+				got := s.server.Only(t)
+				want(t, fmt.Sprint("the request cut at ", cut), [...]string{got.URI, basicCredentials(got), got.Body},
+					[...]string{"/?key=" + s.Value, user + ":" + s.Value, s.Value})
+			}
+		})
+	}
+}
+
+// Go's first records hold about 1,200 bytes, so each of these connections cuts the value.
+func TestHonestCutsDoNotCountAsGuesses(t *testing.T) {
+	t.Parallel()
+	const count = 200
+	s := bind(t, goServer(t), dataplane.Spec{Value: dataplane.Token(2100)})
+	for _, client := range clients.All {
+		if strings.HasPrefix(client.Name, "go-") {
+			s.run(t, client, count, 1)
+		}
+	}
+	want(t, "cut swaps being off", s.pod.Info(t).Bindings[0].CutSwapsOff, false)
+}
