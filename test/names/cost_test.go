@@ -3,6 +3,7 @@ package names
 import (
 	"cmp"
 	"errors"
+	"net"
 	"testing"
 	"time"
 
@@ -35,6 +36,19 @@ func TestIdleMemory(t *testing.T) {
 	if total == 0 || total > 5<<20 {
 		t.Error("want some, and at most 5 MiB")
 	}
+}
+
+func TestOtherTrafficLeavesNoTrace(t *testing.T) {
+	n := newNode(t)
+	p, server := n.newPod(rules).attach(), newServer(t, testnet.IPv4)
+	serve(t, "other.test", server)
+	conn := p.Dial(t, "tcp", "other.test:7000")
+	expectEqual(t, "the peer", conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap(), server)
+
+	var state bpf.StatePodState
+	must(t, n.state.Map(bpf.NamesMapPodStates).Lookup(p.id, &state))
+	expectEqual(t, "the counters", state.Counts, bpf.StatePodState{}.Counts)
+	expectEqual(t, "facts", len(n.keys(bpf.NamesMapDnsFacts)), 0)
 }
 
 // BenchmarkPrograms reports the kernel's own timing of each program.

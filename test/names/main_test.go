@@ -1,6 +1,6 @@
 // Package names tests the programs that learn addresses from DNS and give hosts virtual IPs.
 //
-// Each test loads its own copy of them, without the patch program. Packet tests run the two tcx
+// Most tests load their own copy of them, without the patch program. Packet tests run the two tcx
 // programs on made-up frames; the others attach them to pods and use real sockets and resolvers.
 package names
 

@@ -9,7 +9,6 @@ import (
 	"github.com/miekg/dns"
 	"golang.org/x/sys/unix"
 
-	"getkloak.io/kloak/bpf"
 	"getkloak.io/kloak/test/testnet"
 )
 
@@ -60,17 +59,4 @@ func TestABatchFromPort53CannotHideAnAnswer(t *testing.T) {
 
 	_, err = conn.WriteToUDPAddrPort(append(make([]byte, len(wire)), wire...), netip.AddrPortFrom(newServer(t, testnet.IPv4), greetingPort))
 	must(t, err)
-}
-
-func TestOtherTrafficLeavesNoTrace(t *testing.T) {
-	n := newNode(t)
-	p, server := n.newPod(rules).attach(), newServer(t, testnet.IPv4)
-	serve(t, "other.test", server)
-	conn := p.Dial(t, "tcp", "other.test:7000")
-	expectEqual(t, "the peer", conn.RemoteAddr().(*net.TCPAddr).AddrPort().Addr().Unmap(), server)
-
-	var state bpf.StatePodState
-	must(t, n.state.Map(bpf.NamesMapPodStates).Lookup(p.id, &state))
-	expectEqual(t, "the counters", state.Counts, bpf.StatePodState{}.Counts)
-	expectEqual(t, "facts", len(n.keys(bpf.NamesMapDnsFacts)), 0)
 }
