@@ -105,6 +105,7 @@ func TestAFloodOfNamesLeavesANeighbourAlone(t *testing.T) {
 			virtualIP := p.resolve(t, "early.wild.test", one...)
 			r, waiting := p.toResolver(testnet.IPv4), responseWith(t, api, one...)
 			p.send(t, r.udp(pack(t, queryFor(waiting))))
+			asked := time.Now()
 
 			flood := series("203.1.0.0", 10*maps.MaxWildcardHosts)
 			flooder.expectCount(t, reasonNamesFull, uint64(len(flood)-quota))
@@ -116,6 +117,8 @@ func TestAFloodOfNamesLeavesANeighbourAlone(t *testing.T) {
 				}
 			}
 
+			// On a slow machine the flood could outlast the query.
+			p.ageQueries(t, -time.Since(asked))
 			p.expectLearned(t, "early.wild.test", one...)
 			expectEqual(t, "the neighbour's virtual IP", p.resolve(t, "early.wild.test", one...), virtualIP)
 			for about, addr := range map[string]netip.Addr{

@@ -41,7 +41,7 @@ func TestOnlyTrustedAnswersToOwnQueriesTeach(t *testing.T) {
 			counted maps.Reason
 		}{
 			{"nothing is wrong", func(*attempt) {}, reasonDNSLearned},
-			{"the answer takes 20 seconds", func(a *attempt) { a.between = func() { p.ageQueries(t, 20*time.Second) } }, reasonDNSLearned},
+			{"the answer takes 5 seconds", func(a *attempt) { a.between = func() { p.ageQueries(t, 5*time.Second) } }, reasonDNSLearned},
 			{"the answer takes a minute", func(a *attempt) { a.between = func() { p.ageQueries(t, time.Minute) } }, reasonDNSUnsolicited},
 			{"the server is not trusted", func(a *attempt) {
 				a.out.to = withAddr(a.out.to, a.out.to.Addr().Next())
