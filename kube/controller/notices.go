@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
@@ -15,8 +16,10 @@ import (
 	"getkloak.io/kloak/kube/annotations"
 )
 
-// notices counts the objects of one kind by state, and sends each warning once for as long as it
-// stays true.
+// reminder is how long a warning that still holds goes unrepeated. Events last an hour by default.
+const reminder = 30 * time.Minute
+
+// notices counts the objects of one kind by state, and sends their warnings without flooding.
 type notices struct {
 	recorder record.EventRecorder
 	states   *prometheus.GaugeVec
@@ -29,6 +32,7 @@ type notice struct {
 	uid      types.UID
 	state    string
 	warnings []annotations.Warning
+	allSent  time.Time
 }
 
 func newNotices(recorder record.EventRecorder, states *prometheus.GaugeVec) *notices {
@@ -36,32 +40,37 @@ func newNotices(recorder record.EventRecorder, states *prometheus.GaugeVec) *not
 }
 
 func (n *notices) set(name cache.ObjectName, about *corev1.ObjectReference, state string, warnings ...annotations.Warning) {
-	before := n.replace(name, notice{about.UID, state, warnings})
+	n.mutex.Lock()
+	defer n.mutex.Unlock()
+
+	before := n.remove(name)
+	if before.uid != about.UID || time.Since(before.allSent) >= reminder {
+		before = notice{allSent: time.Now()}
+	}
 	for _, warning := range warnings {
-		if before.uid != about.UID || !slices.Contains(before.warnings, warning) {
+		if !slices.Contains(before.warnings, warning) {
 			n.recorder.Event(about, corev1.EventTypeWarning, warning.Reason, strings.ReplaceAll(warning.Message, "\n", "; "))
 		}
+	}
+	if state != "" {
+		n.states.WithLabelValues(state).Inc()
+	}
+	if state != "" || len(warnings) > 0 {
+		n.last[name] = notice{about.UID, state, warnings, before.allSent}
 	}
 }
 
 func (n *notices) forget(name cache.ObjectName) {
-	n.replace(name, notice{})
-}
-
-func (n *notices) replace(name cache.ObjectName, now notice) (before notice) {
 	n.mutex.Lock()
 	defer n.mutex.Unlock()
+	n.remove(name)
+}
 
-	before = n.last[name]
+func (n *notices) remove(name cache.ObjectName) notice {
+	before := n.last[name]
 	delete(n.last, name)
 	if before.state != "" {
 		n.states.WithLabelValues(before.state).Dec()
-	}
-	if now.state != "" {
-		n.states.WithLabelValues(now.state).Inc()
-	}
-	if now.state != "" || len(now.warnings) > 0 {
-		n.last[name] = now
 	}
 	return before
 }
