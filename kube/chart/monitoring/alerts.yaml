@@ -1,0 +1,83 @@
+groups:
+  - name: kloak
+    rules:
+      - alert: KloakControllerDown
+        expr: absent(kloak_controller_leader == 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No replica of Kloak's controller is writing shadows.
+          description: Enabled pods cannot be created while no replica runs. Read the controller's logs.
+      - alert: KloakWebhookErrors
+        expr: sum(increase(kloak_webhook_requests_total{result="error"}[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Kloak's webhook refuses pods because it cannot read from the API server.
+          description: The controller's logs have the API server's answer.
+      - alert: KloakCertificateExpiring
+        expr: (kloak_webhook_certificate_expiry_timestamp_seconds > 0) - time() < 86400
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: The certificate of Kloak's webhooks expires within a day and has not been renewed.
+          description: Enabled pods cannot be created after that. The logs of {{ $labels.pod }} say why renewal fails.
+      - alert: KloakSecretRefused
+        expr: sum(kloak_controller_secrets{state="refused"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Kloak cannot serve an enabled Secret.
+          description: A Warning event on the Secret gives the fix.
+      - alert: KloakPodHoldsRealValue
+        expr: sum(kloak_controller_pods{state="exposed"}) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: A pod gets the real values of a protected Secret.
+          description: Find it with `kubectl get events -A --field-selector reason=HoldsRealValue`.
+      - alert: KloakAgentDown
+        expr: up{job=~".*kloak.*", container="agent"} == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Kloak's agent on {{ $labels.node }} does not answer.
+          description: Running pods go on working. New pods there get no swaps, and rotations do not arrive.
+      - alert: KloakAgentSyncFailing
+        expr: >-
+          sum without (result) (increase(kloak_agent_syncs_total{result="error"}[10m])) > 0
+          unless sum without (result) (increase(kloak_agent_syncs_total{result="ok"}[10m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Kloak's agent on {{ $labels.node }} cannot bring the node up to date.
+          description: Read the logs of {{ $labels.pod }}.
+      - alert: KloakNRIDisconnected
+        expr: kloak_agent_nri_connected == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Kloak's agent on {{ $labels.node }} is not connected to the container runtime.
+          description: A container's first requests may leave unswapped. Check that the runtime has NRI on.
+      - alert: KloakMapAlmostFull
+        # Maps that evict their oldest entries are full in normal use, and are left out.
+        expr: kloak_map_entries{map=~"pods|secrets|values|bindings|name_rules|pod_rules|connections"} / kloak_map_capacity > 0.8
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Kloak's map {{ $labels.map }} on {{ $labels.node }} is over 80% full.
+          description: What does not fit gets no swaps. Run `kloakctl status` there, and move pods to other nodes.
+      - alert: KloakSwapsFailing
+        expr: >-
+          increase(kloak_datapath_events_total{reason=~"no_key|unsupported_cipher|hpack_no_fit|connections_full|pages_full|keys_full|names_full"}[10m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Requests on {{ $labels.node }} keep leaving unswapped ({{ $labels.reason }}).
+          description: The pod has an event with the fix. `kloakctl explain POD` says more.
+      - alert: KloakPlaceholderSentElsewhere
+        expr: increase(kloak_datapath_events_total{reason=~"wrong_host|wrong_host_header|cut_swaps_off"}[10m]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: A pod on {{ $labels.node }} used a placeholder against its policy ({{ $labels.reason }}).
+          description: The value was not sent. Either a host is missing from the Secret, or the pod is misbehaving.
