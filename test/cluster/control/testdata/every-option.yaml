@@ -1,0 +1,26 @@
+image:
+  repository: example.test/kloak
+  digest: sha256:0000000000000000000000000000000000000000000000000000000000000000
+  pullSecrets: [pull]
+defaults: {in: anywhere, hosts: "*"}
+agent:
+  nri: {enabled: false}
+  pinDir: /run/bpf/kloak
+  trustedDNSServers: [169.254.20.10, "fd00::a"]
+  extraArgs: [--host-root=/proc/1/root]
+  podAnnotations: {team: platform}
+  affinity: &affinity
+    nodeAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        nodeSelectorTerms: [{matchExpressions: [{key: pool, operator: Exists}]}]
+controller:
+  replicas: 1
+  extraArgs: [--shutdown-delay=1s]
+  podAnnotations: {team: platform}
+  tolerations: [{key: system, operator: Exists}]
+  affinity: *affinity
+  priorityClassName: ""
+monitoring:
+  podMonitor: {enabled: true, labels: {release: prometheus}}
+  alerts: {enabled: true}
+  dashboard: {enabled: true}
