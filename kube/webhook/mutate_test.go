@@ -1,0 +1,75 @@
+package webhook
+
+import (
+	"fmt"
+	"testing"
+
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
+)
+
+// wantMutation checks the patched pod, and that a second pass would leave it alone.
+func wantMutation(t *testing.T, pod, wantPod, want string) {
+	t.Helper()
+	response := review(t, "/mutate", "Pod", pod, "")
+	wantAnswer(t, response, want)
+	got := toJSON(t, pod)
+	if response.Patch != nil {
+		patch, err := jsonpatch.DecodePatch(response.Patch)
+		check(t, err)
+		got, err = patch.Apply(got)
+		check(t, err)
+	}
+	if !jsonpatch.Equal(got, toJSON(t, wantPod)) {
+		t.Errorf("got %s\nwant %s", got, toJSON(t, wantPod))
+	}
+	if again := review(t, "/mutate", "Pod", string(got), ""); again.Patch != nil {
+		t.Errorf("a second pass patches %s", again.Patch)
+	}
+}
+
+func TestWhichSecretAPodGets(t *testing.T) {
+	const owned = "ownerReferences: [{kind: ReplicaSet, controller: true}]"
+	for name, tt := range map[string]struct {
+		metadata, secret string
+		optional         bool
+		gets, answer     string
+	}{
+		"enabled":                 {"", "enabled", false, "enabled-kloak", "admitted"},
+		"not enabled":             {"", "plain", false, "plain", "admitted"},
+		"the shadow itself":       {owned, "missing-kloak", false, "missing-kloak", "admitted"},
+		"opted out":               {`labels: {getkloak.io/enabled: "false"}`, "enabled", false, "enabled", "admitted"},
+		"missing":                 {"", "missing", false, "missing-kloak", "warned: no Secret missing yet"},
+		"missing, with an owner":  {owned, "missing", false, "missing", "refused: create the Secret"},
+		"missing and optional":    {owned, "missing", true, "missing-kloak", "warned: no Secret missing yet"},
+		"shadow's name is taken":  {"", "taken", false, "taken", "refused: not Kloak's shadow"},
+		"cannot have a shadow":    {"", "enabled-and-named-kloak", false, "enabled-and-named-kloak", "refused: rename it"},
+		"the API server is busy":  {"", "unreadable", false, "unreadable", "refused: try again"},
+		"a misspelt key is there": {`annotations: {getkloak.io/virtualip: "false"}`, "enabled", false, "enabled", "refused: write getkloak.io/virtual-ip"},
+	} {
+		pod := func(secret string) string {
+			return fmt.Sprintf("{metadata: {%s}, spec: {fromALaterRelease: 1, volumes: [{secret: {secretName: %s, optional: %v}}]}}", tt.metadata, secret, tt.optional)
+		}
+		t.Run(name, func(t *testing.T) { wantMutation(t, pod(tt.secret), pod(tt.gets), tt.answer) })
+	}
+}
+
+func TestNetRawGoes(t *testing.T) {
+	pod := func(metadata, securityContext string) string {
+		return fmt.Sprintf("{metadata: {%s}, spec: {containers: [{name: app, securityContext: %s}]}}", metadata, securityContext)
+	}
+	const dropped = "capabilities: {drop: [NET_RAW]}"
+	for name, tt := range map[string]struct{ before, after, answer string }{
+		"by default":      {"null", "{" + dropped + "}", "admitted"},
+		"all are dropped": {"{capabilities: {drop: [ALL]}}", "{capabilities: {drop: [ALL]}}", "admitted"},
+		"misspelt drop":   {"{capabilities: {drop: [CAP_NET_RAW]}}", "{capabilities: {drop: [CAP_NET_RAW, NET_RAW]}}", "admitted"},
+		"all are added":   {"{capabilities: {add: [all], drop: [ALL]}}", "{capabilities: {add: [all], drop: [ALL, NET_RAW]}}", "warned: every capability"},
+		"privileged":      {"{privileged: true}", "{privileged: true, " + dropped + "}", "warned: is privileged"},
+	} {
+		t.Run(name, func(t *testing.T) { wantMutation(t, pod("", tt.before), pod("", tt.after), tt.answer) })
+	}
+	wantMutation(t, pod("", "{capabilities: {add: [net_raw, CHOWN], drop: [ALL]}}"),
+		pod("annotations: {getkloak.io/removed-capability: NET_RAW}", "{capabilities: {add: [CHOWN], drop: [ALL]}}"), "warned: NET_RAW was asked for")
+
+	const windows = "{spec: {os: {name: windows}, hostNetwork: true, containers: [{name: app}]}}"
+	wantMutation(t, windows, windows, "warned: remove hostNetwork")
+}
