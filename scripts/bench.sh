@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# Runs the benchmark as root, prints its tables and writes bin/bench.json.
+# Usage: bench.sh [-quick] [part...]
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+packages=(gcc haproxy iproute2 libc6-dev libssl-dev)
+# Any build of nginx will do, and Debian's would conflict with some.
+[ -x /usr/sbin/nginx ] || packages+=(nginx-light)
+scripts/need.sh "${packages[@]}"
+
+tools=bin/bench
+export CGO_ENABLED=0 PATH=$PATH:/usr/sbin:/sbin
+go build -tags bench -o $tools/go ./test/bench/client
+go build -tags bench -o $tools/server ./test/bench/server
+go test -tags bench -c -o $tools/bench.test ./test/bench
+gcc -O2 -Wall -o $tools/openssl test/bench/testdata/client.c -lssl -lcrypto
+
+scripts/as-root.sh $tools/bench.test -test.timeout 20m -tools $tools -o bin/bench.json "$@"

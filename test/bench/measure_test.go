@@ -1,0 +1,123 @@
+//go:build bench
+
+package bench
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+
+	"getkloak.io/kloak/test/bench/report"
+	"getkloak.io/kloak/test/testnet"
+)
+
+// plan says how often work is done. Each round has new clients. In each of its turns every route
+// does a batch, in a new order, so that a change in the machine's speed falls on all alike.
+type plan struct {
+	rounds, turns, batch int
+	warmUp               int // not timed, at the start of a round
+	countedRounds        int // further rounds, with the kernel counting BPF run time
+}
+
+func (p plan) sized() plan {
+	return sized(p, plan{rounds: 2, turns: 1, batch: min(p.batch, 10), countedRounds: min(p.countedRounds, 1)})
+}
+
+// round is what one route did in one round.
+type round struct {
+	times    []float64 // of each piece of work, in microseconds
+	cpu      float64   // microseconds for each, as is bpf
+	bpf      float64
+	programs map[string]report.Program
+}
+
+// series is all the rounds of one route.
+type series struct {
+	route          string
+	timed, counted []round
+}
+
+// measure returns a series for each route. The first is direct, and is shown to need the real value.
+func measure(t *testing.T, p plan, w work, routes ...route) []series {
+	t.Helper()
+	if w.kind != "empty-write" && routes[0].node == nil {
+		small := w
+		small.size = min(w.size, 1<<10)
+		wantPlaceholderRefused(t, routes[0], small)
+	}
+	p = p.sized()
+	all := make([]series, len(routes))
+	for range p.rounds {
+		for i, r := range runRound(t, p, w, routes) {
+			all[i].route, all[i].timed = routes[i].name, append(all[i].timed, r)
+		}
+	}
+	if p.countedRounds == 0 {
+		return all
+	}
+
+	// Counting reads the clock twice for each run of a program, so timed rounds go without it.
+	defer countRunTime(t)()
+	withKloak := slices.DeleteFunc(slices.Clone(routes), func(r route) bool { return r.node == nil })
+	for range p.countedRounds {
+		for i, r := range runRound(t, p, w, withKloak) {
+			s := &all[slices.IndexFunc(routes, func(r route) bool { return r.name == withKloak[i].name })]
+			if r.bpf == 0 {
+				t.Fatalf("no BPF program ran for route %s", withKloak[i].name)
+			}
+			s.route, s.counted = withKloak[i].name, append(s.counted, r)
+		}
+	}
+	return all
+}
+
+// countRunTime lasts until stop is called or the process ends, and leaves no setting behind.
+func countRunTime(t *testing.T) (stop func()) {
+	t.Helper()
+	counting, err := ebpf.EnableStats(unix.BPF_STATS_RUN_TIME)
+	testnet.Must(t, err)
+	return func() { _ = counting.Close() }
+}
+
+func runRound(t *testing.T, p plan, w work, routes []route) []round {
+	t.Helper()
+	clients, rounds := make([]*client, len(routes)), make([]round, len(routes))
+	before := make([]map[string]ebpf.ProgramStats, len(routes))
+	for i, r := range routes {
+		clients[i] = r.start(t, w)
+		clients[i].do(t, p.warmUp)
+		before[i] = r.node.stats(t)
+	}
+	count := float64(p.turns * p.batch)
+	for range p.turns {
+		for _, i := range rand.Perm(len(routes)) {
+			c, r := clients[i], &rounds[i]
+			cpu := c.cpu(t)
+			r.times = append(r.times, c.do(t, p.batch)...)
+			r.cpu += (c.cpu(t) - cpu) / count
+		}
+	}
+	for i, c := range clients {
+		rounds[i].programs, rounds[i].bpf = programsSince(before[i], c.node.stats(t), count)
+		c.stop(t)
+	}
+	return rounds
+}
+
+// programsSince gives the runs and microseconds of each program, and the sum, for one of count.
+func programsSince(before, after map[string]ebpf.ProgramStats, count float64) (programs map[string]report.Program, total float64) {
+	programs = map[string]report.Program{}
+	for name, stats := range after {
+		if runs := stats.RunCount - before[name].RunCount; runs > 0 {
+			programs[name] = report.Program{
+				Runs: float64(runs) / count,
+				Time: float64(stats.Runtime-before[name].Runtime) / 1e3 / count,
+			}
+			total += programs[name].Time
+		}
+	}
+	return programs, total
+}

@@ -1,0 +1,111 @@
+//go:build bench
+
+package bench
+
+import (
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/cilium/ebpf"
+
+	"getkloak.io/kloak/bpf"
+	"getkloak.io/kloak/loader"
+	"getkloak.io/kloak/maps"
+	"getkloak.io/kloak/test/testnet"
+)
+
+// node is one installation. Package dataplane has a single one, and `scale` compares two.
+type node struct {
+	*loader.Loader
+	pinDir   string
+	programs []string
+	desired  maps.Desired
+}
+
+// shared serves one part after another, and is empty between them.
+var shared *node
+
+func install(t *testing.T, name string) *node {
+	t.Helper()
+	n := &node{pinDir: filepath.Join(testnet.BPFFS, name)}
+	n.desired.DNS = maps.DNSConfig{Trusted: testnet.DNS.Addrs, Retention: time.Hour}
+	specs, err := bpf.Specs()
+	testnet.Must(t, err)
+	for _, spec := range specs {
+		for program := range spec.Programs {
+			n.programs = append(n.programs, program)
+		}
+	}
+	n.Loader, err = loader.Install(loader.Options{PinDir: n.pinDir})
+	testnet.Must(t, err)
+	t.Cleanup(func() { testnet.Must(t, n.Uninstall()) })
+	testnet.Must(t, n.State().Sync(n.desired))
+	return n
+}
+
+// newSecret declares a value for a host.
+func newSecret(t *testing.T, name, text, host, in string) maps.Secret {
+	t.Helper()
+	hosts, hostsErr := maps.ParseHosts(host)
+	places, placesErr := maps.ParsePlaces(in)
+	secret := maps.Secret{Name: "bench/" + name + "/key", Value: maps.NewValue([]byte(text)), Policy: maps.Policy{Hosts: hosts, In: places}}
+	var err error
+	secret.Placeholder, err = maps.NewPlaceholder(secret.Value, secret.Policy)
+	testnet.Must(t, errors.Join(hostsErr, placesErr, err))
+	return secret
+}
+
+// want adds a pod and its secrets to the desired state.
+func (n *node) want(t *testing.T, pod *testnet.Pod, secrets ...maps.Secret) maps.Network {
+	t.Helper()
+	network, err := loader.FindNetwork(pod.Path())
+	testnet.Must(t, err)
+	entry := maps.Pod{Network: network, Name: "bench/" + pod.Name}
+	for _, secret := range secrets {
+		entry.Secrets = append(entry.Secrets, secret.Name)
+	}
+	n.desired.Pods, n.desired.Secrets = append(n.desired.Pods, entry), append(n.desired.Secrets, secrets...)
+	return network
+}
+
+// newPod makes a pod that is bound to a secret, and is watched for what it runs as an agent's are.
+func (n *node) newPod(t *testing.T, secret maps.Secret) *testnet.Pod {
+	t.Helper()
+	pod := testnet.NewPod(t)
+	network := n.want(t, pod, secret)
+	t.Cleanup(func() {
+		if t.Failed() {
+			counters, err := n.State().Counters()
+			t.Log("the node counted", counters, err)
+		}
+		n.desired.Pods = slices.DeleteFunc(n.desired.Pods, func(p maps.Pod) bool { return p.ID == network.ID })
+		n.desired.Secrets = slices.DeleteFunc(n.desired.Secrets, func(s maps.Secret) bool { return s.Name == secret.Name })
+		testnet.Must(t, errors.Join(n.Probes().Release(network.ID), n.DetachPod(network.ID), n.State().Sync(n.desired)))
+	})
+	testnet.Must(t, errors.Join(n.State().Sync(n.desired), n.AttachPod(network, pod.Path(), pod.Cgroup)))
+
+	watcher, err := n.Probes().Watch(t.Context(), loader.WatchOptions{Confined: true, Patience: testnet.Patience, Log: slog.Default()})
+	testnet.Must(t, err)
+	t.Cleanup(func() { _ = watcher.Close() })
+	testnet.Must(t, watcher.Add(network.ID, pod.PID()))
+	return pod
+}
+
+// stats gives what the kernel has counted of each program's runs. A nil node has no programs.
+func (n *node) stats(t *testing.T) map[string]ebpf.ProgramStats {
+	t.Helper()
+	if n == nil {
+		return nil
+	}
+	all := map[string]ebpf.ProgramStats{}
+	for _, name := range n.programs {
+		stats, err := n.Program(name).Stats()
+		testnet.Must(t, err)
+		all[name] = *stats
+	}
+	return all
+}

@@ -1,0 +1,57 @@
+//go:build bench
+
+package bench
+
+import (
+	"testing"
+
+	"getkloak.io/kloak/test/bench/report"
+)
+
+var keepAlivePlan = plan{rounds: 9, turns: 20, batch: 100, warmUp: 200, countedRounds: 3}
+
+func keepAlive(t *testing.T, kind, protocol string) {
+	key := "keepalive_" + kind
+	all := measure(t, keepAlivePlan, work{client: tool(t, "go"), kind: kind, size: 1}, allRoutes(t, startAPI(t))...)
+	latency.record(key, "Keep-alive request, "+protocol, all)
+
+	added := func(s series) []float64 { return pairwise(s.medians(), all[0].medians(), minus) }
+	better := added(all[2])
+	if other := added(all[3]); report.Quantile(other, 0.5) < report.Quantile(better, 0.5) {
+		better = other
+	}
+	results.AddRatio(key, "Latency added over "+protocol+" ÷ that added by the better sidecar", report.AtMost(0.10), pairwise(added(all[1]), better, over))
+}
+
+var connectPlan = plan{rounds: 7, turns: 20, batch: 5, warmUp: 10, countedRounds: 1}
+
+// stacks are the clients' TLS libraries, and the names of their programs.
+var stacks = []struct{ name, tool string }{{"Go", "go"}, {"OpenSSL", "openssl"}}
+
+func newConnection(t *testing.T) {
+	routes := allRoutes(t, startAPI(t))
+	var worse []float64
+	for _, stack := range stacks {
+		all := measure(t, connectPlan, work{client: tool(t, stack.tool), kind: "connect"}, routes...)
+		latency.record("new_connection_"+stack.tool, "New connection, "+stack.name, all)
+		ratios := pairwise(all[1].medians(), all[0].medians(), over)
+		if worse == nil || report.Quantile(ratios, 0.5) > report.Quantile(worse, 0.5) {
+			worse = ratios
+		}
+	}
+	results.AddRatio("new_connection", "Lookup, handshake and one request ÷ direct; the worse of Go and OpenSSL", report.AtMost(1.05), worse)
+}
+
+func otherTraffic(t *testing.T) {
+	// With one connection the CPUs would mostly wait for each other, which hides a cost.
+	const connections = 32
+	other := startAPI(t)
+	bound := shared.kloak(t, startAPI(t), "auth")
+	bound.to, bound.credential = other, other.Value
+
+	all := measure(t, plan{rounds: 15, turns: 40, batch: 5, warmUp: 10, countedRounds: 1},
+		work{client: tool(t, "go"), kind: "h1", size: connections}, direct(t, other), bound)
+	rate := view{"requests/s", func(microseconds float64) float64 { return connections * 1e6 / microseconds }, connections}
+	rate.record("other_traffic", "Host with no secret, 32 connections", all)
+	results.AddRatio("other_traffic", "Requests a second to a host with no secret ÷ direct", report.AtLeast(0.98), pairwise(all[0].medians(), all[1].medians(), over))
+}

@@ -1,0 +1,105 @@
+//go:build bench
+
+package bench
+
+import (
+	"fmt"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+
+	"getkloak.io/kloak/test/testnet"
+)
+
+// route is one way from a client to the API.
+type route struct {
+	name       string
+	pod        *testnet.Pod
+	to         *server // the API, or a sidecar
+	credential string  // what the client holds
+	node       *node   // nil without Kloak
+
+	program string // in place of the work's client
+	env     []string
+	started func(t *testing.T, pid int)
+}
+
+// work is what a client does; see client/main.go.
+type work struct {
+	client, kind string
+	size         int
+	method, path string // GET and /v1/charges by default
+}
+
+func direct(t *testing.T, api *server) route {
+	return route{name: "direct", pod: testnet.NewPod(t), to: api, credential: api.Value}
+}
+
+func (n *node) kloak(t *testing.T, api *server, in string) route {
+	secret := newSecret(t, "api", api.Value, api.Name, in)
+	return route{name: "Kloak", pod: n.newPod(t, secret), to: api, credential: secret.Placeholder, node: n}
+}
+
+// allRoutes gives direct, Kloak, nginx and HAProxy, in that order.
+func allRoutes(t *testing.T, api *server) []route {
+	kloak := shared.kloak(t, api, "auth")
+	sidecar := func(name string, command func(*server, *testing.T) []string) route {
+		pod := testnet.NewPod(t)
+		return route{name: name, pod: pod, to: startSidecar(t, pod, api, command), credential: kloak.credential}
+	}
+	return []route{direct(t, api), kloak, sidecar("nginx", (*server).nginx), sidecar("HAProxy", (*server).haproxy)}
+}
+
+func (r route) command(w work) *exec.Cmd {
+	program := w.client
+	if r.program != "" {
+		program = r.program
+	}
+	cmd := r.pod.Command("taskset", pinned(podCPU, program, w.kind, r.to.Name, strconv.Itoa(port), r.to.Cipher, strconv.Itoa(w.size))...)
+	cmd.Env = append(append(cmd.Env, r.env...), "REQUEST="+w.head(r.to.Name, r.credential), "BODY_END="+r.credential)
+	return cmd
+}
+
+// pids lists the processes that serve the route's client.
+func (r route) pids() (pids []int) {
+	for s := r.to; s != nil; s = s.Upstream {
+		pids = append(pids, s.pid)
+	}
+	return pids
+}
+
+const headerBytes = 500
+
+// head is a request as an API's SDK would make it, with headerBytes of headers after its first line.
+func (w work) head(host, credential string) string {
+	start := "GET /v1/charges"
+	if w.method != "" {
+		start = w.method + " " + w.path
+	}
+	headers := fmt.Sprintf("Host: %s:%d\r\n", host, port) +
+		"User-Agent: Example/v1 GoBindings/76.25.0\r\n" +
+		"Accept: application/json\r\n" +
+		"Accept-Encoding: gzip, deflate\r\n" +
+		"Authorization: Bearer " + credential + "\r\n" +
+		"Content-Type: application/json\r\n" +
+		"Traceparent: 00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01\r\n" +
+		"X-Api-Version: 2024-06-20\r\n" +
+		"X-Request-Id: 7f9c2ba4-e88f-4a3b-9d21-5c0e6f1a8b37\r\n"
+	if w.kind == "upload" {
+		headers += fmt.Sprintf("Content-Length: %d\r\n", w.size)
+	}
+	filler := "X-Client-Info: " + strings.Repeat("lang=go,os=linux,arch=amd64,", 10)
+	return start + " HTTP/1.1\r\n" + headers + filler[:headerBytes-len(headers)-len("\r\n")] + "\r\n\r\n"
+}
+
+// wantPlaceholderRefused shows that a request without the real value would end the measurement.
+func wantPlaceholderRefused(t *testing.T, r route, w work) {
+	t.Helper()
+	r.credential = newSecret(t, "unbound", r.to.Value, r.to.Name, "").Placeholder
+	cmd := r.command(w)
+	cmd.Stdin = strings.NewReader("1\n")
+	if said, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(said), " 403") {
+		t.Fatalf("a placeholder that was not swapped must give 403, but the client said %q (%v)", said, err)
+	}
+}

@@ -1,0 +1,105 @@
+// The benchmark's OpenSSL client. It is used as ../client is, and knows `connect` and
+// `empty-write`.
+
+#include <netdb.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+static const char *host, *port, *cipher, *request;
+static SSL_CTX *context;
+
+static void require(int holds, const char *what)
+{
+	if (holds)
+		return;
+	fprintf(stderr, "failed: %s\n", what);
+	ERR_print_errors_fp(stderr);
+	exit(1);
+}
+
+static long long now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
+static SSL *dial(void)
+{
+	struct addrinfo hints = {.ai_socktype = SOCK_STREAM}, *found;
+
+	require(!getaddrinfo(host, port, &hints, &found), "look the host up");
+
+	int fd = socket(found->ai_family, SOCK_STREAM, 0);
+	SSL *ssl = SSL_new(context);
+
+	require(!setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) &&
+		    !connect(fd, found->ai_addr, found->ai_addrlen),
+		"connect");
+	freeaddrinfo(found);
+	require(ssl && SSL_set_fd(ssl, fd) && SSL_set_tlsext_host_name(ssl, host) &&
+		    SSL_set1_host(ssl, host) && SSL_connect(ssl) == 1,
+		"shake hands");
+	require(!strcmp(SSL_get_cipher_name(ssl), cipher), "agree on the cipher");
+	return ssl;
+}
+
+// Returns when the response had come. It is small enough for one record.
+static long long connect_and_request(void)
+{
+	char response[4096] = "";
+	SSL *ssl = dial();
+
+	require(SSL_write(ssl, request, strlen(request)) > 0 &&
+		    SSL_read(ssl, response, sizeof(response) - 1) > 0,
+		"make the request");
+
+	long long end = now();
+
+	require(strstr(response, "HTTP/1.1 200 ") == response, response);
+	SSL_shutdown(ssl);
+	close(SSL_get_fd(ssl));
+	SSL_free(ssl);
+	return end;
+}
+
+static long long write_nothing(SSL *ssl, int times)
+{
+	while (times--)
+		require(SSL_write(ssl, "", 0) == 0, "write nothing");
+	return now();
+}
+
+int main(int argc, char **argv)
+{
+	request = getenv("REQUEST");
+	require(argc == 6 && request, "usage: REQUEST=... client WORK HOST PORT CIPHER SIZE");
+	host = argv[2], port = argv[3], cipher = argv[4];
+	context = SSL_CTX_new(TLS_client_method());
+	require(context && SSL_CTX_load_verify_locations(context, getenv("SSL_CERT_FILE"), NULL),
+		"read $SSL_CERT_FILE");
+	SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
+
+	SSL *kept = strcmp(argv[1], "empty-write") ? NULL : dial();
+
+	for (int count; scanf("%d", &count) == 1;) {
+		while (count--) {
+			long long start = now();
+			long long end =
+			    kept ? write_nothing(kept, atoi(argv[5])) : connect_and_request();
+
+			printf("%lld ", end - start);
+		}
+		putchar('\n');
+		fflush(stdout);
+	}
+	return 0;
+}
