@@ -47,20 +47,26 @@ type Config struct {
 
 // Agent serves one node.
 type Agent struct {
-	config    Config
-	log       *slog.Logger
-	host      *host.Host
-	cluster   *cluster
-	sandboxes *sandboxes
-	progress  *progress
-	discovery *discovery
-	events    *events
-	metrics   *metrics
+	config              Config
+	log                 *slog.Logger
+	host                *host.Host
+	cluster             *cluster
+	sandboxes           *sandboxes
+	progress            *progress
+	toDiscover, toProbe *requests
+	events              *events
+	metrics             *metrics
 
-	loader   atomic.Pointer[loader.Loader] // nil until this agent is the node's writer
-	standby  atomic.Bool                   // it waits for another agent to exit
-	informed atomic.Bool                   // it has read all that its pods depend on
+	plane    atomic.Pointer[plane] // nil until this agent is the node's writer
+	standby  atomic.Bool           // it waits for another agent to exit
+	informed atomic.Bool           // it has read all that its pods depend on
 	synced   atomic.Bool
+	hasNRI   atomic.Bool
+}
+
+type plane struct {
+	*loader.Loader
+	watcher *loader.Watcher
 }
 
 // New checks the configuration against the node, and changes nothing there.
@@ -71,7 +77,8 @@ func New(config Config) (*Agent, error) {
 	}
 	a := &Agent{
 		config: config, log: config.Log, host: &host.Host{Root: config.HostRoot, Cgroups: cgroups},
-		progress: newProgress(), discovery: newDiscovery(), events: newEvents(config.Recorder, config.Log),
+		progress: newProgress(), toDiscover: newRequests(), toProbe: newRequests(),
+		events: newEvents(config.Recorder, config.Log),
 	}
 	a.sandboxes = newSandboxes(a.progress.change)
 	a.metrics = newMetrics(config.Registry, a.state)
@@ -99,17 +106,18 @@ func (a *Agent) Run(ctx context.Context) error {
 	defer func() {
 		cancel()
 		workers.Wait()
-		if l := a.loader.Load(); l != nil {
+		if l := a.plane.Load(); l != nil {
 			l.Close()
 		}
 	}()
 
 	// These start before the lock is free, so that taking over from another agent is quick.
-	a.cluster = watchCluster(ctx, a.config.Client, a.config.NodeName, a.progress.change, a.discovery.request)
+	a.cluster = watchCluster(ctx, a.config.Client, a.config.NodeName, a.progress.change, a.toDiscover.add)
 	workers.Go(func() { a.reconcileLoop(ctx) })
 	workers.Go(func() { a.discoverLoop(ctx) })
+	workers.Go(func() { a.probeLoop(ctx) })
 	if a.config.NRISocket != "" {
-		workers.Go(func() { nri.Run(ctx, a.config.NRISocket, hooks{a}, a.log) })
+		workers.Go(func() { nri.Run(ctx, a.config.NRISocket, runtimeHooks{a}, a.log) })
 	}
 
 	if err := a.install(ctx); err != nil {
@@ -130,12 +138,17 @@ func (a *Agent) install(ctx context.Context) error {
 		return err
 	}
 	pods, podsErr := l.State().Pods()
-	attached, attachedErr := l.AttachedPods()
-	if err := errors.Join(podsErr, attachedErr); err != nil {
+	held, heldErr := l.AttachedPods()
+	probes, probesErr := loader.ListProbes(a.config.PinDir)
+	watcher, watchErr := a.watchPrograms(ctx, l)
+	if err := errors.Join(podsErr, heldErr, probesErr, watchErr); err != nil {
 		return errors.Join(err, l.Close())
 	}
-	a.sandboxes.adopt(pods, attached)
-	a.loader.Store(l)
+	for _, probe := range probes {
+		held = append(held, probe.Pods...)
+	}
+	a.sandboxes.adopt(pods, held)
+	a.plane.Store(&plane{l, watcher})
 	a.progress.change()
 	a.log.Info("took charge of the data plane", "outcome", l.Outcome(), "pods", len(pods))
 	return nil
@@ -143,7 +156,7 @@ func (a *Agent) install(ctx context.Context) error {
 
 // state is nil until the agent is the node's writer.
 func (a *Agent) state() *maps.State {
-	if l := a.loader.Load(); l != nil {
+	if l := a.plane.Load(); l != nil {
 		return l.State()
 	}
 	return nil

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -15,7 +16,7 @@ import (
 // catching up with a full node holds back no new pod and no rotation.
 const attachSlice = 50 * time.Millisecond
 
-func (a *Agent) attachMissing(l *loader.Loader, pods []*corev1.Pod, known map[types.UID]sandbox) {
+func (a *Agent) attachMissing(l *plane, pods []*corev1.Pod, known map[types.UID]sandbox) {
 	deadline := time.Now().Add(attachSlice)
 	for _, pod := range pods {
 		switch s := known[pod.UID]; {
@@ -24,11 +25,12 @@ func (a *Agent) attachMissing(l *loader.Loader, pods []*corev1.Pod, known map[ty
 			a.progress.change()
 		default:
 			a.sandboxes.setAttached(pod.UID, s.network.ID, a.attach(l, pod, s))
+			a.toProbe.add(pod.UID)
 		}
 	}
 }
 
-func (a *Agent) attach(l *loader.Loader, pod *corev1.Pod, s sandbox) error {
+func (a *Agent) attach(l *plane, pod *corev1.Pod, s sandbox) error {
 	err := a.host.WithNamespace(s.netns, func(path string) error {
 		// A path may lead elsewhere by now, since process IDs are reused.
 		network, err := loader.FindNetwork(path)
@@ -46,8 +48,8 @@ func (a *Agent) attach(l *loader.Loader, pod *corev1.Pod, s sandbox) error {
 	return err
 }
 
-func (a *Agent) detach(l *loader.Loader, id maps.PodID) error {
-	if err := l.DetachPod(id); err != nil {
+func (a *Agent) detach(l *plane, id maps.PodID) error {
+	if err := errors.Join(l.DetachPod(id), l.Probes().Release(id)); err != nil {
 		return err
 	}
 	a.log.Info("detached", "podID", id)

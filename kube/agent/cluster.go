@@ -32,7 +32,7 @@ type cluster struct {
 }
 
 // watchCluster calls changed when the desired state may differ, and podChanged when a pod's
-// containers may. An empty UID stands for every pod.
+// containers may.
 func watchCluster(ctx context.Context, client kubernetes.Interface, node string, changed func(), podChanged func(types.UID)) *cluster {
 	c := &cluster{client: client, secrets: mirror.NewSecrets(client.CoreV1(), changed), fetched: map[types.UID]*corev1.Pod{}}
 	pods := mirror.Options[*corev1.Pod]{Changed: func(before, after *corev1.Pod) {
@@ -46,7 +46,7 @@ func watchCluster(ctx context.Context, client kubernetes.Interface, node string,
 		case before != nil:
 			c.forget(before.UID)
 		default:
-			podChanged("")
+			podChanged(everyPod)
 		}
 	}}
 	if node != "" {
@@ -55,7 +55,7 @@ func watchCluster(ctx context.Context, client kubernetes.Interface, node string,
 	c.pods = mirror.Start(ctx, client.CoreV1().Pods(""), pods)
 	c.namespaces = mirror.Start(ctx, client.CoreV1().Namespaces(), mirror.Options[*corev1.Namespace]{
 		Labels:  annotations.Enabled,
-		Changed: func(_, _ *corev1.Namespace) { changed(); podChanged("") },
+		Changed: func(_, _ *corev1.Namespace) { changed(); podChanged(everyPod) },
 	})
 	c.dnsService = mirror.Start(ctx, client.CoreV1().Services(metav1.NamespaceSystem), mirror.Options[*corev1.Service]{
 		Fields:  "metadata.name=" + dnsService,

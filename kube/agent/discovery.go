@@ -7,12 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"getkloak.io/kloak/loader"
 )
@@ -22,36 +20,8 @@ const (
 	retryInterval = 2 * time.Second        // for pods that are not attached
 )
 
-// discovery finds pods through their cgroups: those that ran before the agent did, those that
+// discoverLoop finds pods through their cgroups: those that ran before the agent did, those that
 // started while NRI was away, and all of them on a node without it.
-type discovery struct {
-	wake   chan struct{}
-	hasNRI atomic.Bool
-
-	mu        sync.Mutex
-	requested sets.Set[types.UID]
-}
-
-func newDiscovery() *discovery {
-	return &discovery{wake: make(chan struct{}, 1), requested: sets.New[types.UID]()}
-}
-
-// request asks for a look at one pod, or with an empty UID at all.
-func (d *discovery) request(uid types.UID) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.requested.Insert(uid)
-	wake(d.wake)
-}
-
-func (d *discovery) take() sets.Set[types.UID] {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	requested := d.requested
-	d.requested = sets.New[types.UID]()
-	return requested
-}
-
 func (a *Agent) discoverLoop(ctx context.Context) {
 	retry := time.NewTicker(retryInterval)
 	defer retry.Stop()
@@ -61,23 +31,23 @@ func (a *Agent) discoverLoop(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-a.discovery.wake:
+		case <-a.toDiscover.wake:
 		case <-poll:
 		case <-retry.C:
 			retrying = true
 		}
 		poll = nil
-		requested := a.discovery.take()
+		requested := a.toDiscover.take()
 		cgroups := sync.OnceValues(a.host.PodCgroups)
 		for _, pod := range a.cluster.servedPods() {
 			if pod.Spec.HostNetwork || ctx.Err() != nil {
 				continue
 			}
-			polled := pod.Status.Phase == corev1.PodPending && !a.discovery.hasNRI.Load()
+			polled := pod.Status.Phase == corev1.PodPending && !a.hasNRI.Load()
 			if polled && poll == nil {
 				poll = time.After(pollInterval)
 			}
-			if polled || requested.HasAny("", pod.UID) || retrying && !a.sandboxes.get(pod.UID).attached {
+			if polled || requested.HasAny(everyPod, pod.UID) || retrying && !a.sandboxes.get(pod.UID).attached {
 				a.discover(pod, cgroups)
 			}
 		}
@@ -108,6 +78,7 @@ func (a *Agent) discover(pod *corev1.Pod, cgroups func() (map[types.UID]string, 
 	}
 	if len(processes) > 0 {
 		a.sandboxes.found(pod.UID, s)
+		a.toProbe.add(pod.UID)
 	}
 }
 

@@ -20,14 +20,14 @@ const (
 	watchLag = 250 * time.Millisecond
 )
 
-// hooks are what the runtime calls. They record what they learn, and wait for the reconciler.
-type hooks struct{ *Agent }
+// runtimeHooks are what the runtime calls. They record what they learn, and wait for the reconciler.
+type runtimeHooks struct{ *Agent }
 
-func (h hooks) Connected(connected bool) {
-	if h.discovery.hasNRI.Swap(connected) == connected {
+func (h runtimeHooks) Connected(connected bool) {
+	if h.hasNRI.Swap(connected) == connected {
 		return
 	}
-	h.discovery.request("")
+	h.toDiscover.add(everyPod)
 	if connected {
 		h.metrics.nriConnected.Set(1)
 		h.log.Info("connected to the runtime through NRI")
@@ -36,7 +36,7 @@ func (h hooks) Connected(connected bool) {
 	}
 }
 
-func (h hooks) SandboxCreated(ctx context.Context, s nri.Sandbox) {
+func (h runtimeHooks) SandboxCreated(ctx context.Context, s nri.Sandbox) {
 	ctx, cancel := context.WithTimeout(ctx, hookLifetime)
 	defer cancel()
 	started := time.Now()
@@ -46,7 +46,7 @@ func (h hooks) SandboxCreated(ctx context.Context, s nri.Sandbox) {
 	}
 }
 
-func (h hooks) ContainerStarting(ctx context.Context, s nri.Sandbox, c nri.Container) {
+func (h runtimeHooks) ContainerStarting(ctx context.Context, s nri.Sandbox, c nri.Container) {
 	ctx, cancel := context.WithTimeout(ctx, hookLifetime)
 	defer cancel()
 	started := time.Now()
@@ -71,11 +71,15 @@ func (h hooks) ContainerStarting(ctx context.Context, s nri.Sandbox, c nri.Conta
 		return present
 	})
 	h.progress.catchUp(ctx)
+	if current := h.sandboxes.get(s.UID); current.attached {
+		// It has logged any failure, and probeLoop tries again once the container runs.
+		_ = h.probe(ctx, current.network.ID, process, c.Command)
+	}
 	h.metrics.prepared.WithLabelValues("container").Observe(time.Since(started).Seconds())
 }
 
 // SandboxStopped also comes for a pod's earlier sandboxes, and more than once for each.
-func (h hooks) SandboxStopped(ctx context.Context, s nri.Sandbox) {
+func (h runtimeHooks) SandboxStopped(ctx context.Context, s nri.Sandbox) {
 	ctx, cancel := context.WithTimeout(ctx, hookLifetime)
 	defer cancel()
 	current := h.sandboxes.get(s.UID)
@@ -94,7 +98,7 @@ func (h hooks) SandboxStopped(ctx context.Context, s nri.Sandbox) {
 }
 
 // servedPod gives nil for a pod that the runtime need not wait for.
-func (h hooks) servedPod(ctx context.Context, s nri.Sandbox) *corev1.Pod {
+func (h runtimeHooks) servedPod(ctx context.Context, s nri.Sandbox) *corev1.Pod {
 	// A static pod cannot refer to a Secret, and may be the API server itself.
 	if s.Static {
 		return nil
@@ -115,7 +119,7 @@ func (h hooks) servedPod(ctx context.Context, s nri.Sandbox) *corev1.Pod {
 }
 
 // record makes a sandbox the pod's current one, and reports whether it can be served.
-func (h hooks) record(s nri.Sandbox, netns string) bool {
+func (h runtimeHooks) record(s nri.Sandbox, netns string) bool {
 	if current := h.sandboxes.get(s.UID); current.runtimeID == s.ID && current.attached {
 		return true
 	}
@@ -129,7 +133,7 @@ func (h hooks) record(s nri.Sandbox, netns string) bool {
 	return found.err == nil
 }
 
-func (h hooks) firstProcess(s nri.Sandbox, c nri.Container) (host.Process, bool) {
+func (h runtimeHooks) firstProcess(s nri.Sandbox, c nri.Container) (host.Process, bool) {
 	if c.PID != 0 {
 		return host.Process{PID: c.PID}, true
 	}
@@ -146,7 +150,7 @@ func (h hooks) firstProcess(s nri.Sandbox, c nri.Container) (host.Process, bool)
 }
 
 // awaitBound waits until the pod's Secrets have been read and a pass has acted on them.
-func (h hooks) awaitBound(ctx context.Context, pod *corev1.Pod) {
+func (h runtimeHooks) awaitBound(ctx context.Context, pod *corev1.Pod) {
 	h.progress.await(ctx, func(uint64) bool {
 		known, _ := h.cluster.pairState(pod)
 		return known
@@ -154,7 +158,7 @@ func (h hooks) awaitBound(ctx context.Context, pod *corev1.Pod) {
 	h.progress.catchUp(ctx)
 }
 
-func (h hooks) briefly(ctx context.Context, holds func() bool) {
+func (h runtimeHooks) briefly(ctx context.Context, holds func() bool) {
 	ctx, cancel := context.WithTimeout(ctx, watchLag)
 	defer cancel()
 	h.progress.await(ctx, func(uint64) bool { return holds() })

@@ -65,10 +65,3 @@ func (p *progress) catchUp(ctx context.Context) bool {
 	mark := p.mark()
 	return p.await(ctx, func(applied uint64) bool { return applied >= mark })
 }
-
-func wake(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}

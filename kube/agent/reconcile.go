@@ -33,7 +33,7 @@ func (a *Agent) reconcileLoop(ctx context.Context) {
 		case <-retry:
 		case <-resync.C:
 			repair = true
-			a.discovery.request("")
+			a.toDiscover.add(everyPod)
 		}
 		if err := a.reconcile(ctx, repair); err != nil {
 			a.log.Error("sync failed", "error", err, "retryIn", backoff.String())
@@ -49,7 +49,7 @@ func (a *Agent) reconcile(ctx context.Context, repair bool) error {
 	mark, started := a.progress.mark(), time.Now()
 	// The sandboxes come first: one that is added during the pass belongs to a pod that the pass
 	// may not know, and must not be taken for one whose pod has left.
-	l, known := a.loader.Load(), a.sandboxes.all()
+	l, known := a.plane.Load(), a.sandboxes.all()
 	s, complete := a.snapshot(ctx)
 	if complete {
 		a.informed.Store(true)

@@ -1,0 +1,48 @@
+package agent
+
+import (
+	"fmt"
+	"net/netip"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+)
+
+func TestTrustedServers(t *testing.T) {
+	service := func(addresses ...string) *corev1.Service {
+		return &corev1.Service{Spec: corev1.ServiceSpec{ClusterIPs: addresses}}
+	}
+	slice := func(ready bool, addresses ...string) *discoveryv1.EndpointSlice {
+		return &discoveryv1.EndpointSlice{Endpoints: []discoveryv1.Endpoint{
+			{Addresses: addresses, Conditions: discoveryv1.EndpointConditions{Ready: &ready}},
+		}}
+	}
+	for name, c := range map[string]struct {
+		listed     []netip.Addr
+		service    *corev1.Service
+		endpoints  []*discoveryv1.EndpointSlice
+		resolvConf string
+		want       string
+	}{
+		"nothing could be read": {want: "[]"},
+		"only the flag":         {listed: []netip.Addr{netip.MustParseAddr("192.0.2.53")}, want: "[192.0.2.53]"},
+		"two families": {
+			service:   service("10.96.0.10", "fd00:96::a"),
+			endpoints: []*discoveryv1.EndpointSlice{slice(true, "10.244.0.2"), slice(false, "fd00:244::2")},
+			want:      "[10.96.0.10 10.244.0.2 fd00:96::a fd00:244::2]",
+		},
+		"a headless Service with named endpoints": {
+			service: service("None"), endpoints: []*discoveryv1.EndpointSlice{slice(true, "dns.example.com")}, want: "[]",
+		},
+		"NodeLocal DNS": {
+			service:    service("10.96.0.10"),
+			resolvConf: "# nameserver 192.0.2.1\nsearch 192.0.2.2\nnameserver\nnameserver\t169.254.20.10\nnameserver 10.96.0.10",
+			want:       "[10.96.0.10 169.254.20.10]",
+		},
+	} {
+		if got := fmt.Sprint(trustedServers(c.listed, c.service, c.endpoints, c.resolvConf)); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}

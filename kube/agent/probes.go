@@ -1,0 +1,85 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"getkloak.io/kloak/kube/agent/host"
+	"getkloak.io/kloak/loader"
+	"getkloak.io/kloak/loader/hooks"
+	"getkloak.io/kloak/maps"
+)
+
+// stuckLimit is how long a frozen agent can hold up the programs that pods start. Then the kernel
+// kills it, which lets them through.
+const stuckLimit = 30 * time.Second
+
+func (a *Agent) watchPrograms(ctx context.Context, l *loader.Loader) (*loader.Watcher, error) {
+	return l.Probes().Watch(ctx, loader.WatchOptions{KillAfter: stuckLimit, Found: a.warnOfUnsupportedTLS, Log: a.log})
+}
+
+// probe covers a container, given one of its processes. The sandbox must be attached.
+func (a *Agent) probe(ctx context.Context, id maps.PodID, process host.Process, command []string) error {
+	defer a.sandboxes.hold(id)
+	p := a.plane.Load()
+	err := errors.Join(p.watcher.Add(id, process.PID), p.Probes().ScanRoot(ctx, id, process.Path("root"), command))
+	if err != nil && ctx.Err() == nil && !errors.Is(err, fs.ErrNotExist) {
+		a.log.Warn("a container's keys may not be captured", "podID", id, "error", err)
+	}
+	return err
+}
+
+// probeLoop covers containers that already run. It is apart from the reconciler because the first
+// look at a large program is slow.
+func (a *Agent) probeLoop(ctx context.Context) {
+	type container struct {
+		pod    maps.PodID
+		cgroup string
+	}
+	covered := map[types.UID]sets.Set[container]{}
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-a.toProbe.wake:
+		}
+		for uid := range a.toProbe.take() {
+			s, present := a.sandboxes.get(uid), sets.New[container]()
+			if !s.attached {
+				continue
+			}
+			for _, process := range a.host.Processes(s.cgroup) {
+				c := container{s.network.ID, process.Cgroup}
+				if present.Has(c) || covered[uid].Has(c) || a.probe(ctx, c.pod, process, nil) == nil {
+					present.Insert(c)
+				}
+			}
+			covered[uid] = present
+		}
+		for uid := range covered {
+			if !a.sandboxes.get(uid).attached {
+				delete(covered, uid)
+			}
+		}
+	}
+}
+
+func (a *Agent) warnOfUnsupportedTLS(id maps.PodID, report hooks.Report) {
+	for _, stack := range report.Stacks {
+		if stack.Supported {
+			continue
+		}
+		for _, pod := range a.cluster.servedPods() {
+			if a.sandboxes.get(pod.UID).network.ID == id && len(pairsOf(pod)) > 0 {
+				a.events.send(problem{pod, reasonNotProbed,
+					fmt.Sprintf("Nothing is swapped in connections made with %s, in %+q: %s", stack.Name, report.Path, stack.Note)})
+			}
+		}
+	}
+}
