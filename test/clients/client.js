@@ -2,6 +2,7 @@
 const assert = require("node:assert");
 const { once } = require("node:events");
 const { connect } = require("node:http2");
+const { setTimeout: sleep } = require("node:timers/promises");
 
 const [mode, url, authorization, connections, rounds] = process.argv.slice(1);
 
@@ -23,5 +24,16 @@ async function withHTTP2() {
   session.close();
 }
 
-const converse = { fetch: withFetch, http2: withHTTP2 }[mode];
-Promise.all(Array.from({ length: connections }, converse)).then(() => process.exit());
+async function main() {
+  const converse = { fetch: withFetch, http2: withHTTP2 }[mode];
+  const conversations = [];
+  while (conversations.length < connections) {
+    conversations.push(converse());
+    // fetch gives a handshake 10 s, which a busy machine exceeds if all of them start together.
+    await sleep(2);
+  }
+  await Promise.all(conversations);
+  process.exit();
+}
+
+main();

@@ -31,8 +31,12 @@ func TestResumption(t *testing.T) {
 func TestHelloRetryRequest(t *testing.T) {
 	t.Parallel()
 	// No client sends a share for this group in its first ClientHello.
-	s := bind(t, nginx(t, testnet.ServerOptions{TLS: tls.VersionTLS13, Directives: "ssl_ecdh_curve secp384r1;"}), dataplane.Spec{})
+	s := bind(t, nginx(t, testnet.ServerOptions{TLS: tls.VersionTLS13, Directives: "ssl_ecdh_curve secp521r1;"}), dataplane.Spec{})
 	want(t, "a retry", s.pod.DialTLS(t, s.server).ConnectionState().HelloRetryRequest, true)
+	trace := s.pod.Run(t, "sh", "-c", "curl -sv "+s.server.URL("/")+" 2>&1")
+	want(t, "the number of OpenSSL's ClientHellos", strings.Count(trace, "Client hello"), 2)
+	s.server.Take()
+
 	for _, client := range clients.All {
 		t.Run(client.Name, func(t *testing.T) { s.run(t, client, 1, 2) })
 	}
