@@ -100,11 +100,8 @@ GLOBAL bool http2_recode(struct work *w)
 }
 
 // http2_swap_value decides on the value in the work area. It lists what it has swapped there.
-GLOBAL int http2_swap_value(struct connection *c, struct work *w)
+INLINE enum step http2_swap_value(struct connection *c, struct work *w)
 {
-	if (!c || !w)
-		return STEP_FAIL;
-
 	enum step step = STEP_ON;
 	bool wanted = place_is_wanted(c) && !ahead_is_final(w);
 

@@ -76,34 +76,43 @@ enum host_verdict {
 	HOST_ANY = 2,
 };
 
-GLOBAL int secret_host_verdict(struct connection *c, const struct secret *secret)
+enum rule_finding {
+	FOUND_ANY = 1 << 0,
+	FOUND_ADDRESS = 1 << 1,
+	FOUND_NAME = 1 << 2,
+	FOUND_OTHER_NAME = 1 << 3,
+};
+
+GLOBAL u32 rule_finding(struct connection *c, const struct host_rule *rule)
 {
-	if (!c || !secret)
-		return HOST_REFUSED;
+	if (!c || !rule)
+		return 0;
+	if (rule->kind == HOST_RULE_ANY)
+		return FOUND_ANY;
+	if (rule->kind == HOST_RULE_NETWORK)
+		return network_has(rule, &c->key.remote) ? FOUND_ADDRESS : 0;
+	_Pragma("nounroll") for (u32 i = 0; i < CONNECTION_RULES_MAX;
+				 i++) if (rule->kind == HOST_RULE_NAME &&
+					  c->destination.rules[i] ==
+					      load64(&rule->match)) return FOUND_NAME;
+	return FOUND_OTHER_NAME;
+}
 
+INLINE enum host_verdict secret_host_verdict(struct connection *c, const struct secret *secret)
+{
 	const struct destination *d = &c->destination;
-	bool has_names = false, name_matches = false, address_matches = false;
-	u32 i;
+	u32 found = unknown_zero, i;
 
-	for_range (i, 0, secret->host_count) {
-		const struct host_rule *rule = &secret->hosts[masked(i, SECRET_HOSTS_MAX - 1)];
-
-		if (rule->kind == HOST_RULE_ANY)
-			return HOST_ANY;
-		if (rule->kind == HOST_RULE_NETWORK && network_has(rule, &c->key.remote))
-			address_matches = true;
-		if (rule->kind != HOST_RULE_NAME)
-			continue;
-		has_names = true;
-		UNROLL
-		for (u32 j = 0; j < CONNECTION_RULES_MAX; j++)
-			if (d->rules[j] == load64(&rule->match))
-				name_matches = true;
-	}
-	if (name_matches && (d->name_reached || address_matches))
+	for_range (i, 0, secret->host_count)
+		found |= rule_finding(c, &secret->hosts[masked(i, SECRET_HOSTS_MAX - 1)]);
+	if (found & FOUND_ANY)
+		return HOST_ANY;
+	if (found & FOUND_NAME && (d->name_reached || found & FOUND_ADDRESS))
 		return HOST_ALLOWED;
 	// Beside names, an address only vouches for them: another site may share it.
-	return address_matches && !(has_names && d->has_server_name) ? HOST_ALLOWED : HOST_REFUSED;
+	if (found & FOUND_OTHER_NAME && d->has_server_name)
+		return HOST_REFUSED;
+	return found & FOUND_ADDRESS ? HOST_ALLOWED : HOST_REFUSED;
 }
 
 INLINE bool secret_allows_port(const struct secret *secret, u16 port)

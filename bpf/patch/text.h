@@ -58,16 +58,27 @@ INLINE u32 load_be24(const u8 *p)
 	return p[0] << 16 | load_be16(p + 1);
 }
 
+// has_prefix compares a word at a time, with constants that the compiler folds. It reads up to 7
+// bytes past the literal's length.
 INLINE bool has_prefix(const u8 *p, const char *literal, u32 length, bool any_case)
 {
-	UNROLL
-	for (u32 i = 0; i < length; i++) {
-		bool is_letter = literal[i] >= 'a' && literal[i] <= 'z';
+	u64 difference = 0;
 
-		if ((p[i] | (any_case && is_letter ? 0x20 : 0)) != (u8)literal[i])
-			return false;
+	UNROLL
+	for (u32 at = 0; at < length; at += 8) {
+		u64 word = 0, mask = 0;
+
+		UNROLL
+		for (u32 i = 0; i < 8; i++) {
+			u64 byte = at + i < length ? literal[at + i] : 0;
+			u64 bits = !byte ? 0 : any_case && byte >= 'a' && byte <= 'z' ? 0xdf : 0xff;
+
+			word |= byte << 8 * i;
+			mask |= bits << 8 * i;
+		}
+		difference |= (load64(p + at) ^ word) & mask;
 	}
-	return true;
+	return !difference;
 }
 
 #define LENGTH(literal) (sizeof(literal) - 1)
