@@ -1,8 +1,11 @@
 package loader
 
 import (
+	"context"
+	"fmt"
 	"net/netip"
 	"os"
+	"sync/atomic"
 	"testing"
 
 	"getkloak.io/kloak/maps"
@@ -37,6 +40,13 @@ func TestBuiltInObjectsServeAPodWithNoProcessBehindThem(t *testing.T) {
 		t.Errorf("with the loader closed the host resolves to %s, want a virtual IP", got)
 	}
 
+	unallocated := netip.AddrPortFrom(resolve().Next(), 443)
+	wantEvent(t, pinDir, fmt.Sprint("virtual_ip_unknown shop ", unallocated), func() {
+		if _, err := pod.Dialer().Dial("tcp", unallocated.String()); err == nil {
+			t.Fatal("a virtual IP that stands for no host took a connection")
+		}
+	})
+
 	l = mustInstall(t, Options{PinDir: pinDir})
 	if l.Outcome() != Adopted {
 		t.Errorf("the second start %s the data plane, want it adopted", l.Outcome())
@@ -48,4 +58,26 @@ func TestBuiltInObjectsServeAPodWithNoProcessBehindThem(t *testing.T) {
 	if _, err := os.Stat(pinDir); !os.IsNotExist(err) {
 		t.Errorf("the pin directory is still there: %v", err)
 	}
+}
+
+// wantEvent watches as kloakctl does, with no lock and no loader.
+func wantEvent(t *testing.T, pinDir string, want string, provoke func()) {
+	state, err := maps.Open(pinDir)
+	must(t, err)
+	defer drop(state)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	var seen atomic.Bool
+	ended := make(chan error, 1)
+	go func() {
+		ended <- state.Watch(ctx, func(e maps.Event) {
+			if fmt.Sprintf("%s %s %s:%d", e.Reason, e.PodName, e.Addr, e.Port) == want {
+				seen.Store(true)
+			}
+		})
+	}()
+	testnet.Eventually(t, "the event "+want, func() bool { provoke(); return seen.Load() })
+	wantError(t, state.Watch(ctx, nil), "another watcher")
+	cancel()
+	must(t, <-ended)
 }

@@ -21,15 +21,16 @@ func (l *Loader) install(opts Options) error {
 		Build: opts.Build.Digest(), Programs: fmt.Sprintf("%016x", rand.Uint64()),
 	}
 	current, err := maps.ReadManifest(l.pinDir)
+	if err == nil {
+		err = current.Suits(next.Layout, next.OldestLayout)
+	}
 	switch {
 	case errors.Is(err, maps.ErrNotInstalled):
 		l.outcome = Installed
 		err = l.installFirst(opts.Build, next)
 	case err != nil:
 		return err
-	case current.Admits(next.Layout) != nil:
-		return current.Admits(next.Layout)
-	case current.Build == next.Build && !current.Upgrading:
+	case current.Build == next.Build && !current.Upgrading && l.hasAllPins(opts.Build, current):
 		l.outcome = Adopted
 		err = l.adopt(opts.Build, current, opts.Version)
 	default:
@@ -79,6 +80,11 @@ func (l *Loader) installFirst(build *Build, manifest maps.Manifest) error {
 	return l.open(build, manifest)
 }
 
+// hasAllPins is false if someone has removed one. An upgrade to the same build then makes it anew.
+func (l *Loader) hasAllPins(build *Build, manifest maps.Manifest) bool {
+	return hasAll(maps.Dir(l.pinDir), build.pinnedMaps()) && hasAll(l.path(programsDir, manifest.Programs), build.programs())
+}
+
 func (l *Loader) adopt(build *Build, manifest maps.Manifest, version string) error {
 	if manifest.Version != version {
 		manifest.Version = version
@@ -95,7 +101,7 @@ func (l *Loader) open(build *Build, manifest maps.Manifest) (err error) {
 	for name := range build.programs() {
 		program, err := ebpf.LoadPinnedProgram(l.path(programsDir, manifest.Programs, name), nil)
 		if err != nil {
-			return fmt.Errorf("open program %s; if its pin was removed, run `kloakctl uninstall` and start again: %w", name, err)
+			return fmt.Errorf("open program %s: %w", name, err)
 		}
 		l.programs[name] = program
 	}
@@ -119,7 +125,7 @@ func (l *Loader) writeManifest(manifest maps.Manifest) error {
 func rehearse(opts Options) error {
 	mapsDir := ""
 	if current, err := maps.ReadManifest(opts.PinDir); err == nil {
-		if err := current.Admits(opts.Build.Layout); err != nil || current.Build == opts.Build.Digest() {
+		if err := current.Suits(opts.Build.Layout, opts.Build.OldestLayout); err != nil || current.Build == opts.Build.Digest() {
 			return err
 		}
 		mapsDir = maps.Dir(opts.PinDir)

@@ -43,6 +43,15 @@ func namesIn(dir string) ([]string, error) {
 	return names, err
 }
 
+func hasAll[T any](dir string, names map[string]T) bool {
+	for name := range names {
+		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
+			return false
+		}
+	}
+	return true
+}
+
 // removeOthers empties a directory of all that is not to be kept.
 func removeOthers(dir string, keep func(name string) bool) error {
 	names, err := namesIn(dir)

@@ -65,12 +65,22 @@ func (m Manifest) NewMap() (*ebpf.Map, error) {
 	})
 }
 
-// Admits returns nil if a build with that layout version may use the installation.
+const lastResort = "or run `kloakctl uninstall` first, which ends the swap on open connections"
+
+// Admits returns nil unless the installation is too new for a build with that LayoutVersion.
 func (m Manifest) Admits(layout int) error {
 	if layout >= m.OldestLayout {
 		return nil
 	}
-	return fmt.Errorf("%w: release %q pinned layout %d, which is too new for this build's layout %d. "+
-		"Use a release with layout %d or later, or run `kloakctl uninstall` first, which ends open connections' swaps",
-		ErrLayout, m.Version, m.Layout, layout, m.OldestLayout)
+	return fmt.Errorf("%w: release %q pinned layout %d, which is too new for this build's layout %d. Use a release with layout %d or later, %s",
+		ErrLayout, m.Version, m.Layout, layout, m.OldestLayout, lastResort)
+}
+
+// Suits is Admits that also refuses an installation that is too old for the build's OldestLayout.
+func (m Manifest) Suits(layout, oldestLayout int) error {
+	if m.Layout >= oldestLayout {
+		return m.Admits(layout)
+	}
+	return fmt.Errorf("%w: release %q pinned layout %d, and this build needs %d or later. Upgrade through the releases in between, %s",
+		ErrLayout, m.Version, m.Layout, oldestLayout, lastResort)
 }

@@ -32,7 +32,7 @@ func batches(m *ebpf.Map, keys, values any, visit func(count int)) error {
 func scan[K, V any](s *State, name string, visit func(*K, *V)) error {
 	m := s.Map(name)
 	if m == nil {
-		return fmt.Errorf("map %s is not pinned in %s: restart the agent", name, s.dir)
+		return s.missing(name)
 	}
 	keys, values := make([]K, batchSize), make([]V, batchSize)
 	defer clear(values)

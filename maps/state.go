@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/cilium/ebpf"
+
+	"getkloak.io/kloak/bpf"
 )
 
 // ErrNotInstalled means that a pin directory holds no maps.
@@ -34,7 +36,7 @@ func Open(pinDir string) (*State, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := manifest.Admits(LayoutVersion); err != nil {
+	if err := manifest.Suits(LayoutVersion, OldestLayout); err != nil {
 		return nil, err
 	}
 	entries, err := os.ReadDir(Dir(pinDir))
@@ -52,7 +54,19 @@ func Open(pinDir string) (*State, error) {
 		}
 		s.maps[entry.Name()] = m
 	}
+	// The readers look into these by key. Any other is checked for when it is scanned.
+	for _, name := range []string{
+		bpf.StateMapPods, bpf.StateMapSecrets, bpf.StateMapNameRules, bpf.StateMapCounters, bpf.StateMapEvents, bpf.StateMapWatchUntil,
+	} {
+		if s.maps[name] == nil {
+			return nil, errors.Join(s.missing(name), s.Close())
+		}
+	}
 	return s, nil
+}
+
+func (s *State) missing(name string) error {
+	return fmt.Errorf("map %s is not pinned in %s: restart the agent, which makes it anew", name, s.dir)
 }
 
 // Map gives a pinned map by its name in C, or nil. The State owns it.
