@@ -65,7 +65,7 @@ func newApp() *cli.App {
 		Version: kloak.Version,
 		Commands: []*cli.Command{
 			runCommand(), demoCommand(), doctorCommand(), statusCommand(), podsCommand(), secretsCommand(), hostsCommand(),
-			connsCommand(), probesCommand(), sandboxesCommand(), watchCommand(), explainCommand(), inspectCommand(),
+			connsCommand(), probesCommand(), sandboxesCommand(), watchCommand(), explainCommand(), reasonsCommand(), inspectCommand(),
 			uninstallCommand(), completionCommand(), completeCommand(),
 		},
 		Action: func(c *cli.Context) error {

@@ -158,6 +158,7 @@ func TestHelpAndCompletion(t *testing.T) {
 			wantIn(t, succeed(t, ctl(t, name+" --help")), "Examples:", "--pin-dir", "--output")
 		}
 	}
+	wantIn(t, succeed(t, ctl(t, "reasons wrong_*")), "wrong_host", "wrong_port", "Fix:")
 	want(t, "version", succeed(t, ctl(t, "--version")), "kloakctl version dev\n")
 	for _, args := range []string{"stats", "pods extra", "pods -o yaml", "pods --hots x", "inspect"} {
 		_, stderr := finish(t, ctl(t, args), 2)
