@@ -19,7 +19,10 @@ func outputFlag() cli.Flag {
 }
 
 func pinDirFlag() cli.Flag {
-	return &cli.StringFlag{Name: "pin-dir", Value: loader.DefaultPinDir, EnvVars: []string{"KLOAK_PIN_DIR"}, Usage: "the `DIR` that the data plane is pinned in"}
+	return &cli.StringFlag{
+		Name: "pin-dir", Value: loader.DefaultPinDir, EnvVars: []string{"KLOAK_PIN_DIR"},
+		Usage: "the `DIR` that the data plane is pinned in; for a sandbox, only a name to find it by",
+	}
 }
 
 func wantsJSON(c *cli.Context) bool { return c.String("output") == "json" }

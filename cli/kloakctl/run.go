@@ -27,7 +27,7 @@ func runCommand() *cli.Command {
 				"the kernel swaps that for the value in TLS requests to the secret's hosts.",
 			"sudo kloakctl run --secrets secrets.yaml -- python3 shop.py",
 			"sudo kloakctl run --env-file .env --secret STRIPE_KEY@api.stripe.com -- npm start",
-			"sudo --preserve-env=GITHUB_TOKEN kloakctl run --secret GITHUB_TOKEN@github.com,api.github.com -- bash"),
+			"sudo -E kloakctl run --secret GITHUB_TOKEN@github.com,api.github.com -- bash"),
 		Flags: []cli.Flag{
 			&cli.StringSliceFlag{Name: "secrets", KeepSpace: true, Usage: "take secrets from this YAML `FILE`"},
 			&cli.StringSliceFlag{Name: "secret", Usage: "protect a variable of kloakctl's own, given as `NAME@HOSTS`"},

@@ -88,7 +88,8 @@ func (l *Loader) variable(name string) ([]byte, error) {
 	case l.env != nil:
 		return nil, errors.New("the variable is set neither in an env file nor in kloakctl's environment")
 	case os.Getenv("SUDO_UID") != "":
-		return nil, errors.New("the variable is not set, and sudo drops most: name it in sudo --preserve-env=NAME, or use --env-file")
+		// Not --preserve-env=NAME, which writes the value to sudo's log.
+		return nil, errors.New("the variable is not set, and sudo drops most: use sudo -E, or --env-file")
 	}
 	return nil, errors.New("the variable is not set: export it, or use --env-file")
 }

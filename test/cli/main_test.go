@@ -30,7 +30,9 @@ const (
 var value = strings.Join([]string{valueStart, valueEnd}, "")
 
 // programs can be run in a sandbox as testnet:NAME.
-var programs = map[string]func(args []string) error{"dial": dial, "loopback": useOwnLoopback, "search": search, "signals": reportSignals}
+var programs = map[string]func(args []string) error{
+	"dial": dial, "loopback": useOwnLoopback, "search": search, "signals": reportSignals, "type": typeIntoTerminal,
+}
 
 func TestMain(m *testing.M) {
 	for name, program := range programs {

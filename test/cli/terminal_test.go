@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
 
 	"getkloak.io/kloak/test/testnet"
 )
@@ -88,6 +89,14 @@ func TestInteractiveShellInside(t *testing.T) {
 	c.enter("\x03", "inner> ")
 	c.enter("exit 7\n", prompt)
 	c.enter("echo status $?\n", "status 7")
+}
+
+// typeIntoTerminal types a space into its own terminal.
+func typeIntoTerminal([]string) error { return unix.IoctlSetPointerInt(0, unix.TIOCSTI, ' ') }
+
+func TestCommandCannotTypeForTheCallersShell(t *testing.T) {
+	t.Parallel()
+	startConsole(t).enter("$RUN testnet:type\n", "operation not permitted", prompt)
 }
 
 func TestScriptGetsItsTerminalBack(t *testing.T) {

@@ -60,7 +60,7 @@ type startError struct {
 
 func (e startError) Error() string {
 	if errors.Is(e.cause, exec.ErrNotFound) {
-		return fmt.Sprintf("%s: command not found in PATH (%s)", e.name, os.Getenv("PATH"))
+		return fmt.Sprintf("%s: command not found in PATH (%s); sudo may have changed that, so give its full path", e.name, os.Getenv("PATH"))
 	}
 	return fmt.Sprintf("cannot execute %s: %v", e.name, e.cause)
 }

@@ -112,11 +112,10 @@ func (r *Relay) send(open *udpFlow, datagram []byte) {
 		_, _ = open.inner.Write(answer) // UDP may lose it
 		return
 	}
-	err := open.dialErr
-	if err == nil {
-		_, err = open.outer.Write(datagram)
-	}
-	if err != nil {
+	if open.dialErr != nil {
+		r.injector.unreachable(open.flow, udpQuote(open.flow), open.dialErr)
+		open.close() // so that the next datagram tries again
+	} else if _, err := open.outer.Write(datagram); err != nil {
 		r.injector.unreachable(open.flow, udpQuote(open.flow), err)
 	}
 }
