@@ -43,7 +43,7 @@ func wantNoneHolds(t *testing.T, what string, packets [][]byte, patched []byte) 
 	}
 	for _, packet := range packets {
 		if holdsPartOf(packet, patched) {
-			t.Fatalf("the pod saw patched bytes in a %s of %d bytes", what, len(packet))
+			t.Fatalf("the pod saw patched bytes in %d bytes of %s", len(packet), what)
 		}
 	}
 }

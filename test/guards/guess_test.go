@@ -2,6 +2,7 @@ package guards_test
 
 import (
 	"errors"
+	"io"
 	"strings"
 	"syscall"
 	"testing"
@@ -64,7 +65,7 @@ func TestRejectedCutRecordsTurnCutSwapsOff(t *testing.T) {
 	readOf := func(record string) string {
 		conn := s.dial(t)
 		testnet.Must(t, conn.Send(record))
-		defer func() { _ = conn.Close() }()
+		_, _ = io.Copy(io.Discard, conn)
 		return sink.Next(t)
 	}
 	request, guesses := s.request(), 0

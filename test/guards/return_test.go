@@ -66,17 +66,19 @@ func TestTimeExceededQuotesNoPatchedByte(t *testing.T) {
 	})
 }
 
-// A device's timestamp hands the sender a copy of the packet as it was at that device.
+// A device's timestamp hands the sender a copy of the packet as it was at that device, unless
+// routing has parted the packet from its socket.
 func TestTransmitTimestampsCopyNoPatchedByte(t *testing.T) {
 	eachFamily(t, func(t *testing.T, family testnet.Family) {
 		s := newStory(t, family)
 		conn := s.dial(t)
+		s.pod.SkipRouting(t)
 		s.wantServed(t, conn)
 
 		const flags = unix.SOF_TIMESTAMPING_SOFTWARE | unix.SOF_TIMESTAMPING_TX_SCHED |
 			unix.SOF_TIMESTAMPING_TX_SOFTWARE | unix.SOF_TIMESTAMPING_TX_ACK
 		testnet.Must(t, conn.Wire.SetOption(unix.SOL_SOCKET, unix.SO_TIMESTAMPING, flags))
-		// The request may be served, refused or reset: each is safe.
+		// The request may be refused or reset: each is safe.
 		_ = conn.Exchange(s.request())
 
 		raw, err := conn.Wire.SyscallConn()
@@ -84,6 +86,7 @@ func TestTransmitTimestampsCopyNoPatchedByte(t *testing.T) {
 		testnet.Must(t, raw.Control(func(fd uintptr) {
 			wantNoneHolds(t, "timestamp", receiveAll(t, int(fd), unix.MSG_ERRQUEUE), s.patched(conn, s.request()))
 		}))
+		s.pod.WantCounted(t, "tx_timestamp")
 	})
 }
 

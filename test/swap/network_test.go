@@ -129,3 +129,13 @@ func TestLossyNetwork(t *testing.T) {
 		})
 	}
 }
+
+func TestACNIThatRoutesInBPF(t *testing.T) {
+	for _, family := range families {
+		parallel(t, family.String(), func(t *testing.T) {
+			s := bind(t, testnet.StartGo(t, testnet.NewHost(t, family), testnet.ServerOptions{}), dataplane.Spec{})
+			s.pod.SkipRouting(t)
+			s.exchangeLongRequests(t, s.pod.DialTLS(t, s.server))
+		})
+	}
+}

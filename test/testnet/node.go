@@ -19,8 +19,9 @@ const (
 	// BPFFS is a BPF file system that only the node sees.
 	BPFFS = "/sys/fs/bpf"
 
-	resolvConf = "/etc/resolv.conf"
-	jumboMTU   = 9000
+	resolvConf   = "/etc/resolv.conf"
+	jumboMTU     = 9000
+	serversIndex = 100
 )
 
 var (
@@ -66,14 +67,14 @@ func wireNode() error {
 		Node.Sysctl("ipv4/ip_forward=1", "ipv6/conf/all/forwarding=1",
 			"ipv4/icmp_ratelimit=0", "ipv6/icmp/ratelimit=0"),
 		// The kernel is up to a second late to see the carrier of a veth whose ends share an index.
-		Node.IP(`link add servers index 100 mtu %[1]d type veth peer eth0 mtu %[1]d netns servers
+		Node.IP(`link add servers index %[2]d mtu %[1]d type veth peer eth0 mtu %[1]d netns servers
 			address add 192.0.2.1/24 dev servers
 			address add 2001:db8::1/64 dev servers nodad
 			link set servers up
 			route add 100.64.0.0/16 via 192.0.2.2
 			route add 10.96.0.0/16 via 192.0.2.2
 			route add 2001:db8:1::/64 via 2001:db8::2
-			route add fd00:96::/64 via 2001:db8::2`, jumboMTU),
+			route add fd00:96::/64 via 2001:db8::2`, jumboMTU, serversIndex),
 		Servers.IP(`address add 192.0.2.2/24 dev eth0
 			address add 2001:db8::2/64 dev eth0 nodad
 			link set eth0 up

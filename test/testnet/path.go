@@ -11,9 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/asm"
-	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 )
 
@@ -97,30 +94,4 @@ func (path Path) relay(tun *os.File, stats *PathStats) {
 			send(packet)
 		}
 	}
-}
-
-// LoseOnVeth drops a share of what the pod sends before any program that is now on the node's end
-// of the veth sees it. Those programs then meet gaps, and segments out of order.
-func (p *Pod) LoseOnVeth(t testing.TB, share float64) {
-	t.Helper()
-	const next, drop, scale = -1, 2, 1 << 16
-	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{
-		Type: ebpf.SchedCLS,
-		Instructions: asm.Instructions{
-			asm.FnGetPrandomU32.Call(),
-			asm.And.Imm(asm.R0, scale-1),
-			asm.JLT.Imm(asm.R0, int32(share*scale), "drop"),
-			asm.Mov.Imm(asm.R0, next),
-			asm.Return(),
-			asm.Mov.Imm(asm.R0, drop).WithSymbol("drop"),
-			asm.Return(),
-		},
-	})
-	Must(t, err)
-	defer func() { _ = program.Close() }()
-	attached, err := link.AttachTCX(link.TCXOptions{
-		Interface: p.VethIndex, Program: program, Attach: ebpf.AttachTCXIngress, Anchor: link.Head(),
-	})
-	Must(t, err)
-	t.Cleanup(func() { _ = attached.Close() })
 }
