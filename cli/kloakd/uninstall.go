@@ -82,13 +82,13 @@ func cleanNode(c *cli.Context) error {
 		}
 		log.Warn("could not clean the node; will try again", "error", err)
 		select {
-		case <-c.Context.Done():
+		case <-c.Done():
 			return err
 		case <-time.After(2 * time.Second):
 		}
 	}
 	log.Info("the node is clean")
 	close(cleaned)
-	<-c.Context.Done()
+	<-c.Done()
 	return nil
 }
