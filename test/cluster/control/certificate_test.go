@@ -78,5 +78,5 @@ func TestLostCertificatesComeBack(t *testing.T) {
 		}
 		return err
 	}))
-	check(t, startReplicas())
+	check(t, poll(answering))
 }

@@ -72,16 +72,22 @@ func startReplicas() error {
 			return err
 		}
 	}
-	return poll(func() (err error) {
-		for _, r := range replicas {
-			_, notReady := r.get("/readyz")
-			err = errors.Join(err, notReady)
+	return poll(answering)
+}
+
+// answering returns nil if every replica is ready and the API server gets through to both webhooks.
+func answering() error {
+	for _, r := range replicas {
+		if _, err := r.get("/readyz"); err != nil {
+			return err
 		}
-		if err == nil {
-			_, err = cluster.Run(enabledProbe, "kubectl", "create", "--dry-run=server", "-f", "-")
-		}
-		return err
-	})
+	}
+	create := []string{"create", "--dry-run=server", "-f", "-"}
+	if _, err := cluster.Run("---\n"+secret("probe", `getkloak.io/probe: ""`, ""), "kubectl", create...); err == nil {
+		return errors.New("the validating webhook was passed over")
+	}
+	_, err := cluster.Run("---\n"+enabledProbe, "kubectl", create...)
+	return err
 }
 
 const enabledProbe = `{apiVersion: v1, kind: Pod, metadata: {name: probe, labels: {getkloak.io/enabled: "true"}}, spec: {containers: [{name: app, image: app}]}}`
