@@ -70,7 +70,9 @@ type PatchConnection struct {
 			Iv   [3]uint32
 			Aes  struct {
 				_         structs.HostLayout
-				RoundKeys [60]uint32
+				RoundKeys [64]uint64
+				State     [2][8]uint64
+				LastKey   [4]uint32
 				Rounds    uint32
 				Reserved  uint32
 			}

@@ -25,7 +25,7 @@ struct cipher {
 struct mac {
 	struct poly1305 poly1305;
 	struct element sum;
-	struct chacha20_block secret; // the Poly1305 key, or the mask of a GCM tag
+	struct chacha20_block secret; // block 0: the Poly1305 key, or counters 0 and 1 of GCM
 	struct block block;	      // lengths, and at the end the tag
 };
 
@@ -37,7 +37,7 @@ INLINE bool cipher_is_gcm(const struct cipher *cipher)
 // The log2 of the keystream bytes that one call of cipher_block gives.
 INLINE u32 cipher_block_shift(const struct cipher *cipher)
 {
-	return cipher_is_gcm(cipher) ? 4 : 6;
+	return cipher_is_gcm(cipher) ? 5 : 6;
 }
 
 INLINE void cipher_init(struct cipher *cipher, enum cipher_kind kind, const struct aes_key *key)
@@ -50,17 +50,19 @@ INLINE void cipher_init(struct cipher *cipher, enum cipher_kind kind, const stru
 		*(struct aes_key *)cipher->aes.round_keys = *key;
 }
 
-// cipher_block writes a block of keystream. Block 0 serves the tag, and the text starts at block 1.
-// The nonce is the IV with `nonce` XORed into its last 8 bytes.
-INLINE void cipher_block(const struct cipher *cipher, u64 nonce, u32 index,
-			 struct chacha20_block *out)
+// cipher_block writes a block of keystream, which for AES is two of the cipher's. Block 0 serves
+// the tag, and the text starts at block 1. The nonce is the IV with `nonce` XORed into its last 8
+// bytes.
+INLINE void cipher_block(struct cipher *cipher, u64 nonce, u32 index, struct chacha20_block *out)
 {
 	u32 first = cipher->iv[0], second = cipher->iv[1] ^ nonce,
 	    third = cipher->iv[2] ^ nonce >> 32;
 
 	if (cipher_is_gcm(cipher)) {
-		*(struct block *)out = (struct block){{first, second, third, bpf_htonl(index + 1)}};
-		aes_encrypt(&cipher->aes, (struct block *)out);
+		*(struct block_pair *)out =
+		    (struct block_pair){{first, second, third, bpf_htonl(2 * index), first, second,
+					 third, bpf_htonl(2 * index + 1)}};
+		aes_encrypt(&cipher->aes, (struct block_pair *)out);
 	} else {
 		struct block counter = {{index, first, second, third}};
 
@@ -78,9 +80,11 @@ GLOBAL int mac_begin(struct mac *mac, struct cipher *cipher, u64 nonce)
 		return 0;
 	}
 	if (!cipher->ghash.square_count) {
-		mac->block = (struct block){};
-		aes_encrypt(&cipher->aes, &mac->block);
-		ghash_init(&cipher->ghash, element_load(&mac->block));
+		struct block_pair *zeros = (void *)&mac->secret.words[8];
+
+		*zeros = (struct block_pair){};
+		aes_encrypt(&cipher->aes, zeros);
+		ghash_init(&cipher->ghash, element_load(zeros));
 	}
 	mac->sum = (struct element){};
 	return 0;
@@ -121,7 +125,7 @@ GLOBAL int mac_finish(struct mac *mac, struct cipher *cipher, u64 aad_length, u6
 	mac_absorb_block(mac, cipher, lengths);
 	if (!gcm)
 		return poly1305_finish(&mac->poly1305, &mac->block);
-	element_add(&mac->sum, element_load(&mac->secret));
+	element_add(&mac->sum, element_load(&mac->secret.words[4]));
 	element_store(&mac->block, &mac->sum);
 	return 0;
 }

@@ -1,14 +1,23 @@
-// AES encryption: FIPS 197. Columns are little-endian words.
+// AES encryption: FIPS 197.
 //
 // It uses tables, so its timing depends on the key and the counter. Both are the pod's own; no
 // secret value passes through here.
+//
+// BPF has no scaled addressing and no byte registers. So between rounds a column is "spread": each
+// of its bytes has 16 bits to itself and is multiplied by 8. Loaded from memory, that is already
+// the offset of its entry in a table, and a lookup takes four instructions in place of seven.
 #pragma once
 
 #include "tables.h"
 #include "text.h"
 
+#define AES_ROW_SIZE (256 * sizeof(u64))
+#define AES_SBOX_OFFSET (4 * AES_ROW_SIZE + 3) // of SubBytes(0), which has three zeros on each side
+
 struct aes {
-	u32 round_keys[60];
+	u64 round_keys[64]; // spread
+	u64 state[2][8];    // before and after a round; there is no room for it on the stack
+	u32 last_key[4];
 	u32 rounds;
 	u32 reserved;
 };
@@ -21,33 +30,47 @@ struct block {
 	u32 words[4];
 } ALIGNED;
 
-INLINE u32 aes_sub_rows(u32 a, u32 b, u32 c, u32 d)
+struct block_pair {
+	u32 words[8];
+} ALIGNED;
+
+INLINE u64 aes_spread(u64 column)
 {
-	return aes_sbox[a & 0xff] | aes_sbox[b >> 8 & 0xff] << 8 | aes_sbox[c >> 16 & 0xff] << 16 |
-	       (u32)aes_sbox[masked(d >> 24, 0xff)] << 24;
+	column = (column | column << 16) & 0x0000ffff0000ffff;
+	return ((column | column << 8) & 0x00ff00ff00ff00ff) << 3;
 }
 
+INLINE u32 aes_sub_word(u32 word)
+{
+	u32 result = 0;
+
+	UNROLL
+	for (u32 row = 0; row < 4; row++)
+		result |= aes_tables[4 * 256 + masked(word >> 8 * row, 0xff)] >> (24 - 8 * row);
+	return result;
+}
+
+// aes_expand_words makes the schedule of a key of nk words in the round keys, not yet spread.
 INLINE void aes_expand_words(struct aes *aes, const struct aes_key *key, const u32 nk)
 {
-	u32 *w = aes->round_keys, rcon = 1;
+	volatile u64 *w = aes->round_keys;
+	u32 rcon = 1, t = 0;
 
 	aes->rounds = nk + 6;
-	UNROLL
-	for (u32 i = 0; i < nk; i++)
-		w[i] = key->words[i];
-	UNROLL
-	for (u32 i = nk; i < 4 * (nk + 7); i++) {
-		u32 t = w[i - 1];
-
-		if (i % nk == 0) {
-			t = t >> 8 | t << 24;
-			t = aes_sub_rows(t, t, t, t) ^ rcon;
+	_Pragma("nounroll") for (u32 i = 0; i < 4 * (nk + 7); i++)
+	{
+		if (i >= nk && i % nk == 0) {
+			t = aes_sub_word(t >> 8 | t << 24) ^ rcon;
 			rcon = (rcon << 1) ^ (rcon >> 7) * 0x11b;
-		} else if (nk == 8 && i % nk == 4) {
-			t = aes_sub_rows(t, t, t, t);
+		} else if (i >= nk && i % nk == 4) {
+			t = aes_sub_word(t);
 		}
-		w[i] = ONCE(w[i - nk]) ^ t;
+		t = i < nk ? key->words[i] : w[masked(i - nk, 63)] ^ t;
+		w[i] = t;
 	}
+	UNROLL
+	for (u32 i = 0; i < 4; i++)
+		aes->last_key[i] = w[4 * (nk + 6) + i];
 }
 
 GLOBAL int aes_expand(struct aes *aes, const struct aes_key *key, u32 key_length)
@@ -58,46 +81,74 @@ GLOBAL int aes_expand(struct aes *aes, const struct aes_key *key, u32 key_length
 		aes_expand_words(aes, key, 4);
 	else
 		aes_expand_words(aes, key, 8);
+	_Pragma("nounroll") for (u32 i = 0; i < 4 * 14; i++) aes->round_keys[i] =
+	    aes_spread((u32)aes->round_keys[i]);
 	return 0;
 }
 
-// The shift and mask give the byte offset in the row's table at once.
-INLINE u32 aes_column(u64 word, const u32 row)
-{
-	u64 offset = masked(row ? word >> (8 * row - 2) : word << 2, 0x3fc);
+// aes_lookup XORs a table entry into a sum. It is in assembly because the compiler would start all
+// of a round's at once, and run out of registers. The tables are followed by enough zeros that the
+// verifier accepts any 16-bit offset.
+#define aes_lookup(sum, state, column, row, type, table)                                       \
+	({                                                                                     \
+		u64 entry;                                                                     \
+		asm volatile(                                                                  \
+		    "%[entry] = *(u16 *)(%[from] + %[lane]);"                                  \
+		    "%[entry] += %[tables];"                                                   \
+		    "%[entry] = *(" #type " *)(%[entry] + %[offset]);"                         \
+		    "%[total] ^= %[entry]"                                                     \
+		    : [total] "+r"(sum), [entry] "=&r"(entry)                                  \
+		    : [from] "r"(state), [tables] "r"(aes_tables),                             \
+		      [lane] "i"(8 * ((column) / 4 * 4 + ((column) + (row)) % 4) + 2 * (row)), \
+		      [offset] "i"(table)                                                      \
+		    : "memory");                                                               \
+	})
 
-	return *(const u32 *)((const u8 *)aes_columns + offset + 1024 * row);
-}
+// ShiftRows is in the choice of columns; SubBytes and MixColumns are in the tables.
+#define aes_round_column(to, from, keys, column)                         \
+	({                                                               \
+		u64 sum = (keys)[(column) % 4];                          \
+		aes_lookup(sum, from, column, 0, u64, 0);                \
+		aes_lookup(sum, from, column, 1, u64, AES_ROW_SIZE);     \
+		aes_lookup(sum, from, column, 2, u64, 2 * AES_ROW_SIZE); \
+		aes_lookup(sum, from, column, 3, u64, 3 * AES_ROW_SIZE); \
+		(to)[column] = sum;                                      \
+	})
 
-INLINE u32 aes_mix_rows(u32 a, u32 b, u32 c, u32 d)
-{
-	return aes_column(a, 0) ^ aes_column(b, 1) ^ aes_column(c, 2) ^ aes_column(d, 3);
-}
+#define aes_last_column(to, from, keys, column)                             \
+	({                                                                  \
+		u64 sum = (keys)[(column) % 4];                             \
+		aes_lookup(sum, from, column, 0, u32, AES_SBOX_OFFSET);     \
+		aes_lookup(sum, from, column, 1, u32, AES_SBOX_OFFSET - 1); \
+		aes_lookup(sum, from, column, 2, u32, AES_SBOX_OFFSET - 2); \
+		aes_lookup(sum, from, column, 3, u32, AES_SBOX_OFFSET - 3); \
+		(to)[column] = sum;                                         \
+	})
 
-// aes_encrypt works in place.
-GLOBAL int aes_encrypt(const struct aes *aes, struct block *block)
+#define aes_each_column(step, to, from, keys)                                       \
+	(step(to, from, keys, 0), step(to, from, keys, 1), step(to, from, keys, 2), \
+	 step(to, from, keys, 3), step(to, from, keys, 4), step(to, from, keys, 5), \
+	 step(to, from, keys, 6), step(to, from, keys, 7))
+
+// aes_encrypt works in place, on two blocks: one's round runs while the other's waits for memory.
+GLOBAL int aes_encrypt(struct aes *aes, struct block_pair *blocks)
 {
-	if (!aes || !block)
+	if (!aes || !blocks)
 		return 0;
 
-	const u32 *k = aes->round_keys;
-	u32 a = block->words[0] ^ k[0], b = block->words[1] ^ k[1];
-	u32 c = block->words[2] ^ k[2], d = block->words[3] ^ k[3];
+	u64 *even = aes->state[0], *odd = aes->state[1];
+	const u64 *keys = aes->round_keys;
 
 	UNROLL
-	for (u32 round = 1; round < 14; round++) {
-		if (round == 10 && aes->rounds == 10)
+	for (u32 i = 0; i < COUNT_OF(blocks->words); i++)
+		ONCE(even[i]) = aes_spread(ONCE(blocks->words[i])) ^ keys[i % 4];
+	_Pragma("nounroll") for (u32 round = 2;; round += 2, keys += 8)
+	{
+		aes_each_column(aes_round_column, odd, even, keys + 4);
+		if (round == 14 || round == aes->rounds)
 			break;
-		k += 4;
-
-		u32 e = aes_mix_rows(a, b, c, d) ^ k[0], f = aes_mix_rows(b, c, d, a) ^ k[1];
-		u32 g = aes_mix_rows(c, d, a, b) ^ k[2], h = aes_mix_rows(d, a, b, c) ^ k[3];
-
-		a = e, b = f, c = g, d = h;
+		aes_each_column(aes_round_column, even, odd, keys + 8);
 	}
-	block->words[0] = aes_sub_rows(a, b, c, d) ^ k[4];
-	block->words[1] = aes_sub_rows(b, c, d, a) ^ k[5];
-	block->words[2] = aes_sub_rows(c, d, a, b) ^ k[6];
-	block->words[3] = aes_sub_rows(d, a, b, c) ^ k[7];
+	aes_each_column(aes_last_column, blocks->words, odd, aes->last_key);
 	return 0;
 }

@@ -40,20 +40,26 @@ GLOBAL u32 huffman_decode(struct text *to, struct text *from, u32 start, u32 end
 	return TEXT_MAX + 1;
 }
 
-// oblivious_entry reads one entry of a table through every cache line, since values are coded.
-#define oblivious_entry(table, index)                                                          \
-	({                                                                                     \
-		const u32 per_line = CACHE_LINE / sizeof(table[0]);                            \
-		const volatile typeof(table[0]) *column = &table[masked(index, per_line - 1)]; \
-		u32 chosen = masked(1 << (index) / per_line, ~0U), entry = 0;                  \
-                                                                                               \
-		UNROLL for (u32 line = 0; line < COUNT_OF(table) / per_line; line++) entry |=  \
-		    column[line * per_line] * (chosen >> line & 1);                            \
-		entry;                                                                         \
-	})
+// huffman_code gives code << 8 | length. Values are coded here, so for the characters that they are
+// made of it reads every cache line of the table, and does not branch.
+INLINE u64 huffman_code(u8 symbol)
+{
+	const u32 per_line = CACHE_LINE / sizeof(huffman_printable[0]);
+	u32 index = symbol - ' ', entry = 0;
+
+	if (index > '~' - ' ')
+		return (u64)huffman_codes[symbol] << 8 | huffman_lengths[symbol];
+
+	const volatile u32 *column = &huffman_printable[masked(index, per_line - 1)];
+	u32 chosen = masked(1 << index / per_line, 0xff);
+
+	UNROLL
+	for (u32 line = 0; line < COUNT_OF(huffman_printable) / per_line; line++)
+		entry |= column[line * per_line] * masked(chosen >> line, 1);
+	return entry;
+}
 
 // huffman_encode gives the length of the coded text, or more than TEXT_MAX if it is too long.
-// It does not branch on the text.
 GLOBAL u32 huffman_encode(struct text *to, struct text *from, u32 length)
 {
 	u64 pending = unknown_zero, bits = unknown_zero;
@@ -62,10 +68,9 @@ GLOBAL u32 huffman_encode(struct text *to, struct text *from, u32 length)
 	if (!to || !from)
 		return 0;
 	for_range (i, 0, length) {
-		u8 symbol = *text_at(from, i);
-		u64 size = oblivious_entry(huffman_lengths, symbol);
+		u64 code = huffman_code(*text_at(from, i)), size = code & 0xff;
 
-		pending = pending << size | oblivious_entry(huffman_codes, symbol);
+		pending = pending << size | code >> 8;
 		// Each code is written with the ones of the padding after it, which the next
 		// replaces.
 		*(u64 *)text_at(to, bits / 8) =

@@ -83,7 +83,7 @@ GLOBAL int keystream_fill(struct connection *c, struct keystream *k, struct reco
 	if (!c || !k || !r)
 		return 0;
 	if (!k->valid || k->record != r->start) {
-		__builtin_memset(k->known, 0, RECORD_CIPHERTEXT_MAX / 16 / 64 * 8 + 8);
+		__builtin_memset(k->known, 0, RECORD_CIPHERTEXT_MAX / 32 / 64 * 8 + 8);
 		k->record = r->start;
 		k->valid = true;
 	}
@@ -138,7 +138,7 @@ GLOBAL bool record_find_last(struct __sk_buff *skb, struct connection *c, struct
 	w->found_byte = 0;
 	repeat (RECORD_CIPHERTEXT_MAX) {
 		// Back to the start of a block: nearly always the first is the only one.
-		u32 length = min(w->found_seq - from, (w->found_seq - r->body - 1) % 16 + 1);
+		u32 length = min(w->found_seq - from, (w->found_seq - r->body - 1) % 32 + 1);
 
 		if (!length)
 			break;

@@ -33,7 +33,7 @@ struct segment {
 struct keystream {
 	u32 record;
 	bool valid;
-	u64 known[32];
+	u64 known[16];
 	u8 bytes[RECORD_CIPHERTEXT_MAX + RUN_MAX + 64] ALIGNED;
 };
 

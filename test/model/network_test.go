@@ -152,9 +152,11 @@ func (l *link) send(data []byte, closes bool) {
 	}
 }
 
+func firstRecordSize(stream []byte) int { return 5 + int(stream[3])<<8 + int(stream[4]) }
+
 // carry takes a session through the program, and gives what its server read.
 func (l *link) carry(s *session) []byte {
-	hello := 5 + int(s.handshake[3])<<8 + int(s.handshake[4])
+	hello := firstRecordSize(s.handshake)
 	l.send(s.handshake[:hello], false)
 	l.reply(s.serverHello)
 

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/net/http2/hpack"
 
-	"getkloak.io/kloak/bpf"
+	"getkloak.io/kloak/bpf/internal/alphabet"
 )
 
 func main() {
@@ -35,7 +35,11 @@ func main() {
 }
 
 func writeTable(out *bytes.Buffer, comment, declaration string, values []uint32) {
-	fmt.Fprintf(out, "\n// %s\nstatic const %s[%d] = {", comment, declaration, len(values))
+	writeSized(out, comment, declaration, len(values), values)
+}
+
+func writeSized[T uint32 | uint64](out *bytes.Buffer, comment, declaration string, size int, values []T) {
+	fmt.Fprintf(out, "\n// %s\nstatic const %s[%d] __attribute__((aligned(64))) = {", comment, declaration, size)
 	for i, v := range values {
 		separator := " "
 		if i%8 == 0 {
@@ -56,27 +60,27 @@ func multiply(a, b byte) (product byte) {
 }
 
 func writeAES(out *bytes.Buffer) {
-	sbox, rounds := make([]uint32, 256), make([]uint32, 4*256)
+	tables := make([]uint64, 5*256)
 	for x := range 256 {
 		s := byte(1)
 		for range 254 { // x^254 is the inverse
 			s = multiply(s, byte(x))
 		}
 		s ^= bits.RotateLeft8(s, 1) ^ bits.RotateLeft8(s, 2) ^ bits.RotateLeft8(s, 3) ^ bits.RotateLeft8(s, 4) ^ 0x63
-		sbox[x] = uint32(s)
-		column := uint32(multiply(s, 2)) | uint32(s)<<8 | uint32(s)<<16 | uint32(multiply(s, 3))<<24
+		column := uint64(multiply(s, 2)) | uint64(s)<<16 | uint64(s)<<32 | uint64(multiply(s, 3))<<48
 		for row := range 4 {
-			rounds[256*row+x] = bits.RotateLeft32(column, 8*row)
+			tables[256*row+x] = bits.RotateLeft64(column<<3, 16*row)
 		}
+		tables[4*256+x] = uint64(s) << 24
 	}
-	writeTable(out, "SubBytes.", "u8 aes_sbox", sbox)
-	writeTable(out, "SubBytes and MixColumns of a byte in each row, as a little-endian column.", "u32 aes_columns", rounds)
+	writeSized(out, "For each row, SubBytes and MixColumns of a byte as a spread column. Then SubBytes << 24.",
+		"u64 aes_tables", len(tables)+1<<16/8, tables)
 }
 
 func writeCharacters(out *bytes.Buffer) {
 	const digits, lower = "0123456789", "abcdefghijklmnopqrstuvwxyz"
 	letters, tokens, base64 := make([]uint32, 256), make([]uint32, 256), slices.Repeat([]uint32{0xff}, 256)
-	for _, c := range bpf.PlaceholderLetters {
+	for _, c := range alphabet.Letters {
 		letters[c] = 1
 	}
 	for _, c := range "!#$%&'*+-.^_`|~" + digits + lower {
@@ -120,6 +124,11 @@ func writeHuffman(out *bytes.Buffer) {
 	}
 	writeTable(out, "The Huffman code of each byte: RFC 7541, appendix B.", "u32 huffman_codes", encode)
 	writeTable(out, "Its length in bits.", "u8 huffman_lengths", lengths)
+	printable := make([]uint32, 96)
+	for c := ' '; c <= '~'; c++ {
+		printable[c-' '] = encode[c]<<8 | lengths[c]
+	}
+	writeTable(out, "From the space to the tilde, code << 8 | length.", "u32 huffman_printable", printable)
 	writeTable(out, "By the next 8 bits, length << 8 | symbol; 0 where the code is longer.", "u16 huffman_short", short)
 	writeTable(out, "The symbols in the order of their codes. Codes of one length are consecutive.", "u8 huffman_symbols", symbols)
 	writeTable(out, "By length: the first code,", "u32 huffman_first_code", firstCode)

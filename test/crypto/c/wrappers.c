@@ -45,7 +45,7 @@ static struct scratch s;
 	}                                                               \
 	INLINE void run_##name(struct job *job)
 
-// x = AES(key, x)
+// x = AES(key, x), and the same for y
 WRAPPER(encrypt_block)
 {
 	cipher_init(&s.cipher, job->kind, (void *)job->key);

@@ -1,9 +1,7 @@
-//go:build ignore
-
 // The maps that Go and more than one object share. This object has no programs: it exists so that
 // the Go types are generated from the C layouts.
-#include "common/key.h"
-#include "common/secret.h"
+#include "key.h"
+#include "secret.h"
 
 // Types reach the BTF only through a variable.
 const struct {
