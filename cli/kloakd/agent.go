@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -39,6 +41,10 @@ func runAgent(c *cli.Context) error {
 	config, err := agentConfig(c)
 	if err != nil {
 		return err
+	}
+	// There is one agent on every node, and it allocates little: memory costs more than collecting.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(25)
 	}
 	d, err := newDaemon(c, "kloak-agent", config.NodeName)
 	if err != nil {

@@ -123,6 +123,9 @@ func (a *Agent) Run(ctx context.Context) error {
 	if err := a.install(ctx); err != nil {
 		return err
 	}
+	if a.progress.catchUp(ctx) {
+		shedStartUp()
+	}
 	a.reportLoop(ctx)
 	return nil
 }

@@ -61,26 +61,29 @@ func TestWhatASyncLeavesOutIsToldToItsPods(t *testing.T) {
 }
 
 func TestWhichRefusalsLast(t *testing.T) {
-	wrongHost, swapped := maps.Reason(bpf.StateReasonREASON_WRONG_HOST), maps.Reason(bpf.StateReasonREASON_SWAPPED)
+	wrongHost := maps.Reason(bpf.StateReasonREASON_WRONG_HOST)
 	for name, c := range map[string]struct {
-		reason maps.Reason
-		apart  time.Duration
-		counts []uint64
-		told   []int // at which readings
+		history string // before each reading: r a refusal, s a swap, b both in that order, - nothing
+		apart   time.Duration
+		told    []int // at which readings
 	}{
-		"one burst":                   {wrongHost, time.Second, []uint64{0, 9, 9, 9}, nil},
-		"again and again":             {wrongHost, time.Second, []uint64{0, 1, 2, 3, 4}, []int{2}},
-		"now and then":                {wrongHost, time.Minute, []uint64{0, 1, 1, 1, 2}, []int{4}},
-		"for an hour":                 {wrongHost, repeatInterval / 2, []uint64{0, 1, 2, 3, 4}, []int{2, 4}},
-		"once an hour":                {wrongHost, time.Hour, []uint64{0, 1, 2, 3}, nil},
-		"before this agent, and once": {wrongHost, time.Second, []uint64{50, 51, 51}, nil},
-		"progress is not a refusal":   {swapped, time.Second, []uint64{0, 1, 2, 3}, nil},
+		"a hiccup, and then swaps":  {"-bs-", time.Second, nil},
+		"one that no swap follows":  {"-sr--", time.Second, []int{3}},
+		"again and again":           {"-bbbb", time.Second, []int{2}},
+		"now and then":              {"-b--b", time.Minute, []int{4}},
+		"for an hour":               {"-bbbb", repeatInterval / 2, []int{2, 4}},
+		"a hiccup every hour":       {"-bbb", time.Hour, nil},
+		"before this agent started": {"r--", time.Second, nil},
+		"only swaps":                {"-sss", time.Second, nil},
 	} {
 		var seen refusals
 		var told []int
 		now := time.Now()
-		for i, count := range c.counts {
-			info := maps.PodInfo{UID: "uid-app", Counts: map[maps.Reason]maps.Count{c.reason: {Count: count}}}
+		info := maps.PodInfo{UID: "uid-app", Counts: map[maps.Reason]maps.Count{}}
+		for i, happened := range c.history {
+			for order, reason := range map[rune][]maps.Reason{'r': {wrongHost}, 's': {swapped}, 'b': {wrongHost, swapped}}[happened] {
+				info.Counts[reason] = maps.Count{Count: info.Counts[reason].Count + 1, Last: now.Add(time.Duration(order))}
+			}
 			for range seen.lasting([]maps.PodInfo{info}, []*corev1.Pod{podUsing("shop", "app")}, now) {
 				told = append(told, i)
 			}

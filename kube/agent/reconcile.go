@@ -97,7 +97,8 @@ func (a *Agent) reconcile(ctx context.Context, repair bool) error {
 // snapshot also keeps the watches on Secrets in step with the pods.
 func (a *Agent) snapshot(ctx context.Context) (s snapshot, complete bool) {
 	c := a.cluster
-	complete = c.pods.Synced() && c.namespaces.Synced() && c.dnsService.Settled() && c.dnsEndpoints.Settled()
+	up := c.pods.SyncedAt()
+	complete = up != nil && c.namespaces.Synced() && c.dnsService.Settled(*up) && c.dnsEndpoints.Settled(*up)
 	s = snapshot{
 		pods: c.servedPods(), dns: a.config.DNS, defaults: a.config.Defaults,
 		secrets: map[types.NamespacedName]*corev1.Secret{}, networks: map[types.UID]maps.Network{},

@@ -8,11 +8,16 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"getkloak.io/kloak/bpf"
 	"getkloak.io/kloak/maps"
 )
 
+const swapped = maps.Reason(bpf.StateReasonREASON_SWAPPED)
+
 // refusals follows the kernel's counts from one reading to the next. A refusal lasts if its count
-// has grown at two readings within repeatInterval, and is told once in that time.
+// grows at two readings within repeatInterval, or if the pod has had no swap a reading after it:
+// HTTP/2 sends a repeated header as an index, which is not counted again. Each kind is told once
+// in repeatInterval.
 type refusals struct {
 	seen map[refusalKey]refusal // nil before the first reading
 }
@@ -25,6 +30,7 @@ type refusalKey struct {
 type refusal struct {
 	count      uint64
 	grew, told time.Time
+	isNew      bool // it grew at the last reading
 }
 
 func (r *refusals) lasting(counted []maps.PodInfo, pods []*corev1.Pod, now time.Time) []problem {
@@ -42,15 +48,17 @@ func (r *refusals) lasting(counted []maps.PodInfo, pods []*corev1.Pod, now time.
 			key, count := refusalKey{info.ID, reason}, info.Counts[reason].Count
 			state := r.seen[key]
 			// What the first reading shows may be long past.
-			if r.seen != nil && count > state.count {
-				pod := byUID[info.UID]
-				if pod != nil && now.Sub(state.grew) < repeatInterval && now.Sub(state.told) >= repeatInterval {
-					problems = append(problems, problem{pod, reasonNotSwapped, describeRefusal(info, reason)})
-					state.told = now
-				}
+			grew := r.seen != nil && count > state.count
+			repeated := grew && now.Sub(state.grew) < repeatInterval
+			standing := state.isNew && info.Counts[swapped].Last.Before(info.Counts[reason].Last)
+			if pod := byUID[info.UID]; pod != nil && (repeated || standing) && now.Sub(state.told) >= repeatInterval {
+				problems = append(problems, problem{pod, reasonNotSwapped, describeRefusal(info, reason)})
+				state.told = now
+			}
+			if grew {
 				state.grew = now
 			}
-			state.count = count
+			state.count, state.isNew = count, grew
 			seen[key] = state
 		}
 	}
@@ -59,7 +67,7 @@ func (r *refusals) lasting(counted []maps.PodInfo, pods []*corev1.Pod, now time.
 }
 
 func describeRefusal(pod maps.PodInfo, reason maps.Reason) string {
-	message := fmt.Sprintf("%s (%d times): %s %s", reason, pod.Counts[reason].Count, reason.Cause(), reason.Fix())
+	message := fmt.Sprintf("%s: %s %s", reason, reason.Cause(), reason.Fix())
 	last := pod.LastRefusal
 	if last == nil || last.Reason != reason {
 		return message

@@ -88,7 +88,7 @@ func (s *scenario) isInKernel(pod *corev1.Pod) bool {
 }
 
 // These maps are the node's. A host keeps its virtual IP for the retention time.
-var nodeMaps = []string{"dns_servers", "virtual_ips"}
+var nodeMaps = []string{"dns_servers", "virtual_ips", "noticed"}
 
 // wantNothingLeft wants no map entry or pin of any pod.
 func (s *scenario) wantNothingLeft() {
@@ -167,7 +167,7 @@ func logsOf(namespace string) (text string) {
 	logs := testNode.Logs()
 	for _, name := range slices.Sorted(stdmaps.Keys(logs)) {
 		if log := logs[name]; log != "" && strings.HasPrefix(name, namespace+"_") {
-			text += "--- " + name + "\n" + log[max(0, len(log)-2000):]
+			text += "--- " + name + "\n" + log[max(0, len(log)-1500):]
 		}
 	}
 	return text

@@ -25,6 +25,16 @@ func (s *scenario) signal(agent corev1.Pod, signal syscall.Signal) {
 	s.must(syscall.Kill(state.PID, signal))
 }
 
+// restartAgent kills the agent, and returns when the next one serves the node.
+func (s *scenario) restartAgent() corev1.Pod {
+	s.Helper()
+	agent := s.awaitAgent()
+	restarts := testNode.Container(agent.UID, "agent").Restarts
+	s.signal(agent, syscall.SIGKILL)
+	s.eventually("the agent has ended", func() bool { return testNode.Container(agent.UID, "agent").Restarts > restarts })
+	return s.awaitAgent()
+}
+
 // wantNewPodSwapped wants a new pod's first request swapped.
 func (s *scenario) wantNewPodSwapped(tag string, key secret) {
 	s.Helper()
@@ -80,6 +90,18 @@ func TestTheAPIServerIsDownForAMinute(t *testing.T) {
 	load.awaitAll(s.rotate(key.name))
 }
 
+func TestKubeDNSCannotBeRead(t *testing.T) {
+	s := newScenario(t)
+	key := s.secret("key")
+	s.kubectl("", "delete", "rolebinding", "--namespace", "kube-system", "kloak-agent")
+	defer func() { s.must(helm("upgrade", "kloak", chart)) }()
+	s.restartAgent()
+	s.eventually("only the kubelet's cluster DNS is trusted", func() bool {
+		return slices.Equal(kernel(s, (*maps.State).DNS).Trusted, []netip.Addr{netip.MustParseAddr(node.ClusterDNS)})
+	})
+	s.wantNewPodSwapped("app", key)
+}
+
 func TestTheAgentIsKilled(t *testing.T) {
 	s := newScenario(t)
 	key := s.secret("key")
@@ -87,11 +109,7 @@ func TestTheAgentIsKilled(t *testing.T) {
 	links, err := loader.ListLinks(pinDir)
 	s.must(err)
 	for range 3 {
-		agent := s.awaitAgent()
-		restarts := testNode.Container(agent.UID, "agent").Restarts
-		s.signal(agent, syscall.SIGKILL)
-		s.eventually("the agent has ended", func() bool { return testNode.Container(agent.UID, "agent").Restarts > restarts })
-		s.awaitMetric(agent, `kloak_agent_pods{state="bound"}`, 1)
+		s.awaitMetric(s.restartAgent(), `kloak_agent_pods{state="bound"}`, 1)
 	}
 	load.wantUndisturbed(key.value)
 	if after, err := loader.ListLinks(pinDir); err != nil || !slices.Equal(after, links) {

@@ -58,7 +58,7 @@ func TestOwnersLearnWhyFromEvents(t *testing.T) {
 	onHost := enabledPod(s.goClient("on-host", key.name, "-repeat"))
 	onHost.Spec.HostNetwork, onHost.Spec.DNSPolicy = true, corev1.DNSClusterFirstWithHostNet
 	s.create(onHost)
-	s.create(enabledPod(container("in-url", "static", key.name, "/bin/client", "-repeat", s.url("in-url")+"?key=$(KEY)")))
+	s.create(enabledPod(container("in-url", "static", key.name, "/bin/client", "-repeat", "-http1", s.url("in-url")+"?key=$(KEY)")))
 
 	s.wantEvery(s.url("on-host"), key.placeholder, 1)
 	s.awaitEvent("on-host", "HostNetwork", "Turn hostNetwork off")

@@ -37,14 +37,14 @@ type Options[T Object] struct {
 	// Trim clears what need not be kept.
 	Trim func(T)
 	// Changed is called after each change. Either argument may be nil. Both are after a list,
-	// which may have changed anything, and after a list that failed.
+	// which may have changed anything, and after a first list that failed.
 	Changed func(before, after T)
 }
 
 // Mirror holds the objects that match a selector.
 type Mirror[T Object] struct {
 	store  *store[T]
-	failed atomic.Bool
+	failed atomic.Int64 // when a list last did, in Unix nanoseconds
 }
 
 // Start fills a Mirror in the background, and keeps it current until the context ends.
@@ -58,7 +58,8 @@ func Start[T Object, List runtime.Object](ctx context.Context, client Client[Lis
 	source := cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
 			list, err := client.List(ctx, selected(o))
-			if err != nil && !m.failed.Swap(true) {
+			if err != nil && !m.Synced() {
+				m.failed.Store(time.Now().UnixNano())
 				options.Changed(none, none)
 			}
 			return list, err
@@ -83,10 +84,16 @@ type plainLists struct{}
 func (plainLists) IsWatchListSemanticsUnSupported() bool { return true }
 
 // Synced reports whether the objects have ever been read.
-func (m *Mirror[T]) Synced() bool { return m.store.synced.Load() }
+func (m *Mirror[T]) Synced() bool { return m.SyncedAt() != nil }
 
-// Settled reports whether the first attempt to read them is over, whatever came of it.
-func (m *Mirror[T]) Settled() bool { return m.Synced() || m.failed.Load() }
+// SyncedAt gives when they first were, or nil.
+func (m *Mirror[T]) SyncedAt() *time.Time { return m.store.synced.Load() }
+
+// Settled reports whether the objects have been read, or could not be although the server was
+// known to be up by then.
+func (m *Mirror[T]) Settled(upSince time.Time) bool {
+	return m.Synced() || m.failed.Load() > upSince.UnixNano()
+}
 
 // Get returns an object, or nil. The caller must not change it.
 func (m *Mirror[T]) Get(namespace, name string) T {

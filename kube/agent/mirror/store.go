@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"sync/atomic"
+	"time"
 
 	"k8s.io/client-go/tools/cache"
 )
@@ -10,7 +11,7 @@ import (
 type store[T Object] struct {
 	Options[T]
 	objects cache.Store
-	synced  atomic.Bool
+	synced  atomic.Pointer[time.Time]
 }
 
 func (s *store[T]) trim(item any) T {
@@ -45,7 +46,7 @@ func (s *store[T]) Replace(items []any, version string) error {
 	if err := s.objects.Replace(items, version); err != nil {
 		return err
 	}
-	s.synced.Store(true)
+	s.synced.CompareAndSwap(nil, new(time.Now()))
 	var none T
 	s.Changed(none, none)
 	return nil

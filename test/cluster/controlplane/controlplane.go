@@ -43,7 +43,7 @@ func Start() (*ControlPlane, error) {
 		return nil, err
 	}
 	c := &ControlPlane{dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig")}
-	for _, step := range []func() error{c.writeCredentials, c.startEtcd, c.StartAPIServer, c.startControllerManager} {
+	for _, step := range []func() error{c.writeCredentials, c.startEtcd, c.StartAPIServer} {
 		if err := step(); err != nil {
 			c.Stop()
 			return nil, err
@@ -54,8 +54,7 @@ func Start() (*ControlPlane, error) {
 
 // Stop ends every process.
 func (c *ControlPlane) Stop() {
-	c.controllerManager.stop()
-	c.apiServer.stop()
+	c.StopAPIServer()
 	c.etcd.stop()
 }
 
@@ -75,7 +74,7 @@ func (c *ControlPlane) startEtcd() (err error) {
 	return err
 }
 
-// StartAPIServer starts the API server again after StopAPIServer.
+// StartAPIServer undoes StopAPIServer.
 func (c *ControlPlane) StartAPIServer() (err error) {
 	ready := func() error {
 		return c.Client.Discovery().RESTClient().Get().AbsPath("/readyz").Do(context.Background()).Error()
@@ -95,11 +94,17 @@ func (c *ControlPlane) StartAPIServer() (err error) {
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file="+c.path("token.key"),
 		"--service-account-signing-key-file="+c.path("token.key"))
-	return err
+	if err != nil {
+		return err
+	}
+	return c.startControllerManager()
 }
 
-// StopAPIServer kills the API server, and leaves the rest running.
-func (c *ControlPlane) StopAPIServer() { c.apiServer.stop() }
+// StopAPIServer kills the API server. The controller manager goes too, as one does that loses its lease.
+func (c *ControlPlane) StopAPIServer() {
+	c.apiServer.stop()
+	c.controllerManager.stop()
+}
 
 func (c *ControlPlane) startControllerManager() (err error) {
 	ready := func() error {

@@ -1,0 +1,104 @@
+//go:build cluster
+
+package cluster
+
+import (
+	"encoding/binary"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"getkloak.io/kloak/bpf"
+	"getkloak.io/kloak/maps"
+)
+
+// BenchmarkFullNode measures the agent with 250 running pods, each bound to a Secret of its own,
+// in a cluster with 10,000 other Secrets. It takes minutes, and runs once whatever b.N is.
+func BenchmarkFullNode(b *testing.B) {
+	const pods, samples = 250, 30
+	s := newScenario(b)
+	s.createUnrelatedSecrets(10_000)
+	var keys []secret
+	for i := range pods {
+		keys = append(keys, s.secret(fmt.Sprint("key-", i)))
+		s.awaitRunning(s.create(enabledPod(idle(fmt.Sprint("pod-", i), keys[i].name))))
+	}
+	agent := s.awaitAgent()
+	s.awaitMetric(agent, "kloak_agent_secrets", pods)
+
+	var rotations, preparations []time.Duration
+	for _, key := range keys[:samples] {
+		rotations = append(rotations, s.timeRotation(key))
+	}
+	for i, key := range keys[:samples] {
+		tag := fmt.Sprint("new-", i)
+		pod := s.create(enabledPod(s.curl(tag, key.name)))
+		s.eventually("the new pod has come and gone", func() bool { return len(server.received(s.url(tag))) > 0 && !s.isInKernel(pod) })
+		preparations = append(preparations, testNode.Container(pod.UID, tag).Held)
+	}
+	for name, times := range map[string][]time.Duration{"rotate": rotations, "prepare": preparations} {
+		slices.Sort(times)
+		b.ReportMetric(times[samples/2].Seconds()*1000, name+"-median-ms")
+		b.ReportMetric(times[samples-1].Seconds()*1000, name+"-max-ms")
+	}
+	b.ReportMetric(s.memory(agent, "VmRSS"), "resident-MiB")
+	b.ReportMetric(s.memory(agent, "RssAnon"), "anonymous-MiB")
+	b.ReportMetric(s.memory(agent, "VmHWM"), "peak-MiB")
+
+	killed := time.Now()
+	s.awaitMetric(s.restartAgent(), `kloak_agent_pods{state="bound"}`, pods)
+	b.ReportMetric(time.Since(killed).Seconds(), "restart-s")
+	b.ReportMetric(s.memory(agent, "VmHWM"), "restart-peak-MiB")
+	b.ReportMetric(0, "ns/op")
+}
+
+func (s *scenario) createUnrelatedSecrets(count int) {
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i := range count {
+		group.Go(func() error {
+			_, err := cluster.Client.CoreV1().Secrets(s.namespace).Create(ctx, &corev1.Secret{
+				ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("unrelated-", i)}, Data: map[string][]byte{"data": make([]byte, 4096)},
+			}, metav1.CreateOptions{})
+			return err
+		})
+	}
+	s.must(group.Wait())
+}
+
+// timeRotation runs from before the request to the API server until a binding leads to a new secret.
+func (s *scenario) timeRotation(key secret) time.Duration {
+	return kernel(s, func(state *maps.State) (time.Duration, error) {
+		bindings := state.Map(bpf.StateMapBindings)
+		var at bpf.StateBindingKey
+		var before, now bpf.StateBinding
+		for entries := bindings.Iterate(); at.Tag != binary.NativeEndian.Uint64([]byte(key.placeholder)); {
+			if !entries.Next(&at, &before) {
+				s.Fatalf("%s has no binding", key.name)
+			}
+		}
+		started := time.Now()
+		s.rotate(key.name)
+		for now = before; now.Secret == before.Secret && time.Since(started) < patience; time.Sleep(time.Millisecond) {
+			s.must(bindings.Lookup(&at, &now))
+		}
+		return time.Since(started), nil
+	})
+}
+
+// memory reads a line of the agent's /proc/PID/status, in MiB.
+func (s *scenario) memory(agent corev1.Pod, field string) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", testNode.Container(agent.UID, "agent").PID))
+	s.must(err)
+	kib, err := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+	s.must(err)
+	return kib / 1024
+}
