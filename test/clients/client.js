@@ -6,9 +6,18 @@ const { setTimeout: sleep } = require("node:timers/promises");
 
 const [mode, url, authorization, connections, rounds] = process.argv.slice(1);
 
+// fetch gives a connection 10 s to open, which loss or a busy machine can exceed. No request has
+// been sent by then.
+function fetchPatiently() {
+  return fetch(url, { headers: { authorization } }).catch((error) => {
+    if (error.cause?.code !== "UND_ERR_CONNECT_TIMEOUT") throw error;
+    return fetchPatiently();
+  });
+}
+
 async function withFetch() {
   for (let round = 0; round < rounds; round++) {
-    const response = await fetch(url, { headers: { authorization } });
+    const response = await fetchPatiently();
     await response.text();
     assert.equal(response.status, 200);
   }
@@ -29,7 +38,7 @@ async function main() {
   const conversations = [];
   while (conversations.length < connections) {
     conversations.push(converse());
-    // fetch gives a handshake 10 s, which a busy machine exceeds if all of them start together.
+    // Started all together, the handshakes would delay one another past those 10 s.
     await sleep(2);
   }
   await Promise.all(conversations);
