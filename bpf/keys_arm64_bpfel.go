@@ -35,6 +35,7 @@ const (
 	KeysHookKindHOOK_GNUTLS_PRF     KeysHookKind = 9
 	KeysHookKindHOOK_RUSTLS_TLS13   KeysHookKind = 10
 	KeysHookKindHOOK_RUSTLS_TLS12   KeysHookKind = 11
+	KeysHookKindHOOK_JAVA_SIGNAL    KeysHookKind = 12
 )
 
 type KeysNotice struct {

@@ -62,9 +62,6 @@ func TestCallsFitTheOldestKernel(t *testing.T) {
 	}
 	for _, spec := range specs {
 		for name, program := range spec.Programs {
-			if name == "probe" {
-				continue
-			}
 			all := functions(program.Instructions)
 			if frames, chain := heaviest(all, name, func(*function) int { return 1 }); frames > framesMax {
 				t.Errorf("%d frames: %s", frames, chain)

@@ -18,6 +18,7 @@ enum hook_kind {
 	HOOK_GNUTLS_PRF = 9,
 	HOOK_RUSTLS_TLS13 = 10,
 	HOOK_RUSTLS_TLS12 = 11,
+	HOOK_JAVA_SIGNAL = 12,
 };
 
 enum {

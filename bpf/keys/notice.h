@@ -26,6 +26,7 @@ struct {
 
 // Differs after a fork or an exec, and once more or less code is mapped.
 struct process_image {
+	u64 pod;
 	u64 pid;
 	u64 start_time;
 	u64 execs;
@@ -58,6 +59,7 @@ INLINE void notice_process(u64 pod)
 {
 	struct task_struct___process *task = (void *)bpf_get_current_task_btf();
 	struct process_image image = {
+	    .pod = pod,
 	    .pid = bpf_get_current_pid_tgid() >> 32,
 	    .start_time = task->group_leader->start_time,
 	    .execs = task->self_exec_id,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "call.h"
-#include "schedule.h"
+#include "derivation.h"
 
 // OSSL_PARAM, which is public and the same in every version.
 struct ossl_param {
@@ -56,11 +56,11 @@ GLOBAL bool ossl_param_note(struct ossl_kdf_inputs *in, u64 at)
 }
 
 // EVP_KDF_derive(ctx, out, length, params), or a provider's function behind it.
-GLOBAL int openssl_kdf(const struct call *call)
+GLOBAL int openssl_kdf(const struct call *call, struct derivation *d)
 {
 	struct ossl_kdf_inputs in = {};
 
-	if (!call)
+	if (!call || !d)
 		return 0;
 
 	u64 length = argument(call, 2);
@@ -71,19 +71,14 @@ GLOBAL int openssl_kdf(const struct call *call)
 		if (!ossl_param_note(&in, argument(call, 3) + i * sizeof(struct ossl_param)))
 			break;
 
-	if (in.label.size == 3 && text_at(in.label.data, "key"))
-		return tls13_capture(call->pod, in.secret.data, in.secret.size, length);
-	if (in.seed_count != OSSL_SEEDS || in.secret.size != MASTER_SECRET_SIZE ||
-	    !text_at(in.seeds[0].data, KEY_EXPANSION))
-		return 0;
-
-	bool is_sha384 = text_at(in.digest.data + in.digest.size - 3, "384");
-
-	return tls12_capture(call->pod, &(struct key_expansion){
-					    .master_secret = in.secret.data,
-					    .server_random = in.seeds[1].data,
-					    .client_random = in.seeds[2].data,
-					    .length = length,
-					    .hash_size = is_sha384 ? SHA384_SIZE : SHA256_SIZE,
-					});
+	if (in.label.size == 3 && text_at(in.label.data, "key")) {
+		*d = (struct derivation){in.secret.data, .key_length = length,
+					 .hash_size = in.secret.size};
+	} else if (in.seed_count == OSSL_SEEDS && in.secret.size == MASTER_SECRET_SIZE &&
+		   text_at(in.seeds[0].data, KEY_EXPANSION)) {
+		tls12_from_prf(d, in.secret.data, in.seeds[1].data, in.seeds[2].data, length);
+		if (text_at(in.digest.data + in.digest.size - 3, "384"))
+			d->hash_size = SHA384_SIZE;
+	}
+	return 0;
 }

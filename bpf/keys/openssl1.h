@@ -3,7 +3,7 @@
 #pragma once
 
 #include "call.h"
-#include "schedule.h"
+#include "derivation.h"
 
 struct output {
 	u64 address;

@@ -1,11 +1,10 @@
 // SHA-256 and SHA-384 (FIPS 180-4), for the short messages of a key schedule.
 #pragma once
 
+#include "derivation.h"
 #include "sha2_constants.h"
 
 enum {
-	SHA256_SIZE = 32,
-	SHA384_SIZE = 48,
 	SHA2_MESSAGE_MAX = 128,
 	SHA2_PADDING_MAX = 144,
 };
@@ -36,7 +35,8 @@ struct sha2 {
 #define SHA512_SMALL0 1, 8, 7
 #define SHA512_SMALL1 19, 61, 6
 
-// The two compression functions differ only in word size, rounds and rotations.
+// The two compression functions differ only in word size, rounds and rotations. H is volatile so
+// that the compiler keeps no copy of it on the stack.
 #define DEFINE_COMPRESS(name, SHA, word, from_big_endian, rounds)                                 \
 	GLOBAL int name(struct sha2 *s, u32 offset)                                               \
 	{                                                                                         \
@@ -45,7 +45,7 @@ struct sha2 {
                                                                                                   \
 		const word *block = (word *)&s->message[at_most(offset, SHA2_MESSAGE_MAX)];       \
 		word *w = (word *)s->w;                                                           \
-		u64 *H = s->state.h;                                                              \
+		volatile u64 *H = s->state.h;                                                     \
                                                                                                   \
 		for (u32 t = 0; t < 16; t++)                                                      \
 			w[t] = from_big_endian(block[t]);                                         \
