@@ -109,7 +109,7 @@ func analyze(data []byte) (Report, error) {
 	}
 	report := Report{Arch: f.arch.name(), Stacks: []Stack{}}
 	report.needed, report.searchPath = f.libraries()
-	for _, find := range []func(*image) *Stack{findGo, findOpenSSL, findBoringSSL, findGnuTLS, findRustls} {
+	for _, find := range []func(*image) *Stack{findGo, findOpenSSL, findBoringSSL, findGnuTLS, findRustls, findJava} {
 		if stack := find(f); stack != nil {
 			stack.Supported = len(stack.Hooks) > 0
 			report.Stacks = append(report.Stacks, *stack)

@@ -30,7 +30,7 @@ func Inspect(path string) (Report, error) {
 	}
 	seen := map[string]bool{}
 	for queue := []Report{report}; len(queue) > 0; queue = queue[1:] {
-		for _, name := range queue[0].needed {
+		for _, name := range withLoaded(queue[0].needed) {
 			if seen[name] || len(seen) == librariesMax {
 				continue
 			}
@@ -44,6 +44,14 @@ func Inspect(path string) (Report, error) {
 		}
 	}
 	return report, nil
+}
+
+// withLoaded adds to the libraries that a file needs the one that is sure to follow by dlopen.
+func withLoaded(needed []string) []string {
+	if slices.Contains(needed, "libjli.so") {
+		return append(needed, "server/libjvm.so")
+	}
+	return needed
 }
 
 func (r Report) findLibrary(name string) (Report, bool) {

@@ -9,7 +9,6 @@ var unsupported = []struct {
 	sign       symbol
 	name, note string
 }{
-	{function("JNI_CreateJavaVM"), "Java", "the JDK's TLS is compiled at run time, and such code takes no probe"},
 	{function("graal_create_isolate"), "GraalVM native image", "its TLS has no function that can be found by name"},
 	{function("SSL_ImportFD"), "NSS", useAnother},
 	{function("mbedtls_ssl_handshake"), "Mbed TLS", useAnother},
