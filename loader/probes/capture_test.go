@@ -14,8 +14,8 @@ import (
 const pythonGet = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1]).read()"
 
 func TestCandidatesOpenEveryRecordOfTheClient(t *testing.T) {
-	capture.EachSuite(t, func(t *testing.T, server *testnet.Server, _ testnet.ServerOptions) {
-		tap := capture.NewTap(t, server, nil)
+	capture.EachSuite(t, nil, func(t *testing.T, options testnet.ServerOptions) {
+		tap := capture.NewTap(t, testnet.StartNginx(t, testnet.NewHost(t), options), nil)
 		for name, command := range map[string][]string{
 			"Go":             {goClient},
 			"shared OpenSSL": {"curl", "-sS"},

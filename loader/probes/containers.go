@@ -32,7 +32,19 @@ type container struct {
 // them. The pod must be attached. Release ends it.
 func (w *Watcher) Add(pod maps.PodID, pid int) error {
 	namespace := namespaceOf(pid, "mnt")
-	switch namespace {
+	if err := w.AddCreated(pod, pid); err != nil {
+		return err
+	}
+	pids, err := processesIn("mnt", func(other uint64) bool { return other == namespace })
+	for _, other := range pids {
+		err = errors.Join(err, w.probeMapped(container{pod, procPath(pid, "root")}, other))
+	}
+	return err
+}
+
+// AddCreated is Add for a container that runs nothing yet but its runtime's own program.
+func (w *Watcher) AddCreated(pod maps.PodID, pid int) error {
+	switch namespaceOf(pid, "mnt") {
 	case 0:
 		return fmt.Errorf("watch process %d: %w", pid, os.ErrNotExist)
 	case inodeNumber("/proc/self/ns/mnt"), namespaceOf(1, "mnt"):
@@ -44,17 +56,12 @@ func (w *Watcher) Add(pod maps.PodID, pid int) error {
 	}
 	w.mu.Unlock()
 
-	c := container{pod, procPath(pid, "root")}
 	if w.gate != nil {
-		if err := w.guard(c, pid); err != nil {
+		if err := w.guard(container{pod, procPath(pid, "root")}, pid); err != nil {
 			w.warnOfRace(err)
 		}
 	}
-	pids, err := processesIn("mnt", func(other uint64) bool { return other == namespace })
-	for _, pid := range pids {
-		err = errors.Join(err, w.probeMapped(c, pid))
-	}
-	return err
+	return nil
 }
 
 func (w *Watcher) guard(c container, pid int) error {

@@ -15,6 +15,9 @@ import (
 	"getkloak.io/kloak/maps"
 )
 
+// FilesPerPodMax bounds the kernel memory that a pod can take up by making programs.
+const FilesPerPodMax = 4096
+
 // Apart from eachEntry, the functions in this file need p.pinning.
 
 func (p *Probes) entryOf(t *target) entry { return entry(filepath.Join(p.dir, string(t.id))) }
@@ -22,10 +25,17 @@ func (p *Probes) entryOf(t *target) entry { return entry(filepath.Join(p.dir, st
 // record notes that a pod uses a file with TLS.
 func (p *Probes) record(pod maps.PodID, t *target, at place) error {
 	e := p.entryOf(t)
-	p.lastUsed[t.id] = time.Now()
+	isNew := !e.read(useNote(pod), new(place))
+	if isNew && p.useCounts[pod] >= FilesPerPodMax {
+		return fmt.Errorf("the pod has reached the limit of %d files with TLS; delete those that it no longer runs", FilesPerPodMax)
+	}
 	if err := e.write(useNote(pod), at); err != nil {
 		return err
 	}
+	if isNew {
+		p.useCounts[pod]++
+	}
+	p.lastUsed[t.id] = time.Now()
 	return e.write(stacksNote, summarize(t.report))
 }
 
@@ -34,7 +44,11 @@ func (p *Probes) pin(pod maps.PodID, t *target, at place) error {
 	e := p.entryOf(t)
 	if len(t.report.Stacks) == 0 {
 		// It may have had some before it was written over.
-		return errors.Join(p.pinLink(e, t), p.remove(e))
+		err := p.pinLink(e, t)
+		for user := range e.uses() {
+			err = errors.Join(err, p.dropUse(e, user))
+		}
+		return err
 	}
 	if err := p.record(pod, t, at); err != nil {
 		return err
@@ -113,13 +127,17 @@ func unpinAndWait(path string) error {
 }
 
 func (p *Probes) dropUse(e entry, pod maps.PodID) error {
-	if err := os.RemoveAll(e.path(useNote(pod))); err != nil || len(e.names(usePrefix)) > 0 {
+	switch err := os.Remove(e.path(useNote(pod))); {
+	case err == nil:
+		if p.useCounts[pod]--; p.useCounts[pod] <= 0 {
+			delete(p.useCounts, pod)
+		}
+	case !errors.Is(err, os.ErrNotExist):
 		return err
 	}
-	return p.remove(e)
-}
-
-func (p *Probes) remove(e entry) error {
+	if len(e.names(usePrefix)) > 0 {
+		return nil
+	}
 	delete(p.lastUsed, e.id())
 	return os.RemoveAll(string(e))
 }

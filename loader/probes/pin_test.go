@@ -1,10 +1,16 @@
 package probes_test
 
 import (
+	"debug/elf"
+	"encoding/binary"
+	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/cilium/ebpf"
@@ -92,6 +98,34 @@ func TestAProgramThatIsWrittenOverLosesItsOldProbes(t *testing.T) {
 	if len(links) != 2 || links[0] == links[1] || filepath.Dir(links[0]) != filepath.Dir(links[1]) {
 		t.Errorf("the file had the links %v, want one for each of its contents", links)
 	}
+}
+
+func TestAPodMayUseOnlySoManyFiles(t *testing.T) {
+	// The least that counts as a program with TLS, though with no hooks.
+	header := elf.Header64{Type: uint16(elf.ET_EXEC), Machine: uint16(elf.EM_X86_64), Phoff: 64, Phnum: 1}
+	if runtime.GOARCH == "arm64" {
+		header.Machine = uint16(elf.EM_AARCH64)
+	}
+	copy(header.Ident[:], elf.ELFMAG+"\x02\x01")
+	packed, err := binary.Append(nil, binary.LittleEndian, struct {
+		elf.Header64
+		elf.Prog64
+	}{header, elf.Prog64{Type: uint32(elf.PT_LOAD), Filesz: 64}})
+	testnet.Must(t, err)
+
+	greedy, other := newPod(t), newPod(t)
+	attach := func(pod *dataplane.Pod, number int) error {
+		path := fmt.Sprint(greedy.Dir, "/", number)
+		testnet.Must(t, os.WriteFile(path, append(packed, "UPX!"...), 0o755))
+		return dataplane.Loader.Probes().AttachFile(pod.Network.ID, path)
+	}
+	for i := range probes.FilesPerPodMax {
+		testnet.Must(t, attach(greedy, i))
+	}
+	if err := attach(greedy, -1); err == nil || !strings.Contains(err.Error(), "limit of 4096 files") {
+		t.Errorf("one more gave %v", err)
+	}
+	testnet.Must(t, errors.Join(attach(greedy, 0), attach(other, -1)))
 }
 
 func TestAProbedFileIsAnalysedAsItIsOnDisk(t *testing.T) {

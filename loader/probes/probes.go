@@ -33,8 +33,9 @@ type Probes struct {
 	plane    Installation
 	analyses analyses
 
-	pinning  sync.Mutex
-	lastUsed map[fileID]time.Time
+	pinning   sync.Mutex
+	lastUsed  map[fileID]time.Time
+	useCounts map[maps.PodID]int // of the uses that this process has recorded
 
 	watching sync.Mutex
 	watchers []*Watcher
@@ -43,7 +44,10 @@ type Probes struct {
 
 // New manages the probes that are pinned in a directory, which it creates when it needs it.
 func New(dir string, plane Installation) *Probes {
-	return &Probes{dir: dir, plane: plane, analyses: newAnalyses(), lastUsed: map[fileID]time.Time{}}
+	return &Probes{
+		dir: dir, plane: plane, analyses: newAnalyses(),
+		lastUsed: map[fileID]time.Time{}, useCounts: map[maps.PodID]int{},
+	}
 }
 
 // AttachFile probes a file for every process that maps it, until the last pod that it was attached
