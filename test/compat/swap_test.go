@@ -1,0 +1,67 @@
+//go:build compat
+
+package compat
+
+import (
+	"net/http"
+	"slices"
+	"testing"
+
+	"getkloak.io/kloak/loader"
+	"getkloak.io/kloak/test/compat/capture"
+	"getkloak.io/kloak/test/testnet"
+	"getkloak.io/kloak/test/testnet/dataplane"
+)
+
+// emptyRepository is a good answer for every client, git included.
+func emptyRepository(w http.ResponseWriter, _ *http.Request) {
+	w.Header().Set("Content-Type", "application/x-git-upload-pack-advertisement")
+	_, _ = w.Write([]byte("001e# service=git-upload-pack\n00000000"))
+}
+
+func (c client) run(t *testing.T, pod *dataplane.Pod, server *testnet.Server, token string) {
+	t.Helper()
+	cmd := pod.Command("sh", "-c", c.command)
+	cmd.Env = append(cmd.Env, "URL="+server.URL("/"), "ADDRESS="+server.Address(), "AUTH=Bearer "+token)
+	testnet.Output(t, cmd)
+}
+
+func TestTheFirstRequestOfEachClientIsSwapped(t *testing.T) {
+	for _, c := range clients() {
+		t.Run(c.name, func(t *testing.T) {
+			secret := dataplane.NewSecret(t, dataplane.Spec{Hosts: "*.example.test"})
+			pod := dataplane.NewPod(t, secret)
+			capture.EachSuite(t, c.lacks, func(t *testing.T, options testnet.ServerOptions) {
+				for _, version := range c.http {
+					options.HTTP1Only, options.Handler = version == 1, http.HandlerFunc(emptyRepository)
+					server := testnet.StartNginx(t, testnet.NewHost(t), options)
+					c.run(t, pod, server, secret.Placeholder)
+
+					got := server.Only(t)
+					if got.HTTP != version || got.TLS != options.TLS || got.Cipher != options.Cipher {
+						t.Errorf("meant for HTTP/%d, it came over HTTP/%d, TLS %#x and %s", version, got.HTTP, got.TLS, got.Cipher)
+					}
+					if header := got.Header.Get("Authorization"); header != "Bearer "+secret.Value {
+						t.Errorf("over HTTP/%d the server read %q, and the placeholder is %q", version, header, secret.Placeholder)
+					}
+				}
+			})
+			if stacks := supportedStacks(t, pod); !slices.Contains(stacks, c.stack) {
+				t.Errorf("the pod's probes are on %q, want %q", stacks, c.stack)
+			}
+		})
+	}
+}
+
+func supportedStacks(t *testing.T, pod *dataplane.Pod) (names []string) {
+	probes, err := loader.ListProbes(loader.DefaultPinDir)
+	testnet.Must(t, err)
+	for _, probe := range probes {
+		for _, stack := range probe.Stacks {
+			if stack.Supported && probe.Path != testnet.Self && slices.Contains(probe.Pods, pod.Network.ID) {
+				names = append(names, stack.Name)
+			}
+		}
+	}
+	return names
+}
