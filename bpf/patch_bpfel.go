@@ -40,12 +40,13 @@ type PatchConnection struct {
 		}
 		Bytes [1536]uint8
 	}
-	Key    PatchConnectionKey
-	Id     uint64
-	Opened uint64
-	Swaps  uint32
-	Reason uint32
-	Stream struct {
+	Key     PatchConnectionKey
+	Id      uint64
+	Opened  uint64
+	Closing uint64
+	Swaps   uint32
+	Reason  uint32
+	Stream  struct {
 		_           structs.HostLayout
 		First       uint32
 		Acked       uint32

@@ -7,6 +7,9 @@
 #define KEY_UPDATE_SIZE 5
 #define ALERT_SIZE 2
 
+// How far it reads on the wire, where padding and small records make much of little text.
+#define AHEAD_WIRE_MAX (KEPT_LAG_MAX / 8)
+
 // may_be_control says whether a record of that size starts as a KeyUpdate or an alert does.
 INLINE bool may_be_control(const u8 *start, u32 length, u32 size)
 {
@@ -105,7 +108,7 @@ GLOBAL int ahead_fill(struct __sk_buff *skb, struct connection *c, struct work *
 			a->exhausted = true;
 			return 0;
 		}
-		if (step != STEP_ON)
+		if (step != STEP_ON || a->seq - c->stream.cursor > AHEAD_WIRE_MAX)
 			break;
 	}
 	// What blocks the way is dealt with when the cursor gets there.

@@ -67,7 +67,8 @@ struct page {
 	u8 bytes[PAGE_BYTES];
 };
 
-// Positions in the client's TCP stream: acked <= released <= seen, and cursor <= seen.
+// Positions in the client's TCP stream. While it is followed, acked <= released <= seen, and cursor
+// <= seen.
 struct stream {
 	u32 first;    // after the SYN
 	u32 acked;    // by the server; written without the lock
@@ -248,8 +249,9 @@ struct connection {
 	enum stage stage;
 	struct page page; // early, so that the verifier sees room after any offset in it
 	struct connection_key key;
-	u64 id;
-	u64 opened; // CLOCK_BOOTTIME
+	u64 id;	     // its socket's cookie
+	u64 opened;  // CLOCK_BOOTTIME
+	u64 closing; // the socket is gone, and whoever can take the lock deletes the entry
 	u32 swaps;
 	u32 reason; // why swapping has ended, or 0
 	struct stream stream;

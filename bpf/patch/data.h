@@ -30,8 +30,9 @@ GLOBAL int data_end_record(struct __sk_buff *skb, struct connection *c, struct w
 	tls->seal = (struct block){};
 	tls->records++;
 	r->number++;
-	return c->plaintext.protocol == PROTOCOL_IGNORED && !c->edit.length ? fail(w, REASON_NONE)
-									    : STEP_ON;
+	return c->plaintext.protocol == PROTOCOL_IGNORED && !c->edit.length && !c->plaintext.keep
+		   ? fail(w, REASON_NONE)
+		   : STEP_ON;
 }
 
 // data_control reads a whole record that is not application data.
@@ -94,6 +95,9 @@ INLINE enum step data_skip(struct __sk_buff *skb, struct connection *c, struct w
 	struct record *r = &c->tls.record;
 	u32 cursor = c->stream.cursor;
 
+	// A record this small may be a KeyUpdate, and is soon whole.
+	if (!r->closed && r->tag - r->body <= KEY_UPDATE_SIZE + 1)
+		return STEP_MORE;
 	// Padding that is skipped by mistake ends the connection's swaps, so look where it is
 	// likely.
 	if (!r->closed && (c->tls.pads || !r->number)) {

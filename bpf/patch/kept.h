@@ -7,8 +7,12 @@
 
 #include "work.h"
 
-// No piece is kept later than this many bytes after it was first seen.
+// A byte is patched at most this far behind the last one seen: the reach of a look ahead and a
+// packet, with room to spare.
 #define KEPT_LAG_MAX (1 << 20)
+
+// The pages that one packet may cause to be searched.
+#define KEPT_VISITS_MAX 100000
 
 struct page_key {
 	u64 pod;
@@ -38,11 +42,11 @@ INLINE void pages_charge(struct connection *c, s64 count)
 		__sync_fetch_and_add(&state->pages, count);
 }
 
-INLINE bool pages_exhausted(struct connection *c)
+INLINE s64 pages_used(struct connection *c)
 {
 	struct pod_state *state = bpf_map_lookup_elem(&pod_states, &c->key.pod);
 
-	return !state || state->pages >= POD_PAGES_MAX;
+	return state ? state->pages : PAGES_MAX;
 }
 
 INLINE bool page_store(struct connection *c)
@@ -178,7 +182,7 @@ INLINE bool kept_write(struct __sk_buff *skb, struct connection *c, struct work 
 	for_range (i, 0, c->stream.last_page - first) {
 		struct page *page = page_stored(c, first + i);
 
-		if (!page)
+		if (!page || (target == KEPT_TO_WIRE && w->page_visits++ > KEPT_VISITS_MAX))
 			return false;
 		if (before(end + KEPT_LAG_MAX, page->first))
 			return true;

@@ -76,9 +76,11 @@ int patch(struct __sk_buff *skb)
 	if (!c)
 		return has_data && bpf_map_lookup_elem(&closed, &w->key) ? VERDICT_DROP
 									 : VERDICT_NEXT;
-	if (c->stage == STAGE_PASSING
-		? !c->stream.patched
-		: !has_data && !w->tcp.syn && !w->tcp.fin && c->stage != STAGE_RESET)
+	if (c->stage == STAGE_PASSING && !c->stream.patched)
+		return VERDICT_NEXT;
+	// A pure ACK is the chance to free the pages of a connection that then falls idle.
+	if (segment_is_bare(w) && c->stage != STAGE_RESET &&
+	    c->stream.first_page == c->stream.last_page)
 		return VERDICT_NEXT;
 	return tcp_segment(skb, c, w, pod->generation);
 }

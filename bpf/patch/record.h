@@ -5,6 +5,7 @@
 
 #define RECORD_HEADER_SIZE 5
 #define EXPLICIT_NONCE_SIZE 8
+#define PADDING_STRIDE 256
 
 enum content_type {
 	CHANGE_CIPHER_SPEC = 20,
@@ -137,8 +138,9 @@ GLOBAL bool record_find_last(struct __sk_buff *skb, struct connection *c, struct
 	w->found_seq = from + (part >> 32);
 	w->found_byte = 0;
 	repeat (RECORD_CIPHERTEXT_MAX) {
-		// Back to the start of a block: nearly always the first is the only one.
-		u32 length = min(w->found_seq - from, (w->found_seq - r->body - 1) % 32 + 1);
+		// Nearly always the last byte is the one.
+		u32 length = min(w->found_seq - from,
+				 w->found_seq == (u32)(from + (part >> 32)) ? 1 : PADDING_STRIDE);
 
 		if (!length)
 			break;

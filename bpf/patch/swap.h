@@ -7,7 +7,8 @@
 // A secret can be replaced while it is read. Then it is read again, this many times for a packet.
 #define SECRET_RETRIES 4
 
-// refuse leaves the match's placeholder as it is. It yields if the parser should try again instead.
+// refuse leaves the match's placeholder as it is. It gives STEP_AGAIN if the parser should try
+// again instead.
 GLOBAL int refuse(struct connection *c, struct work *w, u32 reason)
 {
 	if (!c || !w || reason == REASON_NONE)
@@ -168,7 +169,7 @@ INLINE enum step scan_content(struct connection *c, struct work *w)
 		   : STEP_ON;
 }
 
-// skip_content leaves the rest of the content, and the padding after it, unread.
+// skip_content leaves the rest of the content unread.
 INLINE enum step skip_content(struct connection *c)
 {
 	c->plaintext.skip = c->plaintext.left;

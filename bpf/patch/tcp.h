@@ -3,7 +3,7 @@
 
 #include <linux/if_packet.h>
 
-#include "lock.h"
+#include "delete.h"
 #include "reset.h"
 #include "tls.h"
 
@@ -86,7 +86,6 @@ INLINE void stream_begin(struct connection *c, u32 seq)
 	c->tls.first_key = keys_added(c);
 	c->plaintext.left = UNFRAMED;
 	c->stage = STAGE_HELLO;
-	bpf_map_update_elem(&syns, &(struct syn_key){c->key.pod, seq}, &c->key, BPF_ANY);
 }
 
 // segment_doubt gives the reason why a segment cannot be patched safely, or 0.
@@ -127,14 +126,15 @@ INLINE enum outcome segment_consume(struct __sk_buff *skb, struct connection *c,
 	struct stream *s = &c->stream;
 	u32 cursor = s->cursor;
 
-	kept_free(c, earlier(ONCE(s->acked), tls_needed_from(c)));
-	if (s->first_page != s->last_page && pages_exhausted(c)) {
-		// Acknowledgements will free pages, unless there is nothing to acknowledge.
-		if (ONCE(s->acked) == s->released)
-			return give_up(c, REASON_PAGES_FULL, true);
+	s64 pages = s->first_page != s->last_page ? pages_used(c) : 0;
+
+	// Acknowledgements will free pages. With nothing to acknowledge, a record may be finished.
+	if (pages >= POD_PAGES_MAX && ONCE(s->acked) != s->released) {
 		pod_count(c->key.pod, REASON_PAGES_FULL);
 		return OUTCOME_DROP;
 	}
+	if (pages >= 2 * POD_PAGES_MAX)
+		return give_up(c, REASON_PAGES_FULL, true);
 
 	s->seen = w->segment.end;
 	s->has_gap = false;
@@ -209,7 +209,14 @@ INLINE enum outcome segment_follow(struct __sk_buff *skb, struct connection *c, 
 	return outcome;
 }
 
-// segment_handle is called with the connection locked, for a segment that has data, SYN or FIN.
+// segment_is_bare is true of a pure ACK, which always passes.
+INLINE bool segment_is_bare(const struct work *w)
+{
+	return w->segment.seq == w->segment.end && !w->packet.is_fragment && !w->tcp.syn &&
+	       !w->tcp.fin;
+}
+
+// segment_handle is called with the connection locked.
 INLINE enum outcome segment_handle(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
 	struct stream *s = &c->stream;
@@ -220,17 +227,18 @@ INLINE enum outcome segment_handle(struct __sk_buff *skb, struct connection *c, 
 			return OUTCOME_DROP;
 		stream_begin(c, segment->seq);
 	}
+	if (w->tcp.syn)
+		bpf_map_update_elem(&syns, &(struct syn_key){c->key.pod, segment->seq}, &c->key,
+				    BPF_ANY);
 	segment->fresh = s->seen;
 	segment->patched = false;
-	if (c->stage == STAGE_PASSING) {
-		// Once all that was kept is acknowledged, the connection is like any other.
-		s->released = later(s->released, segment->end);
-		kept_free(c, ONCE(s->acked));
-		if (!c->page.count)
-			s->patched = false;
-		if (!s->patched)
-			return OUTCOME_PASS;
-	}
+	kept_free(c, c->stage == STAGE_PASSING ? ONCE(s->acked)
+					       : earlier(ONCE(s->acked), tls_needed_from(c)));
+	// Once all that was kept is acknowledged, a connection that is passing is like any other.
+	if (c->stage == STAGE_PASSING && !c->page.count)
+		s->patched = false;
+	if (segment_is_bare(w) || (c->stage == STAGE_PASSING && !s->patched))
+		return OUTCOME_PASS;
 
 	u32 doubt = segment_doubt(skb, c, w);
 	enum outcome outcome = doubt			   ? give_up(c, doubt, !s->patched)
@@ -265,9 +273,10 @@ INLINE int tcp_segment(struct __sk_buff *skb, struct connection *c, struct work 
 {
 	enum outcome outcome = OUTCOME_RESET;
 
-	segment_wait(c, w->segment.seq);
+	if (!segment_is_bare(w))
+		segment_wait(c, w->segment.seq);
 	if (!connection_lock(c, &w->key))
-		return VERDICT_DROP;
+		return segment_is_bare(w) ? VERDICT_NEXT : VERDICT_DROP;
 	if (c->destination.generation != generation && c->stage < STAGE_PASSING) {
 		c->destination.generation = generation;
 		if (c->stage > STAGE_HELLO)
@@ -279,6 +288,8 @@ INLINE int tcp_segment(struct __sk_buff *skb, struct connection *c, struct work 
 	u32 server_expects = c->stream.released;
 
 	connection_unlock(c);
+	if (ONCE(c->closing))
+		connection_delete(&w->key);
 	work_wipe(w);
 	if (outcome == OUTCOME_RESET)
 		return reset(skb, w, server_expects);

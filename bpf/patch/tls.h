@@ -39,7 +39,7 @@ INLINE enum step tls_step(struct __sk_buff *skb, struct connection *c, struct wo
 INLINE enum step tls_advance(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
 	w->keystream.valid = false;
-	w->ahead.want = w->trial_budget = w->retries = 0;
+	w->ahead.want = w->trial_budget = w->page_visits = w->retries = 0;
 	repeat (1 << 20) {
 		enum step step = tls_step(skb, c, w);
 
@@ -61,5 +61,7 @@ INLINE u32 tls_needed_from(const struct connection *c)
 // tls_can_stop says whether the pod's own bytes may pass from here on.
 INLINE bool tls_can_stop(const struct connection *c)
 {
-	return !c->edit.length && !c->tls.changed && !plaintext_holds_value(c);
+	// What has been parsed but not kept could be resent as something else.
+	return !c->edit.length && !c->tls.changed && !plaintext_holds_value(c) &&
+	       !(c->stream.patched && c->plaintext.keep);
 }

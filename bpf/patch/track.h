@@ -1,10 +1,8 @@
-// A connection's entry lives exactly as long as its socket. Packets cannot tell that: a reset may
+// A connection's entry is made and deleted with its socket. Packets cannot tell when: a reset may
 // be ignored, and a socket may end without one.
 #pragma once
 
-#include "cut.h"
-#include "edit.h"
-#include "lock.h"
+#include "delete.h"
 #include "names/host.h"
 
 #define AF_INET6 10
@@ -32,31 +30,32 @@ INLINE void socket_key(struct bpf_sock_ops *ops, struct connection_key *key)
 	}
 }
 
-GLOBAL int connection_delete(struct connection_key *key)
+// connection_make_way is for a connect with the addresses and ports of an entry. Sockets that are
+// bound to different devices can share those, so the entry's own may be alive. If the server has
+// had a value from it, it must not pass unread, and both sockets are reset.
+INLINE bool connection_make_way(struct connection_key *key)
 {
-	struct connection *c = key ? bpf_map_lookup_elem(&connections, key) : NULL;
+	struct connection *c = bpf_map_lookup_elem(&connections, key);
 
 	if (!c)
-		return 0;
-	// A holder that never lets go has been stopped by a fault of its CPU; the entry must go
-	// anyway.
-	repeat (16)
-		if (connection_lock(c, key))
-			break;
-	if (c->stream.patched || c->stage == STAGE_RESET)
-		bpf_map_update_elem(&closed, key, &(u8){}, BPF_ANY);
-	cut_settle(c, false);
-	edit_end(c);
-	kept_free_all(c);
-	// It stays locked, for whoever has already looked it up.
-	wipe(&c->stage, sizeof(*c) - offsetof(struct connection, stage),
-	     sizeof(*c) - offsetof(struct connection, stage));
+		return true;
+	if (!connection_lock(c, key))
+		return false;
+	if (!c->stream.patched && c->stage != STAGE_RESET)
+		c->closing = 1;
+	c->stage = STAGE_RESET;
+	connection_unlock(c);
+	return connection_delete(key);
+}
 
-	struct pod_state *state = bpf_map_lookup_elem(&pod_states, &key->pod);
+INLINE void connection_close(struct bpf_sock_ops *ops, struct connection_key *key)
+{
+	struct connection *c = bpf_map_lookup_elem(&connections, key);
 
-	if (!bpf_map_delete_elem(&connections, key) && state)
-		__sync_fetch_and_add(&state->connections, -1);
-	return 0;
+	if (!c || c->id != bpf_get_socket_cookie(ops))
+		return;
+	__sync_lock_test_and_set(&c->closing, 1);
+	connection_delete(key);
 }
 
 INLINE void connection_create(struct bpf_sock_ops *ops, struct connection_key *key)
@@ -64,9 +63,8 @@ INLINE void connection_create(struct bpf_sock_ops *ops, struct connection_key *k
 	struct pod_state *state = bpf_map_lookup_elem(&pod_states, &key->pod);
 	struct bpf_sock *sk = ops->sk;
 
-	if (!state || !sk)
+	if (!state || !sk || !connection_make_way(key))
 		return;
-	connection_delete(key);
 	if (bpf_map_lookup_elem(&closed, key))
 		bpf_map_delete_elem(&closed, key);
 
@@ -88,7 +86,7 @@ INLINE void connection_create(struct bpf_sock_ops *ops, struct connection_key *k
 	}
 	__sync_fetch_and_add(&state->connections, 1);
 	c->key = *key;
-	c->id = (u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32();
+	c->id = bpf_get_socket_cookie(ops);
 	c->opened = bpf_ktime_get_boot_ns();
 	if (host)
 		copy(&c->destination.name, host, NAME_SIZE, NAME_SIZE);
@@ -110,6 +108,6 @@ int track(struct bpf_sock_ops *ops)
 	if (op == BPF_SOCK_OPS_TCP_CONNECT_CB)
 		connection_create(ops, &key);
 	else
-		connection_delete(&key);
+		connection_close(ops, &key);
 	return 1;
 }

@@ -109,6 +109,7 @@ struct work {
 	struct mac mac;
 	struct key candidate;
 	u32 trial_budget;
+	u32 page_visits;
 	struct padded_name name;
 	struct header_name header;
 	u8 header_slack[HEADER_NAME_SIZE];

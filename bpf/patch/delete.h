@@ -1,0 +1,35 @@
+// Deleting a connection's entry, with all that is charged to it.
+#pragma once
+
+#include "cut.h"
+#include "edit.h"
+#include "lock.h"
+
+#define CONNECTION_WIPED (sizeof(struct connection) - offsetof(struct connection, stage))
+
+// connection_delete deletes an entry that is closing. It fails while another CPU holds the lock,
+// and that one calls it again when it lets go.
+GLOBAL bool connection_delete(struct connection_key *key)
+{
+	struct connection *c = key ? bpf_map_lookup_elem(&connections, key) : NULL;
+
+	if (!c || !connection_lock(c, key))
+		return false;
+	if (!c->closing) {
+		connection_unlock(c);
+		return false;
+	}
+	if (c->stream.patched || c->stage == STAGE_RESET)
+		bpf_map_update_elem(&closed, key, &(u8){}, BPF_ANY);
+	cut_settle(c, false);
+	edit_end(c);
+	kept_free_all(c);
+	// It stays locked, for whoever has already looked it up.
+	wipe(&c->stage, CONNECTION_WIPED, CONNECTION_WIPED);
+
+	struct pod_state *state = bpf_map_lookup_elem(&pod_states, &key->pod);
+
+	if (!bpf_map_delete_elem(&connections, key) && state)
+		__sync_fetch_and_add(&state->connections, -1);
+	return true;
+}
