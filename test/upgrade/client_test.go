@@ -1,8 +1,10 @@
 package upgrade
 
 import (
+	"bufio"
 	"context"
 	"crypto/sha256"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -39,7 +41,7 @@ func runClient(args []string) error {
 	uploaded := sha256.New()
 
 	var load sync.WaitGroup
-	load.Go(func() { c.repeat(transport(false), keepAlive, func(int) string { return c.host }) })
+	load.Go(func() { c.repeat(&oneConnection{}, keepAlive, func(int) string { return c.host }) })
 	load.Go(func() { c.repeat(transport(true), http2, func(int) string { return c.host }) })
 	load.Go(func() {
 		once := transport(false)
@@ -47,7 +49,7 @@ func runClient(args []string) error {
 		c.repeat(once, fresh, func(round int) string { return fmt.Sprintf("n%d.%s", round%freshNames, c.host) })
 	})
 	load.Go(func() {
-		reused := transport(false)
+		reused := &oneConnection{}
 		c.post(reused, c.host, upload, io.TeeReader(endless{stop, rand.NewChaCha8([32]byte{})}, uploaded))
 		c.post(reused, c.host, upload, nil)
 	})
@@ -65,21 +67,41 @@ func transport(http2 bool) *http.Transport {
 	return &http.Transport{Protocols: &protocols, MaxConnsPerHost: 1}
 }
 
-func (c client) repeat(t *http.Transport, path string, host func(round int) string) {
+// oneConnection speaks HTTP/1.1 and never dials twice. An http.Transport replaces a connection
+// without a word, and on a busy machine even a sound one.
+type oneConnection struct {
+	conn    *tls.Conn
+	replies *bufio.Reader
+}
+
+func (o *oneConnection) RoundTrip(request *http.Request) (_ *http.Response, err error) {
+	if o.conn == nil {
+		if o.conn, err = tls.Dial("tcp", request.Host+":443", nil); err != nil {
+			return nil, err
+		}
+		o.replies = bufio.NewReader(o.conn)
+	}
+	if err := request.Write(o.conn); err != nil {
+		return nil, err
+	}
+	return http.ReadResponse(o.replies, request)
+}
+
+func (c client) repeat(t http.RoundTripper, path string, host func(round int) string) {
 	for round := 0; c.stop.Err() == nil; round++ {
 		c.post(t, host(round), path, nil)
 		time.Sleep(time.Millisecond)
 	}
 }
 
-func (c client) post(t *http.Transport, host, path string, body io.Reader) {
+func (c client) post(t http.RoundTripper, host, path string, body io.Reader) {
 	if err := c.roundTrip(t, "https://"+host+path, body); err != nil {
 		fmt.Fprintln(os.Stderr, host+path, "failed:", err)
 	}
 }
 
 // A POST, since net/http repeats a GET whose connection broke.
-func (c client) roundTrip(t *http.Transport, url string, body io.Reader) error {
+func (c client) roundTrip(t http.RoundTripper, url string, body io.Reader) error {
 	request, err := http.NewRequest(http.MethodPost, url, body)
 	if err != nil {
 		return err

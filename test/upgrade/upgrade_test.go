@@ -59,18 +59,23 @@ func TestKillsUnderLoad(t *testing.T) {
 	l, halfWay := n.startLoad(t), 0
 	for round := range *rounds {
 		before := n.manifest(t)
-		number := 1 + random.IntN(2)
-		if round%2 == 0 {
-			agent = n.startAgent(t, number)
-			time.Sleep(time.Duration(random.Float64() * 1.5 * float64(startTime)))
-		} else {
-			// A start is mostly the verifier, so every other kill is aimed at the short part after it.
+		within := func(longest time.Duration) { time.Sleep(time.Duration(random.Int64N(int64(longest)))) }
+		// A start is mostly the verifier, so most kills are aimed at what comes after it.
+		switch round % 4 {
+		case 0, 2: // among the link swaps
 			agent = n.startAgent(t, 2-(before.Layout-maps.LayoutVersion))
 			n.awaitNewManifest(t, before)
-			time.Sleep(time.Duration(random.Float64() * float64(2*time.Millisecond)))
+			within(2 * time.Millisecond)
+		case 1: // anywhere in a start
+			agent = n.startAgent(t, 1+random.IntN(2))
+			within(startTime)
+		case 3: // among the Syncs
+			agent = n.startAgent(t, 1+random.IntN(2))
+			agent.expect(t, "upgraded", "adopted")
+			within(20 * time.Millisecond)
 		}
 		agent.kill(t)
-		if n.manifest(t).Upgrading {
+		if after := n.manifest(t); after.Upgrading && after != before {
 			halfWay++
 		}
 		l.flows(t)
@@ -78,7 +83,7 @@ func TestKillsUnderLoad(t *testing.T) {
 	n.startAgent(t, 2).expect(t, "upgraded", "adopted")
 	l.wantRelease(t, 2)
 	l.finish(t)
-	t.Logf("after %d of %d kills an upgrade stood half done", halfWay, *rounds)
+	t.Logf("%d of %d kills cut an upgrade short", halfWay, *rounds)
 }
 
 func (n node) manifest(t *testing.T) maps.Manifest {
