@@ -1,11 +1,15 @@
 version: "2"
 run:
-  build-tags: [cluster, compat, bench]
+  build-tags: [cluster, compat, bench, dist, kernels]
   allow-serial-runners: true
 linters:
   default: standard
-  enable: [misspell, revive]
+  enable: [forbidigo, misspell, revive]
   settings:
+    forbidigo:
+      forbid:
+        - pattern: \.Skip(f|Now)?$
+          msg: A skipped test is a failure. Put a longer suite behind a build tag.
     revive:
       rules:
         - name: exported

@@ -2,7 +2,7 @@ PREFIX ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X getkloak.io/kloak/cli.Version=$(VERSION)'
 
-.PHONY: build bin/kloakctl bin/kloakd install demo test test-cluster test-compat bench lint generate check-generated dist clean
+.PHONY: build bin/kloakctl bin/kloakd install demo test test-cluster test-compat test-dist test-kernels bench lint generate check-generated image dist clean
 
 build: bin/kloakctl bin/kloakd
 
@@ -15,7 +15,7 @@ install: build
 demo: bin/kloakctl
 	@scripts/as-root.sh bin/kloakctl demo
 
-test test-cluster test-compat bench lint:
+test test-cluster test-compat test-dist test-kernels bench lint:
 	scripts/$@.sh
 
 generate:
@@ -26,6 +26,9 @@ check-generated: generate
 	@changed=$$(git status --porcelain); [ -z "$$changed" ] || { \
 		echo "These differ from the last commit after 'make generate'. Commit them:"; \
 		echo "$$changed"; exit 1; }
+
+image:
+	go run ./scripts/image -version $(VERSION) -o dist/kloak-image.tar
 
 dist:
 	VERSION=$(VERSION) scripts/dist.sh

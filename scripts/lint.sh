@@ -14,5 +14,5 @@ fi
 
 git ls-files -z '*.c' '*.h' | xargs -0 clang-format-19 --dry-run --Werror
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
-go vet -tags cluster,compat,bench "$@"
+go vet -tags cluster,compat,bench,dist,kernels "$@"
 "$tools/golangci-lint" run "$@"
