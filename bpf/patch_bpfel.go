@@ -161,15 +161,13 @@ type PatchConnection struct {
 		Reserved      [6]uint8
 	}
 	Edit struct {
-		_        structs.HostLayout
-		Start    uint64
-		Tag      uint64
-		Expected uint64
-		Checksum uint64
-		Length   uint32
-		Known    uint32
-		Done     uint32
-		Saved    uint32
+		_      structs.HostLayout
+		Start  uint64
+		Tag    uint64
+		Length uint32
+		Known  uint32
+		Done   uint32
+		Saved  uint32
 	}
 	Cut struct {
 		_        structs.HostLayout

@@ -13,12 +13,14 @@
 // may_be_control says whether a record of that size starts as a KeyUpdate or an alert does.
 INLINE bool may_be_control(const u8 *start, u32 length, u32 size)
 {
-	const u64 key_update_header = KEY_UPDATE | 1 << 24;
+	// The message, whose last byte is 0 or 1, and its content type.
+	const u64 key_update = KEY_UPDATE | 1 << 24 | (u64)HANDSHAKE << 40;
+	u64 difference = (load64(start) ^ key_update) & ~(1ULL << 32);
 
 	if (size == ALERT_SIZE)
 		return start[0] == 1 || start[0] == 2;
 	return size >= KEY_UPDATE_SIZE &&
-	       !((load64(start) ^ key_update_header) << (64 - 8 * min(length, 4)));
+	       !(difference << (64 - 8 * min(length, KEY_UPDATE_SIZE + 1)));
 }
 
 // ahead_sure_length gives how many of the decrypted bytes, in a record whose end has not been seen,

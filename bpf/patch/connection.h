@@ -144,12 +144,10 @@ struct destination {
 
 // Plaintext that is being overwritten. Its new bytes are in the work area, or in the edits map.
 struct edit {
-	u64 start;    // position in the plaintext
-	u64 tag;      // of a placeholder in it
-	u64 expected; // checksum of the bytes from `known` on, which had not been seen
-	u64 checksum;
+	u64 start;  // position in the plaintext
+	u64 tag;    // of a placeholder in it
 	u32 length; // 0 when there is no edit
-	u32 known;
+	u32 known;  // bytes that had been seen; the rest are expected
 	u32 done;
 	u32 saved;
 };

@@ -1,52 +1,53 @@
 // Carrying out an edit: overwriting plaintext as the cursor passes it.
 //
-// The server reads the edit's bytes whatever the pod sends in their place. If what it sends is not
-// the placeholder that was expected, the connection is reset before the edit is complete.
+// An edit may begin before all of its placeholder has been seen. At the first byte that is not the
+// one expected, the connection is reset, so the server never has the rest of the value.
 #pragma once
 
 #include "seal.h"
 
-// An edit counts as this many pages against its pod's quota.
-#define EDIT_PAGES 16
+// A saved edit counts as this many pages against its pod's quota.
+#define EDIT_PAGES 32
+
+enum edit_part {
+	EDIT_BYTES = 0,
+	EDIT_EXPECTED = 1,
+};
 
 // The edits that go on in a later packet.
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, PAGES_MAX / EDIT_PAGES);
+	__uint(max_entries, 2 * PAGES_MAX / EDIT_PAGES);
 	__type(key, struct page_key);
 	__type(value, struct edit_bytes);
 	PINNED;
 } edits SEC(".maps");
 
-INLINE struct page_key edit_key(const struct connection *c)
-{
-	return (struct page_key){c->key.pod, c->id};
-}
+#define edit_key(c, part) (&(struct page_key){(c)->key.pod, (c)->id, part})
 
-INLINE bool edit_save(struct connection *c, struct work *w)
+GLOBAL bool edit_save(struct connection *c, struct work *w)
 {
-	struct page_key key = edit_key(c);
-
-	if (!c->edit.length || c->edit.saved)
+	if (!c || !w || !c->edit.length || c->edit.saved)
 		return true;
-	if (!insert(&edits, &key, &w->edit))
-		return false;
 	pages_charge(c, EDIT_PAGES);
 	c->edit.saved = true;
-	return true;
+	return pages_used(c) < 2 * POD_PAGES_MAX &&
+	       insert(&edits, edit_key(c, EDIT_BYTES), &w->edit) &&
+	       insert(&edits, edit_key(c, EDIT_EXPECTED), &w->expected);
 }
 
-INLINE bool edit_restore(struct connection *c, struct work *w)
+GLOBAL bool edit_restore(struct connection *c, struct work *w)
 {
-	if (!c->edit.length)
+	if (!c || !w || !c->edit.length)
 		return true;
 
-	struct page_key key = edit_key(c);
-	struct edit_bytes *saved = bpf_map_lookup_elem(&edits, &key);
+	struct edit_bytes *bytes = bpf_map_lookup_elem(&edits, edit_key(c, EDIT_BYTES));
+	struct edit_bytes *expected = bpf_map_lookup_elem(&edits, edit_key(c, EDIT_EXPECTED));
 
 	soil(w, c->edit.length);
-	return saved && !copy(&w->edit, saved, c->edit.length, TEXT_MAX);
+	return bytes && expected && !copy(&w->edit, bytes, c->edit.length, TEXT_MAX) &&
+	       !copy(&w->expected, expected, c->edit.length - c->edit.known, TEXT_MAX);
 }
 
 GLOBAL int edit_end(struct connection *c)
@@ -54,12 +55,12 @@ GLOBAL int edit_end(struct connection *c)
 	if (!c)
 		return 0;
 	if (c->edit.saved) {
-		struct page_key key = edit_key(c);
-		struct edit_bytes *saved = bpf_map_lookup_elem(&edits, &key);
+		struct edit_bytes *bytes = bpf_map_lookup_elem(&edits, edit_key(c, EDIT_BYTES));
 
-		if (saved)
-			wipe(saved, c->edit.length, TEXT_MAX);
-		bpf_map_delete_elem(&edits, &key);
+		if (bytes)
+			wipe(bytes, c->edit.length, TEXT_MAX);
+		bpf_map_delete_elem(&edits, edit_key(c, EDIT_BYTES));
+		bpf_map_delete_elem(&edits, edit_key(c, EDIT_EXPECTED));
 		pages_charge(c, -EDIT_PAGES);
 	}
 	c->edit = (struct edit){};
@@ -82,8 +83,11 @@ GLOBAL int edit_apply(struct __sk_buff *skb, struct connection *c, struct work *
 
 	if (!record_decrypt(skb, c, w, &c->tls.record, range(seq, length)))
 		return STEP_FAIL;
-	for_range (i, edit->known > edit->done ? edit->known - edit->done : 0, length)
-		edit->checksum = checksum_add(edit->checksum, *run_at(&w->clear, i));
+
+	u32 known = edit->known > edit->done ? edit->known - edit->done : 0;
+
+	if (!text_equal(&w->expected, edit->done + known - edit->known, &w->clear, known, length))
+		return fail(w, REASON_PLACEHOLDER_ALTERED);
 
 	// The change lies in its run as it does in the record's blocks, with zeros around it.
 	__builtin_memset(&w->change, 0, sizeof(struct block));
@@ -101,10 +105,7 @@ GLOBAL int edit_apply(struct __sk_buff *skb, struct connection *c, struct work *
 		return STEP_FAIL;
 
 	edit->done += length;
-	if (edit->done < edit->length)
-		return STEP_ON;
-	if (edit->checksum != edit->expected)
-		return fail(w, REASON_PLACEHOLDER_ALTERED);
-	edit_end(c);
+	if (edit->done == edit->length)
+		edit_end(c);
 	return STEP_ON;
 }

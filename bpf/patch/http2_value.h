@@ -122,6 +122,8 @@ INLINE enum step http2_swap_value(struct connection *c, struct work *w)
 	w->plain_length = hpack_decode(w, &w->plain);
 	if (w->plain_length > TEXT_MAX)
 		return STEP_ON;
+	if (step == STEP_HOLD && !swap_ready(c))
+		return STEP_YIELD;
 	if (step == STEP_HOLD && http2_predict(c, w) != STEP_ON)
 		return STEP_HOLD;
 

@@ -43,7 +43,7 @@ GLOBAL int swap_count(struct connection *c, u64 tag, u64 secret)
 // swap_expect notes what the content is expected to go on with, after the bytes that were gathered.
 INLINE void swap_expect(struct work *w, u32 known, u32 length)
 {
-	text_checksum(&w->field, known, length, &w->expected);
+	text_copy(&w->expected, 0, &w->field, known, length - known);
 }
 
 // swap_begin has the first bytes of the field buffer written over the content at the parser's
@@ -80,8 +80,6 @@ GLOBAL u32 swap_begin(struct connection *c, struct work *w, u32 length)
 	    .length = size,
 	    .known = min(size, a->have - a->at),
 	    .tag = w->swaps[0].tag,
-	    .expected = size > a->have - a->at ? w->expected : CHECKSUM_START,
-	    .checksum = CHECKSUM_START,
 	};
 	for_range (i, 0, w->swap_count) {
 		struct match *swap = &w->swaps[masked(i, FIELD_SWAPS_MAX - 1)];

@@ -144,22 +144,19 @@ GLOBAL u32 text_skip_blanks(struct text *text, u32 from, u32 to)
 	return to;
 }
 
-// checksum_add is a step of FNV-1a. It tells accidents apart, and defends against nobody.
-INLINE u64 checksum_add(u64 sum, u8 byte)
-{
-	return (sum ^ byte) * 0x100000001b3;
-}
-
-#define CHECKSUM_START 0xcbf29ce484222325
-
-GLOBAL int text_checksum(struct text *text, u32 from, u32 to, u64 *sum)
+// text_equal compares up to RUN_MAX bytes.
+GLOBAL bool text_equal(struct text *text, u32 at, struct run *run, u32 from, u32 to)
 {
 	u32 i;
 
-	if (!text || !sum)
-		return 0;
-	*sum = CHECKSUM_START;
-	for_range (i, from, to)
-		*sum = checksum_add(*sum, *text_at(text, i));
-	return 0;
+	if (!text || !run || from >= to)
+		return true;
+	for_range (i, 0, (to - from + 7) / 8) {
+		u64 difference =
+		    load64(text_at(text, at + 8 * i)) ^ load64(run_at(run, from + 8 * i));
+
+		if (difference << (64 - 8 * min(to - from - 8 * i, 8)))
+			return false;
+	}
+	return true;
 }

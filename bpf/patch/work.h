@@ -124,7 +124,7 @@ struct work {
 	struct hpack_string string;
 	struct hpack_string value;
 	u32 span; // of the content that is rewritten for a value
-	u64 expected;
+
 	u32 retries;
 	u32 plain_length;
 	u32 soiled; // how far values have been written into the buffers below
@@ -135,6 +135,8 @@ struct work {
 	struct text plain; // a header's value, decoded
 	struct text spare;
 	struct text edit;
+	struct text
+	    expected; // what the pod should send for the part of the edit that had not been seen
 };
 
 // An entry for each CPU, set at load time: a per-CPU map's values cannot be this large. tcx

@@ -15,7 +15,7 @@ if [ ! -e /moved ]; then
 	exec busybox switch_root /new /init
 fi
 
-busybox --install -s /bin
+/bin/busybox --install -s /bin
 mkdir -p /proc /sys /dev /run /tmp /etc
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys

@@ -106,6 +106,9 @@ func TestServerReadsWhatThePolicyAllows(t *testing.T) {
 			secrets = drawSecrets(newDice(^(seed / batch)))
 			k.bind(t, secrets)
 		}
+		if seed%(100*batch) == 0 {
+			clear(handshakes)
+		}
 		if !attempt(t, seed, func(t testing.TB) { converse(t, k, secrets, seed, &total) }) {
 			failures++
 		}

@@ -17,6 +17,7 @@ import (
 	"io"
 	"math/big"
 	"net"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -84,7 +85,22 @@ type session struct {
 	number    uint64
 }
 
+var handshakes = map[sessionOptions]*session{}
+
+// newSession copies the state after an earlier handshake, since making one costs more than the
+// rest of a conversation.
 func newSession(t testing.TB, options sessionOptions) *session {
+	if handshakes[options] == nil {
+		handshakes[options] = shakeHands(t, options)
+	}
+	s := *handshakes[options]
+	server := reflect.New(reflect.TypeFor[tls.Conn]())
+	server.Elem().Set(reflect.ValueOf(s.server).Elem())
+	s.server, s.keys = server.Interface().(*tls.Conn), slices.Clone(s.keys)
+	return &s
+}
+
+func shakeHands(t testing.TB, options sessionOptions) *session {
 	clientEnd, serverEnd := net.Pipe()
 	clientTap, serverTap := &tap{Conn: clientEnd}, &tap{Conn: serverEnd}
 	var keyLog strings.Builder
