@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/cilium/ebpf"
 
@@ -56,6 +57,16 @@ func TestLeavesNothingBehind(t *testing.T) {
 				})
 			}
 		})
+	}
+}
+
+func TestCgroupOfAKilledJanitorGoesWithALaterRun(t *testing.T) {
+	t.Parallel()
+	abandoned, yesterday := testnet.Cgroup+"/kloak-run-0-KILLED", time.Now().Add(-24*time.Hour)
+	testnet.Must(t, errors.Join(os.Mkdir(abandoned, 0o755), os.Chtimes(abandoned, yesterday, yesterday)))
+	succeed(t, run(t, anySecret, "true"))
+	if _, err := os.Stat(abandoned); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("%s is still there: %v", abandoned, err)
 	}
 }
 

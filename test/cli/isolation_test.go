@@ -103,6 +103,19 @@ func TestValueIsNowhereInTheSandbox(t *testing.T) {
 	}
 }
 
+func TestSecretsOnStandardInputCannotBeReadAgain(t *testing.T) {
+	t.Parallel()
+	secrets := "secrets: [{name: TOKEN, hosts: api.example.test, value: " + value + "}]"
+	file, err := os.Open(write(t, workDir(t), "secrets.yaml", secrets))
+	testnet.Must(t, err)
+	defer file.Close()
+	for _, input := range []io.Reader{file, strings.NewReader(secrets)} {
+		cmd := run(t, "--secrets /dev/stdin", "sh", "-c", "echo ${#TOKEN}; cat - /dev/stdin")
+		cmd.Stdin = input
+		want(t, "output", succeed(t, cmd), "38\n")
+	}
+}
+
 func TestRunsAsTheUserWhoCalledSudo(t *testing.T) {
 	t.Parallel()
 	cmd := run(t, anySecret, "sh", "-c", `echo $(id -u) $(id -G) $USER $HOME; grep ^Cap /proc/self/status | cut -f2 | uniq; ./id -u`)
