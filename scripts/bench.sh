@@ -1,8 +1,14 @@
 #!/usr/bin/env bash
 # Runs the benchmark as root, prints its tables and writes bin/bench.json.
 # Usage: bench.sh [-quick] [part...]
+#        bench.sh -publish    also puts the figures and the chart into docs/performance.md
 set -euo pipefail
 cd "$(dirname "$0")/.."
+
+if [ "$*" = -publish ]; then
+	scripts/bench.sh
+	exec go run ./test/bench/publish bin/bench.json docs/performance.md
+fi
 
 packages=(gcc haproxy iproute2 libc6-dev libssl-dev)
 # Any build of nginx will do, and Debian's would conflict with some.

@@ -17,7 +17,7 @@ const (
 // transfer records a table of throughputs, and returns Kloak's over direct's in each round.
 func transfer(t *testing.T, key, title string, w work, routes ...route) []float64 {
 	w.client = tool(t, "go")
-	all := measure(t, plan{rounds: 7, turns: 1, batch: 1, countedRounds: 1}, w, routes...)
+	all := measure(t, plan{rounds: 9, turns: 1, batch: 1, countedRounds: 1, sidecarRounds: 3}, w, routes...)
 	throughput := view{"MB/s", func(microseconds float64) float64 { return float64(w.size) / microseconds }, 1}
 	throughput.record(key, fmt.Sprintf("%s, %d MiB", title, w.size/mib), all)
 	return pairwise(all[0].medians(), all[1].medians(), over)

@@ -4,6 +4,7 @@ package bench
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"os/exec"
@@ -26,7 +27,8 @@ type client struct {
 	said   testnet.Buffer
 }
 
-func (r route) start(t *testing.T, w work) *client {
+// launch starts a client, and does not wait for its connections.
+func (r route) launch(t *testing.T, w work) *client {
 	t.Helper()
 	c := &client{route: r, cmd: r.command(w)}
 	c.cmd.Stderr = &c.said
@@ -36,7 +38,13 @@ func (r route) start(t *testing.T, w work) *client {
 	lines, err := c.cmd.StdoutPipe()
 	testnet.Must(t, err)
 	c.lines = bufio.NewReader(lines)
-	testnet.Must(t, c.cmd.Start())
+	testnet.Must(t, r.pod.Do(c.cmd.Start))
+	return c
+}
+
+func (r route) start(t *testing.T, w work) *client {
+	t.Helper()
+	c := r.launch(t, w)
 	c.do(t, 0)
 	if r.started != nil {
 		r.started(t, c.cmd.Process.Pid)
@@ -78,8 +86,4 @@ func (c *client) cpu(t *testing.T) (total float64) {
 	return total
 }
 
-func (c *client) stop(t *testing.T) {
-	t.Helper()
-	testnet.Must(t, c.counts.Close())
-	testnet.Must(t, c.cmd.Wait())
-}
+func (c *client) stop() error { return errors.Join(c.counts.Close(), c.cmd.Wait()) }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -35,6 +36,7 @@ type part struct {
 }
 
 var parts = []part{
+	{"memory", idleMemory},
 	{"keepalive_h1", func(t *testing.T) { keepAlive(t, "h1", "HTTP/1.1") }},
 	{"keepalive_h2", func(t *testing.T) { keepAlive(t, "h2", "HTTP/2") }},
 	{"uprobe", emptyUprobe},
@@ -45,9 +47,11 @@ var parts = []part{
 	{"download", download},
 	{"in_body", uploadInBody},
 	{"chacha20", uploadChaCha20},
+	{"adopt", adopt},
+	{"scale", scale},
 }
 
-func TestMain(m *testing.M) { testnet.Main(m, chooseCPUs) }
+func TestMain(m *testing.M) { testnet.Main(m, chooseCPUs, raiseFileLimit) }
 
 // TestBench runs the parts that the arguments name, or all. A missed target is reported, and is no
 // failure.
@@ -69,8 +73,10 @@ func TestBench(t *testing.T) {
 	shared = install(t, "shared")
 	for _, p := range parts {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), p.name) {
-			fmt.Fprintln(os.Stderr, "Measuring", p.name)
+			fmt.Fprintf(os.Stderr, "Measuring %s", p.name)
+			start := time.Now()
 			t.Run(p.name, p.run)
+			fmt.Fprintf(os.Stderr, " (%.0f s)\n", time.Since(start).Seconds())
 		}
 	}
 	results.Complete = flag.NArg() == 0 && !t.Failed()
@@ -96,6 +102,17 @@ func chooseCPUs() error {
 	}
 	podCPU, serverCPU = cpus[0], cpus[1]
 	return nil
+}
+
+// raiseFileLimit lets the server, which inherits it, hold the connections of `scale`.
+func raiseFileLimit() error {
+	var limit unix.Rlimit
+	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
+		return err
+	}
+	limit.Cur = max(limit.Cur, 16384)
+	limit.Max = max(limit.Max, limit.Cur)
+	return unix.Setrlimit(unix.RLIMIT_NOFILE, &limit)
 }
 
 // sized picks a figure for a full run or a quick one.

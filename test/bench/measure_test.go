@@ -20,6 +20,7 @@ type plan struct {
 	rounds, turns, batch int
 	warmUp               int // not timed, at the start of a round
 	countedRounds        int // further rounds, with the kernel counting BPF run time
+	sidecarRounds        int // if not 0, the rounds after these have only the first two routes
 }
 
 func (p plan) sized() plan {
@@ -40,7 +41,7 @@ type series struct {
 	timed, counted []round
 }
 
-// measure returns a series for each route. The first is direct, and is shown to need the real value.
+// measure returns a series for each route. A first route without Kloak is shown to need the value.
 func measure(t *testing.T, p plan, w work, routes ...route) []series {
 	t.Helper()
 	if w.kind != "empty-write" && routes[0].node == nil {
@@ -50,8 +51,12 @@ func measure(t *testing.T, p plan, w work, routes ...route) []series {
 	}
 	p = p.sized()
 	all := make([]series, len(routes))
-	for range p.rounds {
-		for i, r := range runRound(t, p, w, routes) {
+	for number := range p.rounds {
+		running := routes
+		if p.sidecarRounds > 0 && number >= p.sidecarRounds {
+			running = routes[:2]
+		}
+		for i, r := range runRound(t, p, w, running) {
 			all[i].route, all[i].timed = routes[i].name, append(all[i].timed, r)
 		}
 	}
@@ -102,7 +107,7 @@ func runRound(t *testing.T, p plan, w work, routes []route) []round {
 	}
 	for i, c := range clients {
 		rounds[i].programs, rounds[i].bpf = programsSince(before[i], c.node.stats(t), count)
-		c.stop(t)
+		testnet.Must(t, c.stop())
 	}
 	return rounds
 }

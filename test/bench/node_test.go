@@ -29,6 +29,7 @@ type node struct {
 // shared serves one part after another, and is empty between them.
 var shared *node
 
+// install makes an installation that goes with the benchmark's own bpffs.
 func install(t *testing.T, name string) *node {
 	t.Helper()
 	n := &node{pinDir: filepath.Join(testnet.BPFFS, name)}
@@ -42,7 +43,6 @@ func install(t *testing.T, name string) *node {
 	}
 	n.Loader, err = loader.Install(loader.Options{PinDir: n.pinDir})
 	testnet.Must(t, err)
-	t.Cleanup(func() { testnet.Must(t, n.Uninstall()) })
 	testnet.Must(t, n.State().Sync(n.desired))
 	return n
 }
@@ -60,23 +60,21 @@ func newSecret(t *testing.T, name, text, host, in string) maps.Secret {
 }
 
 // want adds a pod and its secrets to the desired state.
-func (n *node) want(t *testing.T, pod *testnet.Pod, secrets ...maps.Secret) maps.Network {
-	t.Helper()
-	network, err := loader.FindNetwork(pod.Path())
-	testnet.Must(t, err)
-	entry := maps.Pod{Network: network, Name: "bench/" + pod.Name}
+func (n *node) want(network maps.Network, name string, secrets ...maps.Secret) {
+	entry := maps.Pod{Network: network, Name: "bench/" + name}
 	for _, secret := range secrets {
 		entry.Secrets = append(entry.Secrets, secret.Name)
 	}
 	n.desired.Pods, n.desired.Secrets = append(n.desired.Pods, entry), append(n.desired.Secrets, secrets...)
-	return network
 }
 
 // newPod makes a pod that is bound to a secret, and is watched for what it runs as an agent's are.
 func (n *node) newPod(t *testing.T, secret maps.Secret) *testnet.Pod {
 	t.Helper()
 	pod := testnet.NewPod(t)
-	network := n.want(t, pod, secret)
+	network, err := loader.FindNetwork(pod.Path())
+	testnet.Must(t, err)
+	n.want(network, pod.Name, secret)
 	t.Cleanup(func() {
 		if t.Failed() {
 			counters, err := n.State().Counters()

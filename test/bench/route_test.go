@@ -12,16 +12,23 @@ import (
 	"getkloak.io/kloak/test/testnet"
 )
 
+// pod is a [testnet.Pod] or a [barePod].
+type pod interface {
+	Command(name string, args ...string) *exec.Cmd
+	Do(func() error) error
+}
+
 // route is one way from a client to the API.
 type route struct {
 	name       string
-	pod        *testnet.Pod
+	pod        pod
 	to         *server // the API, or a sidecar
 	credential string  // what the client holds
 	node       *node   // nil without Kloak
 
 	program string // in place of the work's client
 	env     []string
+	floats  bool // the client may run on any CPU
 	started func(t *testing.T, pid int)
 }
 
@@ -56,7 +63,11 @@ func (r route) command(w work) *exec.Cmd {
 	if r.program != "" {
 		program = r.program
 	}
-	cmd := r.pod.Command("taskset", pinned(podCPU, program, w.kind, r.to.Name, strconv.Itoa(port), r.to.Cipher, strconv.Itoa(w.size))...)
+	args := []string{program, w.kind, r.to.Name, strconv.Itoa(port), r.to.Cipher, strconv.Itoa(w.size)}
+	if !r.floats {
+		args = pinned(podCPU, args...)
+	}
+	cmd := r.pod.Command(args[0], args[1:]...)
 	cmd.Env = append(append(cmd.Env, r.env...), "REQUEST="+w.head(r.to.Name, r.credential), "BODY_END="+r.credential)
 	return cmd
 }

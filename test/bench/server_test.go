@@ -54,7 +54,7 @@ func newValue() string { return dataplane.Token(40) }
 // startAPI starts the server of small requests.
 func startAPI(t *testing.T) *server {
 	s := newServer(t, testnet.NewHost(t), newValue())
-	s.start(t, testnet.Servers, exec.Command("taskset", pinned(serverCPU, s.nginx(t)...)...))
+	s.start(t, testnet.Servers, onServerCPU(s.nginx(t)...))
 	return s
 }
 
@@ -62,7 +62,7 @@ func startAPI(t *testing.T) *server {
 func startBulkAPI(t *testing.T, cipher string) *server {
 	s := newServer(t, testnet.NewHost(t), newValue())
 	s.Bulk, s.Cipher = true, cipher
-	cmd := exec.Command("taskset", pinned(serverCPU, tool(t, "server"), s.Address.String(), s.CertFile, s.KeyFile, cipher)...)
+	cmd := onServerCPU(tool(t, "server"), s.Address.String(), s.CertFile, s.KeyFile, cipher)
 	cmd.Env = []string{"VALUE=" + s.Value}
 	s.start(t, testnet.Servers, cmd)
 	return s
@@ -76,7 +76,7 @@ func startSidecar(t *testing.T, pod *testnet.Pod, api *server, command func(*ser
 	// Beside the client it is quickest to wake, but for bulk it needs whichever CPU is free.
 	args := command(s, t)
 	if !api.Bulk {
-		args = append([]string{"taskset"}, pinned(podCPU, args...)...)
+		args = pinned(podCPU, args...)
 	}
 	s.start(t, pod.Namespace, pod.Command(args[0], args[1:]...))
 	return s
@@ -115,7 +115,12 @@ func (s *server) start(t *testing.T, ns testnet.Namespace, cmd *exec.Cmd) {
 	})
 }
 
-// pinned gives taskset's arguments for a command on one CPU.
+// pinned gives a command that runs on one CPU.
 func pinned(cpu int, command ...string) []string {
-	return append([]string{"-c", strconv.Itoa(cpu)}, command...)
+	return append([]string{"taskset", "-c", strconv.Itoa(cpu)}, command...)
+}
+
+func onServerCPU(command ...string) *exec.Cmd {
+	args := pinned(serverCPU, command...)
+	return exec.Command(args[0], args[1:]...)
 }

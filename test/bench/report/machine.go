@@ -19,10 +19,13 @@ type Machine struct {
 	OpenSSL string `json:"openssl"`
 	Nginx   string `json:"nginx"`
 	HAProxy string `json:"haproxy"`
+	// Load is the last minute's load average when the run began.
+	Load string `json:"load"`
 }
 
 func thisMachine() Machine {
 	cpus, _ := os.ReadFile("/proc/cpuinfo")
+	load, _ := os.ReadFile("/proc/loadavg")
 	const version = `(\d+\.\d+\.\d+)`
 	return Machine{
 		CPU:     find(`model name\s*: (.+)`, cpus),
@@ -33,6 +36,7 @@ func thisMachine() Machine {
 		OpenSSL: find("Running on OpenSSL version : OpenSSL "+version, outputOf("haproxy", "-vv")),
 		Nginx:   find(version, outputOf("nginx", "-v")),
 		HAProxy: find(version, outputOf("haproxy", "-v")),
+		Load:    find(`(\S+)`, load),
 	}
 }
 
@@ -54,6 +58,6 @@ func (m Machine) String() string {
 	if m.Virtual {
 		kind = "virtual CPUs"
 	}
-	return fmt.Sprintf("%d %s (%s), Linux %s, Go %s, OpenSSL %s, nginx %s, HAProxy %s.",
-		m.CPUs, kind, m.CPU, m.Kernel, m.Go, m.OpenSSL, m.Nginx, m.HAProxy)
+	return fmt.Sprintf("%d %s (%s), Linux %s, Go %s, OpenSSL %s, nginx %s, HAProxy %s; load average %s at the start.",
+		m.CPUs, kind, m.CPU, m.Kernel, m.Go, m.OpenSSL, m.Nginx, m.HAProxy, m.Load)
 }

@@ -29,6 +29,17 @@ func (r *Results) Text() string {
 	return text.String()
 }
 
+// Markdown gives each section that a document can take, by name.
+func (r *Results) Markdown() map[string]string {
+	return map[string]string{
+		"machine":  "Measured on " + r.Machine.String() + "\n",
+		"targets":  r.figures(r.Targets).markdown(),
+		"figures":  r.figures(r.Figures).markdown(),
+		"routes":   r.routes().markdown(),
+		"programs": r.programs().markdown(),
+	}
+}
+
 func (r *Results) figures(figures []Figure) grid {
 	g := grid{{"Key", "Measure", "Median", "Spread", "Target"}}
 	for _, f := range figures {
@@ -127,5 +138,16 @@ func (g grid) text() string {
 		fmt.Fprintln(columns, plain.Replace(strings.Join(cells, "\t")))
 	}
 	columns.Flush()
+	return text.String()
+}
+
+func (g grid) markdown() string {
+	var text strings.Builder
+	for i, cells := range g {
+		fmt.Fprintf(&text, "| %s |\n", strings.Join(cells, " | "))
+		if i == 0 {
+			fmt.Fprintf(&text, "%s|\n", strings.Repeat("|---", len(cells)))
+		}
+	}
 	return text.String()
 }
