@@ -167,7 +167,7 @@ func (h history) step(l link, passed time.Time, reached bool) Step {
 		step.OK, step.Cause, step.Fix = false, l.idleCause, l.idleFix
 	}
 	if l.name == linkLibrary && !step.OK {
-		details = append(details, h.unsupported()...)
+		details = append(details, h.probeNotes()...)
 	}
 	if l.counted != "" && l.progress == swapped && step.OK && len(h.notSent) > 0 {
 		details = append(details, "none yet of "+strings.Join(h.notSent, ", "))
@@ -184,11 +184,13 @@ func (h history) linkOf(reason state.Reason) string {
 	return linkOf(reason)
 }
 
-func (h history) unsupported() (notes []string) {
+func (h history) probeNotes() (notes []string) {
 	for _, file := range h.Probes {
 		for _, stack := range file.Stacks {
 			if !stack.Supported {
 				notes = append(notes, fmt.Sprintf("%s in %s is not supported: %s", stack.Name, file.Path, stack.Note))
+			} else if stack.Note != "" {
+				notes = append(notes, fmt.Sprintf("%s in %s: %s", stack.Name, file.Path, stack.Note))
 			}
 		}
 	}

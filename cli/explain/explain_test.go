@@ -68,10 +68,12 @@ func TestOnlyWhatIsWrongNowIsBroken(t *testing.T) {
 	}
 }
 
-func TestUnsupportedLibraryIsNamed(t *testing.T) {
+func TestLibrariesThatNeedSomethingAreNamed(t *testing.T) {
 	facts := after(t, "dns_learned connection_followed no_key")
-	facts.Probes = []probes.Probe{{Path: "/opt/libjvm.so", Stacks: []probes.Stack{{Name: "Java", Note: "use another provider"}}}}
-	if step := lastStep(facts); !strings.Contains(step.Detail, "Java in /opt/libjvm.so is not supported: use another provider") {
+	facts.Probes = []probes.Probe{{Path: "/app", Stacks: []probes.Stack{
+		{Name: "NSS", Note: "use another build"}, {Name: "Java", Supported: true, Note: "it needs the agent"},
+	}}}
+	if step := lastStep(facts); !strings.Contains(step.Detail, "NSS in /app is not supported: use another build; Java in /app: it needs the agent") {
 		t.Errorf("got %+v", step)
 	}
 }

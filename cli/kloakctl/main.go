@@ -66,7 +66,7 @@ func newApp() *cli.App {
 		Commands: []*cli.Command{
 			runCommand(), demoCommand(), doctorCommand(), statusCommand(), podsCommand(), secretsCommand(), hostsCommand(),
 			connsCommand(), probesCommand(), sandboxesCommand(), watchCommand(), explainCommand(), reasonsCommand(), inspectCommand(),
-			uninstallCommand(), completionCommand(), completeCommand(),
+			javaAgentCommand(), uninstallCommand(), completionCommand(), completeCommand(),
 		},
 		Action: func(c *cli.Context) error {
 			if !c.Args().Present() {

@@ -37,6 +37,7 @@ func runCommand() *cli.Command {
 			&cli.StringFlag{Name: "keep-prefix", Usage: "start the placeholder of each --secret with this public `PREFIX` of its value"},
 			&cli.StringFlag{Name: "user", Usage: "run the command as this `USER`: a name, or UID:GID", DefaultText: "the invoking user"},
 			&cli.StringSliceFlag{Name: "share", KeepSpace: true, Usage: "let the command have this `PATH` as the machine has it: a socket, a device or a directory"},
+			&cli.BoolFlag{Name: "java", Usage: "give each JVM the agent that its TLS needs, through JAVA_TOOL_OPTIONS"},
 			&cli.BoolFlag{Name: "no-virtual-ip", Usage: "leave DNS answers as they are, for a command that refuses reserved addresses"},
 			&cli.StringFlag{Name: "virtual-ip-range", Usage: "take virtual IPs from these `CIDRS`", DefaultText: fmt.Sprint(maps.DefaultVirtualIPRanges)},
 			&cli.BoolFlag{Name: "explain", Usage: "when the command ends, say on standard error why its secrets were or were not swapped"},
@@ -119,7 +120,10 @@ func runConfig(c *cli.Context) (config sandbox.Config, err error) {
 	if config.Machine, err = sandbox.ThisMachine(); err != nil {
 		return config, err
 	}
-	return config, declareSecrets(c, &config)
+	if err = declareSecrets(c, &config); err == nil && c.Bool("java") {
+		addJavaAgent(&config)
+	}
+	return config, err
 }
 
 // warnings is for the log of the probes. Its handler quotes control characters.

@@ -46,6 +46,8 @@ type Config struct {
 	Machine Machine
 	Log     *slog.Logger
 
+	RunFiles map[string][]byte // for the sandbox's own /run, by name
+
 	NoVirtualIP     bool
 	VirtualIPRanges []netip.Prefix
 }
@@ -128,7 +130,7 @@ func (s *Sandbox) build(ctx context.Context) error {
 }
 
 func (c Config) spec(replace map[string]string) (spec confine.Spec, files []*os.File, err error) {
-	spec = confine.Spec{User: c.User.Credential, Replace: replace}
+	spec = confine.Spec{User: c.User.Credential, Replace: replace, RunFiles: c.RunFiles}
 	var errs [5]error
 	spec.Dir, errs[0] = realPath(cmp.Or(c.Dir, "."))
 	spec.Hide, errs[1] = resolveHidden(c.Hide)

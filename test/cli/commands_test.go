@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"getkloak.io/kloak/loader"
+	"getkloak.io/kloak/loader/javaagent"
 	"getkloak.io/kloak/maps"
 	"getkloak.io/kloak/test/testnet"
 )
@@ -105,6 +106,16 @@ func TestInspect(t *testing.T) {
 	wantIn(t, stdout, "No known TLS")
 	_, stderr := finish(t, ctl(t, "inspect /etc/passwd"), 1)
 	wantIn(t, stderr, "not a 64-bit ELF")
+}
+
+func TestJavaAgent(t *testing.T) {
+	t.Parallel()
+	want(t, "java-agent prints the jar", succeed(t, ctl(t, "java-agent")) == string(javaagent.Jar), true)
+	cmd := run(t, anySecret+" --java --user nobody", "sh", "-c", `echo "$JAVA_TOOL_OPTIONS"; cat "${JAVA_TOOL_OPTIONS#*-javaagent:}"`)
+	cmd.Env = append(cmd.Env, "JAVA_TOOL_OPTIONS=-Xmx1g")
+	options, jar, _ := strings.Cut(succeed(t, cmd), "\n")
+	want(t, "options", options, "-Xmx1g -javaagent:/run/kloak.jar")
+	want(t, "the sandbox has the jar", jar == string(javaagent.Jar), true)
 }
 
 func TestDoctor(t *testing.T) {

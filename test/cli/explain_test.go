@@ -95,12 +95,9 @@ func TestExplainNamesEachWayOfFailing(t *testing.T) {
 			s.serve(testnet.ServerOptions{Port: 8443})
 			s.sh(curl + "$URL")
 		}, "policy", "wrong_port", "getkloak.io/port"},
-		"another Host": {sending(curl + "--http1.1 -H 'Host: other.test' $URL"), "policy", "wrong_host_header", "names in the request"},
-		"in the URL":   {sending("curl -s --http1.1 $URL?key=$KEY"), "place", "in_url", "add url"},
-		"in the body": {func(s *story) {
-			s.pod.Bind(s, s.secret, dataplane.NewSecret(s, dataplane.Spec{Hosts: s.server.Name, In: "body"}))
-			s.sh("curl -s -d key=$KEY $URL")
-		}, "place", "in_body", "add body"},
+		"another Host":   {sending(curl + "--http1.1 -H 'Host: other.test' $URL"), "policy", "wrong_host_header", "names in the request"},
+		"in the URL":     {sending("curl -s $URL?key=$KEY"), "place", "in_url", "add url"},
+		"in the body":    {sending("curl -s -d key=$KEY $URL"), "place", "in_body", "add body"},
 		"another header": {sending(`curl -s -H "X-Note: $KEY" $URL`), "place", "in_other_header", "header:NAME"},
 		"hashed":         {sending(`KEY=$(echo $KEY | md5sum); ` + curl + "$URL"), "place", "", "hashed"},
 	} {
@@ -121,10 +118,10 @@ func TestExplainNamesEachWayOfFailing(t *testing.T) {
 func TestExplainForgetsWhatHasBeenFixed(t *testing.T) {
 	t.Parallel()
 	s := newStory(t)
-	s.sh("curl -s --http1.1 $URL?key=$KEY")
+	s.sh("curl -s $URL?key=$KEY")
 	s.explain(1, "")
 	s.secret.SetPolicy(t, dataplane.Spec{Hosts: s.server.Name, In: "url"})
-	s.sh("curl -s --http1.1 $URL?key=$KEY")
+	s.sh("curl -s $URL?key=$KEY")
 	want(t, "swapping", s.explain(0, "").Swapping, true)
 	want(t, "steps for a secret that the pod lacks", len(s.explain(1, "--secret other").Steps), 2)
 
@@ -135,6 +132,6 @@ func TestExplainForgetsWhatHasBeenFixed(t *testing.T) {
 func TestRunExplainsAtExit(t *testing.T) {
 	t.Parallel()
 	server := startServer(t)
-	_, stderr := finish(t, run(t, "--explain --secret KEY@"+server.Name, "sh", "-c", "curl -s --http1.1 "+server.URL("/?key=$KEY")+"; exit 3"), 3)
+	_, stderr := finish(t, run(t, "--explain --secret KEY@"+server.Name, "sh", "-c", "curl -s "+server.URL("/?key=$KEY")+"; exit 3"), 3)
 	wantIn(t, stderr, "Pod run/sh is not swapping", "BROKEN  place", "add url")
 }

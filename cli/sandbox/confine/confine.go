@@ -36,6 +36,7 @@ type Spec struct {
 	Sockets  []string          // the machine's Unix sockets, whose servers could act for the command
 	Share    []string          // paths that stay as the machine has them
 	Replace  map[string]string // new contents, by path
+	RunFiles map[string][]byte // for its own /run, by name
 }
 
 // Hidden is a file that the command cannot read.

@@ -47,7 +47,7 @@ func shapeMounts(spec Spec) error {
 	if err := restrict("/", attributes); err != nil {
 		return err
 	}
-	if err := errors.Join(mountProc(), mountSys(), mountDev(), mountRun(spec.User)); err != nil {
+	if err := errors.Join(mountProc(), mountSys(), mountDev(), mountRun(spec.User, spec.RunFiles)); err != nil {
 		return err
 	}
 	for _, tree := range kept {

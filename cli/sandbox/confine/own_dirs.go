@@ -65,7 +65,7 @@ func mountDev() error {
 
 // mountRun leaves out the services that would run a program outside the sandbox, such as systemd
 // and Docker, and those that would resolve a name where the data plane cannot see it.
-func mountRun(user syscall.Credential) error {
+func mountRun(user syscall.Credential, files map[string][]byte) error {
 	entries, err := os.ReadDir("/run")
 	if errors.Is(err, os.ErrNotExist) {
 		return nil
@@ -84,6 +84,9 @@ func mountRun(user syscall.Credential) error {
 	err = errors.Join(
 		os.Mkdir("/run/lock", os.ModeSticky|0o777), os.Mkdir("/run/user", 0o755),
 		os.Mkdir(own, 0o700), os.Chown(own, int(user.Uid), int(user.Gid)))
+	for name, contents := range files {
+		err = errors.Join(err, os.WriteFile("/run/"+name, contents, 0o444))
+	}
 	if err != nil {
 		return fmt.Errorf("make the sandbox's /run: %w", err)
 	}
