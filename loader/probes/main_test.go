@@ -33,18 +33,18 @@ func TestMain(m *testing.M) {
 }
 
 // newPod makes a pod that nothing watches.
-func newPod(t *testing.T) *dataplane.Pod {
+func newPod(t testing.TB) *dataplane.Pod {
 	pod := dataplane.NewUnprobedPod(t)
 	t.Cleanup(func() { testnet.Must(t, dataplane.Loader.Probes().Release(pod.Network.ID)) })
 	return pod
 }
 
-func watch(t *testing.T, pod *dataplane.Pod, options probes.WatchOptions) *probes.Watcher {
+func watch(t testing.TB, pod *dataplane.Pod, options probes.WatchOptions) *probes.Watcher {
 	return watchProcess(t, pod, pod.PID(), options)
 }
 
 // watchProcess fails the test if the watcher has anything to complain of.
-func watchProcess(t *testing.T, pod *dataplane.Pod, pid int, options probes.WatchOptions) *probes.Watcher {
+func watchProcess(t testing.TB, pod *dataplane.Pod, pid int, options probes.WatchOptions) *probes.Watcher {
 	var log testnet.Buffer
 	options.Log = slog.New(slog.NewTextHandler(&log, nil))
 	watcher, err := dataplane.Loader.Probes().Watch(t.Context(), options)

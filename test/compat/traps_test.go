@@ -75,14 +75,16 @@ func TestAConnectionTakesFewTraps(t *testing.T) {
 		servers = append(servers, testnet.StartNginx(t, testnet.NewHost(t), testnet.ServerOptions{TLS: version, Handler: long}))
 	}
 	for _, c := range clients() {
-		var traps []uint64
-		for _, server := range servers {
-			c.run(t, pod, server, "none")
-			traps = append(traps, counter.take(t))
-		}
-		t.Logf("%-32s TLS 1.3: %2d  TLS 1.2: %2d", c.name, traps[0], traps[1])
-		if min(traps[0], traps[1]) == 0 || max(traps[0], traps[1]) > limit {
-			t.Errorf("%s took %v traps, want 1 to %d", c.name, traps, limit)
-		}
+		t.Run(c.name, func(t *testing.T) {
+			var traps []uint64
+			for _, server := range servers {
+				c.run(t, pod, server, "none")
+				traps = append(traps, counter.take(t))
+			}
+			t.Logf("TLS 1.3: %d, TLS 1.2: %d", traps[0], traps[1])
+			if min(traps[0], traps[1]) == 0 || max(traps[0], traps[1]) > limit {
+				t.Errorf("it took %v traps, want 1 to %d", traps, limit)
+			}
+		})
 	}
 }
