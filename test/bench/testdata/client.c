@@ -86,6 +86,8 @@ int main(int argc, char **argv)
 	context = SSL_CTX_new(TLS_client_method());
 	require(context && SSL_CTX_load_verify_locations(context, getenv("SSL_CERT_FILE"), NULL),
 		"read $SSL_CERT_FILE");
+	// A machine's openssl.cnf may prefer a slow group, beside which any added cost looks small.
+	require(SSL_CTX_set1_groups_list(context, "X25519"), "choose X25519");
 	SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
 
 	SSL *kept = strcmp(argv[1], "empty-write") ? NULL : dial();
