@@ -126,7 +126,9 @@ func TestAFloodOfConnections(t *testing.T) {
 
 func TestAFloodOfUnacknowledgedRequests(t *testing.T) {
 	besideANeighbour(t, func(s story) {
-		const pagesEach = 7
+		const pagesEach = 28
+		// A wide first window lets fewer connections do it.
+		testnet.Must(t, s.pod.IP("route replace default via 169.254.1.1 dev eth0 onlink initcwnd 40"))
 		var cut atomic.Bool
 		s.pod.SetPath(t, testnet.Path{Filter: func([]byte) bool { return !cut.Load() }})
 		conns := make([]*testnet.Conn, past(bpf.PatchConnectionLimitPOD_PAGES_MAX/pagesEach))
