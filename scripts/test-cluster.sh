@@ -17,6 +17,8 @@ if [ "$(cat "$tools/installed" 2>/dev/null)" != "${packages[*]}" ]; then
 fi
 scripts/need.sh curl nftables
 
+scripts/promtool.sh "$tools/bin"
+
 # The suite has no network, so whatever it builds must be here already.
 go mod download
 export PATH=$tools/bin:$PATH:/usr/sbin

@@ -329,11 +329,14 @@ GLOBAL int pod_count(u64 pod, u32 reason)
 // the cache empty succeeds a moment later.
 INLINE bool insert(void *map, const void *key, const void *value)
 {
-	repeat (1000) {
-		long error = bpf_map_update_elem(map, key, value, BPF_ANY);
+	long error = -ENOMEM;
 
+	repeat (1000) {
+		error = bpf_map_update_elem(map, key, value, BPF_ANY);
 		if (error != -ENOMEM)
-			return !error;
+			break;
 	}
-	return false;
+	// Or the compiler computes the result from a register that the verifier finds unset.
+	barrier_var(error);
+	return !error;
 }
