@@ -1,0 +1,175 @@
+// The parts of an HTTP/1.1 head that may hold a placeholder, which are read as they come.
+#pragma once
+
+#include "basic.h"
+#include "header.h"
+
+#define UNFRAMED (~0ULL)
+
+// Values and targets are searched this far at a time, so that a long one costs no more per byte.
+#define LINE_STRIDE 512
+
+enum http1_state {
+	HTTP1_METHOD = 0,
+	HTTP1_TARGET = 1,
+	HTTP1_NAME = 2,
+	HTTP1_SCHEME = 3, // at the start of the value of Authorization
+	HTTP1_BASIC = 4,
+	HTTP1_VALUE = 5,
+	HTTP1_BODY = 6,
+};
+
+INLINE enum step http1_enter(struct connection *c, enum http1_state state)
+{
+	c->plaintext.state = state;
+	return STEP_ON;
+}
+
+INLINE enum step http1_next_request(struct connection *c)
+{
+	c->plaintext.left = UNFRAMED;
+	return http1_enter(c, HTTP1_METHOD);
+}
+
+// http1_host_check is for the rest of a line, after "Host:".
+INLINE enum host_check http1_host_check(struct connection *c, struct text *text, u32 from, u32 to)
+{
+	return host_check(c, text, text_skip_blanks(text, from, to),
+			  to - is_blank(*text_at(text, to - 1)));
+}
+
+// http1_look_for_host is called at a placeholder that comes before the Host header. If that has
+// not been sent yet, it is expected to agree, and the connection is reset if it does not.
+GLOBAL int http1_look_for_host(struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+
+	struct request *request = &c->plaintext.request;
+	struct ahead *a = &w->ahead;
+	u32 at = a->at;
+
+	if (request->host || request->host_ahead)
+		return STEP_ON;
+	repeat (TEXT_MAX) {
+		at = text_find_below(&a->text, at, a->have, '\n' + 1) + 1;
+		if (at >= a->have)
+			break;
+
+		const u8 *line = text_at(&a->text, at - 1) + 1;
+
+		if (line[-1] != '\n')
+			continue;
+		if (line[0] == '\r') {
+			request->host_ahead = HOST_DIFFERS;
+			return STEP_ON;
+		}
+		if (!starts_with_any_case(line, "host:"))
+			continue;
+
+		u32 end = text_find_below(&a->text,
+					  text_skip_blanks(&a->text, at + LENGTH("host:"), a->have),
+					  a->have, ' ');
+
+		if (end >= a->have)
+			break;
+		request->host_ahead = http1_host_check(c, &a->text, at + LENGTH("host:"), end);
+		return STEP_ON;
+	}
+	if (ahead_can_grow(w))
+		return STEP_HOLD;
+	request->host_ahead = HOST_AGREES;
+	return STEP_ON;
+}
+
+// http1_scan reads on in a target or a value, and says whether it has come to its end, which is a
+// byte below the bound.
+INLINE enum step http1_scan(struct connection *c, struct work *w, u8 bound, bool *ended)
+{
+	struct ahead *a = &w->ahead;
+	u32 limit = min(a->have, a->at + LINE_STRIDE),
+	    end = text_find_below(&a->text, a->at, limit, bound);
+
+	*ended = false;
+	if (!scan(c, w, end, end == limit)) {
+		*ended = end < limit;
+		return STEP_ON;
+	}
+	return http1_look_for_host(c, w) ?: swap_here(c, w);
+}
+
+GLOBAL int http1_value(struct connection *c, struct work *w)
+{
+	bool ended;
+
+	if (!c || !w)
+		return STEP_FAIL;
+
+	enum step step = http1_scan(c, w, ' ', &ended);
+	const u8 *end = ahead_here(w);
+
+	if (!ended)
+		return step;
+	if (end[0] == '\t')
+		return pass_over(c, 1);
+	if (end[0] == '\r' && ahead_left(w) < 2)
+		return STEP_MORE;
+	if (!starts_with(end, "\r\n"))
+		return fail(w, REASON_HTTP_MALFORMED);
+	take(c, w, 2);
+	return http1_enter(c, HTTP1_NAME);
+}
+
+INLINE enum step http1_scheme(struct connection *c, struct work *w)
+{
+	const u8 *scheme = ahead_here(w);
+
+	if (is_blank(scheme[0]))
+		return pass_over(c, 1);
+	if (to_lower(scheme[0]) != 'b' || (ahead_left(w) > 1 && to_lower(scheme[1]) != 'a'))
+		return http1_enter(c, HTTP1_VALUE);
+	if (ahead_left(w) < LENGTH(BASIC_SCHEME) && !ahead_is_final(w)) {
+		// No placeholder has an A, but one may start with a B.
+		if (ahead_left(w) == 1 && placeholder_may_start(c, scheme[0], 1))
+			return STEP_HOLD;
+		// A server must not be able to read the end of a line that has not been read here.
+		if (text_find_below(&w->ahead.text, w->ahead.at, w->ahead.have, ' ') ==
+		    w->ahead.have)
+			return STEP_MORE;
+	}
+	if (ahead_left(w) < LENGTH(BASIC_SCHEME) || !starts_with_any_case(scheme, BASIC_SCHEME))
+		return http1_enter(c, HTTP1_VALUE);
+	take(c, w, LENGTH(BASIC_SCHEME));
+	return http1_enter(c, HTTP1_BASIC);
+}
+
+// http1_basic needs the credentials whole. If nothing is swapped in them, they are read again as
+// any other value, since they may be a placeholder themselves.
+GLOBAL int http1_basic(struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+
+	struct ahead *a = &w->ahead;
+	u32 end = text_find_below(&a->text, a->at, a->have, ' ' + 1);
+
+	if (end == a->have)
+		return place_is_wanted(c) && !ahead_is_final(w) ? STEP_HOLD
+								: http1_enter(c, HTTP1_VALUE);
+	if (!swap_ready(c))
+		return STEP_YIELD;
+	w->plain_length = end - a->at;
+	w->swap_count = 0;
+	text_copy(&w->plain, 0, &a->text, a->at, w->plain_length);
+
+	enum step step = http1_look_for_host(c, w) ?: swap_basic(c, w, 0);
+
+	if (step != STEP_ON)
+		return step;
+	if (w->swap_count) {
+		text_copy(&w->field, 0, &w->plain, 0, w->plain_length);
+		refuse(c, w, swap_begin(c, w, w->plain_length) ?: REASON_NONE);
+		pass_over(c, w->plain_length);
+	}
+	return http1_enter(c, HTTP1_VALUE);
+}
