@@ -99,7 +99,7 @@ func parse(data []byte) (*image, error) {
 	if s := f.section(".rodata"); s != nil {
 		f.constants = []region{{address: s.Addr, data: slice(data, s.Off, s.Size)}}
 	}
-	f.relocations = slice(f.at(f.dynamicValue(elf.DT_RELA)), 0, f.dynamicValue(elf.DT_RELASZ))
+	f.relocations = slice(f.at(f.dynamicValue(elf.DT_RELA)), 0, f.dynamicValue(elf.DT_RELASZ)) //nolint:misspell // the name in the ELF specification
 	f.symbols = f.readSymbols()
 	return f, nil
 }
