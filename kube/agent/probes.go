@@ -24,11 +24,16 @@ func (a *Agent) watchPrograms(ctx context.Context, l *loader.Loader) (*loader.Wa
 	return l.Probes().Watch(ctx, loader.WatchOptions{KillAfter: stuckLimit, Found: a.warnOfUnsupportedTLS, Log: a.log})
 }
 
-// probe covers a container, given one of its processes. The sandbox must be attached.
+// probe covers a container, given one of its processes. The sandbox must be attached. A container
+// that is about to start has a command, and its process is still the runtime's.
 func (a *Agent) probe(ctx context.Context, id maps.PodID, process host.Process, command []string) error {
 	defer a.sandboxes.hold(id)
 	p := a.plane.Load()
-	err := errors.Join(p.watcher.Add(id, process.PID), p.Probes().ScanRoot(ctx, id, process.Path("root"), command))
+	watch := p.watcher.Add
+	if command != nil {
+		watch = p.watcher.AddCreated
+	}
+	err := errors.Join(watch(id, process.PID), p.Probes().ScanRoot(ctx, id, process.Path("root"), command))
 	if err != nil && ctx.Err() == nil && !errors.Is(err, fs.ErrNotExist) {
 		a.log.Warn("a container's keys may not be captured", "podID", id, "error", err)
 	}

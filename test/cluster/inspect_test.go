@@ -88,7 +88,7 @@ func (s *scenario) isInKernel(pod *corev1.Pod) bool {
 }
 
 // These maps are the node's. A host keeps its virtual IP for the retention time.
-var nodeMaps = []string{"dns_servers", "virtual_ips", "noticed"}
+var nodeMaps = []string{"dns_servers", "virtual_ips"}
 
 // wantNothingLeft wants no map entry or pin of any pod.
 func (s *scenario) wantNothingLeft() {
