@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -35,28 +36,26 @@ type cluster struct {
 // containers may.
 func watchCluster(ctx context.Context, client kubernetes.Interface, node string, changed func(), podChanged func(types.UID)) *cluster {
 	c := &cluster{client: client, secrets: mirror.NewSecrets(client.CoreV1(), changed), fetched: map[types.UID]*corev1.Pod{}}
-	pods := mirror.Options[*corev1.Pod]{Changed: func(before, after *corev1.Pod) {
-		if before == nil || after == nil || planDiffers(before, after) {
-			defer changed()
-		}
-		switch {
-		case after != nil:
-			c.forget(after.UID)
-			podChanged(after.UID)
-		case before != nil:
-			c.forget(before.UID)
-		default:
+	c.namespaces = mirror.Start(ctx, client.CoreV1().Namespaces(), mirror.Options[*corev1.Namespace]{
+		Labels:  annotations.Enabled,
+		Changed: func(_, _ *corev1.Namespace) { changed(); podChanged(everyPod) },
+	})
+	pods := mirror.Options[*corev1.Pod]{Trim: trimPod, Changed: func(before, after *corev1.Pod) {
+		pod := cmp.Or(after, before)
+		if pod == nil {
+			changed()
 			podChanged(everyPod)
+			return
 		}
+		if fetched := c.forget(pod.UID); fetched || c.planDiffers(before, after) {
+			changed()
+		}
+		podChanged(pod.UID)
 	}}
 	if node != "" {
 		pods.Fields = fields.OneTermEqualSelector("spec.nodeName", node).String()
 	}
 	c.pods = mirror.Start(ctx, client.CoreV1().Pods(""), pods)
-	c.namespaces = mirror.Start(ctx, client.CoreV1().Namespaces(), mirror.Options[*corev1.Namespace]{
-		Labels:  annotations.Enabled,
-		Changed: func(_, _ *corev1.Namespace) { changed(); podChanged(everyPod) },
-	})
 	c.dnsService = mirror.Start(ctx, client.CoreV1().Services(metav1.NamespaceSystem), mirror.Options[*corev1.Service]{
 		Fields:  "metadata.name=" + dnsService,
 		Changed: func(_, _ *corev1.Service) { changed() },
@@ -68,13 +67,29 @@ func watchCluster(ctx context.Context, client kubernetes.Interface, node string,
 	return c
 }
 
-// planDiffers is false for most changes of status, which need no sync.
-func planDiffers(before, after *corev1.Pod) bool {
-	return before.UID != after.UID || before.Status.Phase != after.Status.Phase ||
-		len(before.Spec.EphemeralContainers) != len(after.Spec.EphemeralContainers) ||
-		annotations.PodEnabled(before, true) != annotations.PodEnabled(after, true) ||
-		annotations.PodEnabled(before, false) != annotations.PodEnabled(after, false) ||
-		annotations.NoVirtualIP(before) != annotations.NoVirtualIP(after)
+// trimPod keeps what the agent reads.
+func trimPod(pod *corev1.Pod) {
+	delete(pod.Annotations, corev1.LastAppliedConfigAnnotation)
+	spec := pod.Spec
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
+		for i, c := range containers {
+			containers[i] = corev1.Container{Name: c.Name, Env: c.Env, EnvFrom: c.EnvFrom}
+		}
+	}
+	pod.Spec = corev1.PodSpec{
+		InitContainers: spec.InitContainers, Containers: spec.Containers, EphemeralContainers: spec.EphemeralContainers,
+		Volumes: spec.Volumes, HostNetwork: spec.HostNetwork,
+	}
+	pod.Status = corev1.PodStatus{Phase: pod.Status.Phase}
+}
+
+// planDiffers is false for most changes to a pod, which then cost no sync.
+func (c *cluster) planDiffers(before, after *corev1.Pod) bool {
+	if was, is := c.isServed(before), c.isServed(after); !was || !is {
+		return was != is
+	}
+	return before.UID != after.UID || annotations.NoVirtualIP(before) != annotations.NoVirtualIP(after) ||
+		len(before.Spec.EphemeralContainers) != len(after.Spec.EphemeralContainers)
 }
 
 func (c *cluster) isServed(pod *corev1.Pod) bool {
@@ -123,11 +138,13 @@ func (c *cluster) fetch(ctx context.Context, name types.NamespacedName, uid type
 	return pod, nil
 }
 
-// forget drops a pod that was fetched.
-func (c *cluster) forget(uid types.UID) {
+// forget drops a pod if it was fetched, and reports whether it was.
+func (c *cluster) forget(uid types.UID) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	_, found := c.fetched[uid]
 	delete(c.fetched, uid)
+	return found
 }
 
 // pairState tells whether all of a pod's Secrets and shadows have been read, and whether all exist.

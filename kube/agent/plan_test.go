@@ -84,6 +84,10 @@ func TestPlan(t *testing.T) {
 			debug := corev1.EphemeralContainer{EphemeralContainerCommon: corev1.EphemeralContainerCommon(using("stripe-kloak"))}
 			s.pod.Spec.EphemeralContainers, s.pod.Spec.Containers = []corev1.EphemeralContainer{debug}, nil
 		}, bound},
+		"a volume": {func(s *shop) {
+			volume := corev1.Volume{VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: "stripe-kloak"}}}
+			s.pod.Spec.Volumes, s.pod.Spec.Containers = []corev1.Volume{volume}, nil
+		}, bound},
 		"two pods share a Secret": {
 			func(s *shop) { s.add(podUsing("shop", "admin", "stripe-kloak")) },
 			append([]string{"pod shop/admin 2 [shop/stripe/key]"}, bound...),
@@ -125,6 +129,9 @@ func TestPlan(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newShop(t)
 			c.change(s)
+			for _, pod := range s.pods {
+				trimPod(pod)
+			}
 			desired, problems := plan(s.snapshot)
 
 			var got []string

@@ -28,12 +28,24 @@ func BenchmarkFullNode(b *testing.B) {
 	s.createUnrelatedSecrets(10_000)
 	var keys []secret
 	for i := range pods {
-		keys = append(keys, s.secret(fmt.Sprint("key-", i)))
-		s.awaitRunning(s.create(enabledPod(idle(fmt.Sprint("pod-", i), keys[i].name))))
+		s.createSecret(fmt.Sprint("key-", i))
 	}
+	for i := range pods {
+		keys = append(keys, s.shadowed(secret{name: fmt.Sprint("key-", i)}))
+		if pod := s.create(enabledPod(idle(fmt.Sprint("pod-", i), keys[i].name))); i%25 == 24 {
+			s.awaitRunning(pod)
+		}
+	}
+	s.eventually("every pod runs", func() bool {
+		return !slices.ContainsFunc(s.pods(s.namespace, ""), func(pod corev1.Pod) bool { return pod.Status.Phase != corev1.PodRunning })
+	})
 	agent := s.awaitAgent()
 	s.awaitMetric(agent, "kloak_agent_secrets", pods)
 
+	report := func(value float64, unit string) {
+		b.Logf("%s: %.1f", unit, value)
+		b.ReportMetric(value, unit)
+	}
 	var rotations, preparations []time.Duration
 	for _, key := range keys[:samples] {
 		rotations = append(rotations, s.timeRotation(key))
@@ -46,17 +58,17 @@ func BenchmarkFullNode(b *testing.B) {
 	}
 	for name, times := range map[string][]time.Duration{"rotate": rotations, "prepare": preparations} {
 		slices.Sort(times)
-		b.ReportMetric(times[samples/2].Seconds()*1000, name+"-median-ms")
-		b.ReportMetric(times[samples-1].Seconds()*1000, name+"-max-ms")
+		report(times[samples/2].Seconds()*1000, name+"-median-ms")
+		report(times[samples-1].Seconds()*1000, name+"-max-ms")
 	}
-	b.ReportMetric(s.memory(agent, "VmRSS"), "resident-MiB")
-	b.ReportMetric(s.memory(agent, "RssAnon"), "anonymous-MiB")
-	b.ReportMetric(s.memory(agent, "VmHWM"), "peak-MiB")
+	report(s.memory(agent, "VmRSS"), "resident-MiB")
+	report(s.memory(agent, "RssAnon"), "anonymous-MiB")
+	report(s.memory(agent, "VmHWM"), "peak-MiB")
 
 	killed := time.Now()
 	s.awaitMetric(s.restartAgent(), `kloak_agent_pods{state="bound"}`, pods)
-	b.ReportMetric(time.Since(killed).Seconds(), "restart-s")
-	b.ReportMetric(s.memory(agent, "VmHWM"), "restart-peak-MiB")
+	report(time.Since(killed).Seconds(), "restart-s")
+	report(s.memory(agent, "VmHWM"), "restart-peak-MiB")
 	b.ReportMetric(0, "ns/op")
 }
 

@@ -87,7 +87,7 @@ func buildImages() (map[string]node.Image, error) {
 	script, scriptErr := node.NewImage(files, "sh", dir+"/client")
 	curl, curlErr := node.NewImage(files, "curl", "sh", "env", "cat", "sleep")
 	shop := curl
-	shop.Entrypoint = []string{"sh", "-c", `env; curl -sS -H "Authorization: Bearer $STRIPE_KEY" https://api.stripe.com/shop; exec sleep 600`}
+	shop.Entrypoint = []string{"sh", "-c", `env; curl -sS -H "Authorization: Bearer $STRIPE_KEY" https://api.stripe.com/shop; trap exit TERM; sleep 600 & wait`}
 	return map[string]node.Image{"kloak": kloak, "coredns": coredns, "static": static, "script": script, "curl": curl, "shop": shop},
 		errors.Join(kloakErr, corednsErr, staticErr, scriptErr, curlErr)
 }

@@ -104,9 +104,13 @@ func (s *scenario) createSecret(name string) secret {
 // secret returns once the controller has made the shadow.
 func (s *scenario) secret(name string) secret {
 	s.Helper()
-	created := s.createSecret(name)
+	return s.shadowed(s.createSecret(name))
+}
+
+func (s *scenario) shadowed(created secret) secret {
+	s.Helper()
 	s.eventually("the shadow exists", func() bool {
-		shadow, err := cluster.Client.CoreV1().Secrets(s.namespace).Get(ctx, annotations.ShadowName(name), metav1.GetOptions{})
+		shadow, err := cluster.Client.CoreV1().Secrets(s.namespace).Get(ctx, annotations.ShadowName(created.name), metav1.GetOptions{})
 		created.placeholder = string(shadow.Data["KEY"])
 		return err == nil
 	})

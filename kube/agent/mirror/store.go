@@ -35,7 +35,9 @@ func (s *store[T]) Update(item any) error {
 
 func (s *store[T]) Delete(item any) error {
 	var none T
-	defer s.Changed(item.(T), none)
+	previous, _, _ := s.objects.Get(item)
+	before, _ := previous.(T)
+	defer s.Changed(before, none)
 	return s.objects.Delete(item)
 }
 
