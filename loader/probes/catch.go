@@ -56,6 +56,8 @@ func (w *Watcher) noticed(pod maps.PodID, pid int) {
 	}
 	if w.confined != nil {
 		w.confined.takeReplaced(pid)
+	} else if checkRoot(procPath(pid, "root")) != nil {
+		return
 	}
 	w.complain(pod, w.probeMapped(container{pod, procPath(pid, "root")}, pid))
 }

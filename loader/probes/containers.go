@@ -50,6 +50,11 @@ func (w *Watcher) AddCreated(pod maps.PodID, pid int) error {
 	case inodeNumber("/proc/self/ns/mnt"), namespaceOf(1, "mnt"):
 		return fmt.Errorf("watch process %d: it has the machine's mounts, and needs a mount namespace of its own", pid)
 	}
+	if w.confined == nil {
+		if err := checkRoot(procPath(pid, "root")); err != nil {
+			return err
+		}
+	}
 	w.mu.Lock()
 	if w.pods[pod] == nil {
 		w.pods[pod] = &watchedPod{namespaceOf(pid, "net"), map[fileID]bool{}}

@@ -1,6 +1,7 @@
 package probes_test
 
 import (
+	"context"
 	"debug/elf"
 	"encoding/binary"
 	"errors"
@@ -126,6 +127,21 @@ func TestAPodMayUseOnlySoManyFiles(t *testing.T) {
 		t.Errorf("one more gave %v", err)
 	}
 	testnet.Must(t, errors.Join(attach(greedy, 0), attach(other, -1)))
+}
+
+func TestTheMachinesRootIsNeverProbedForAll(t *testing.T) {
+	pod, all := newPod(t), dataplane.Loader.Probes()
+	watcher, err := all.Watch(t.Context(), probes.WatchOptions{NoPermissionEvents: true})
+	testnet.Must(t, err)
+	// Were the root let through, the context would still stop the scan before it attached anything.
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	root := fmt.Sprintf("/proc/%d/root", pod.PID())
+	for _, err := range []error{watcher.AddCreated(pod.Network.ID, pod.PID()), all.ScanRoot(stopped, pod.Network.ID, root, nil)} {
+		if err == nil || !strings.Contains(err.Error(), "the machine's root") {
+			t.Errorf("got %v", err)
+		}
+	}
 }
 
 func TestAProbedFileIsAnalysedAsItIsOnDisk(t *testing.T) {

@@ -3,6 +3,7 @@ package probes
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path"
 	"strings"
@@ -25,7 +26,7 @@ var (
 // command line that names a program there. Where a Watcher cannot hold up an exec, that is what
 // covers the container's first handshake.
 func (p *Probes) ScanRoot(ctx context.Context, pod maps.PodID, root string, entry []string) error {
-	if _, err := os.Stat(root); err != nil {
+	if err := checkRoot(root); err != nil {
 		return err
 	}
 	var errs []error
@@ -38,6 +39,21 @@ func (p *Probes) ScanRoot(ctx context.Context, pod maps.PodID, root string, entr
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// checkRoot refuses the machine's own root, which a container's first process has until it pivots.
+// Probes on the files there would trap every process of the machine.
+func checkRoot(root string) error {
+	info, err := os.Stat(root)
+	if err != nil {
+		return err
+	}
+	for _, machine := range []string{"/", procPath(1, "root")} {
+		if other, err := os.Stat(machine); err == nil && os.SameFile(info, other) {
+			return fmt.Errorf("%s is the machine's root, and the container's own does not exist yet: %w", root, os.ErrNotExist)
+		}
+	}
+	return nil
 }
 
 // commandPaths splits the arguments too, for `sh -c "exec server"`.
