@@ -93,6 +93,9 @@ func (p *pod) runContainer(ctx context.Context, container *corev1.Container) (ex
 	if err := errors.Join(writeErr, readErr); err != nil {
 		return 0, fmt.Errorf("the container was not created, and its output says why: %w", err)
 	}
+	if err := p.sandbox.join(cmd.Process, id); err != nil {
+		return 0, err
+	}
 	described.Pid = uint32(cmd.Process.Pid)
 	asked := time.Now()
 	return 0, nri.startContainer(p.sandbox.PodSandbox, described, func() error {

@@ -65,6 +65,9 @@ func (n *Node) runSandbox(pod *corev1.Pod) (*sandbox, error) {
 	if err := s.spawn(s.pause, s.Id); err != nil {
 		return nil, err
 	}
+	if err := s.join(s.pause.Process, s.Id); err != nil {
+		return nil, err
+	}
 	s.Pid = uint32(s.pause.Process.Pid)
 	return s, n.NRI.runSandbox(s.PodSandbox)
 }
@@ -99,18 +102,18 @@ func (s *sandbox) cgroup(id string) string {
 	return cgroupRoot + s.Linux.CgroupParent + "/cri-containerd-" + id + ".scope"
 }
 
-// spawn starts a process in the sandbox's network and in a container's cgroup.
+// spawn starts a process in the sandbox's network, and makes the cgroup that it will join.
 func (s *sandbox) spawn(cmd *exec.Cmd, id string) error {
 	if err := os.MkdirAll(s.cgroup(id), 0o755); err != nil {
 		return err
 	}
-	cgroup, err := os.Open(s.cgroup(id))
-	if err != nil {
-		return err
-	}
-	defer cgroup.Close()
-	cmd.SysProcAttr.UseCgroupFD, cmd.SysProcAttr.CgroupFD = true, int(cgroup.Fd())
 	return inNetwork(s.netns, cmd.Start)
+}
+
+// join must wait until the process has its own root. Before that it has the real machine's, not
+// machine.Root, and an agent that found it in the cgroup would probe the machine's libraries.
+func (s *sandbox) join(process *os.Process, id string) error {
+	return os.WriteFile(s.cgroup(id)+"/cgroup.procs", fmt.Append(nil, process.Pid), 0)
 }
 
 func (n *Node) stopSandbox(s *sandbox) error {
