@@ -10,6 +10,8 @@ linters:
       forbid:
         - pattern: \.Skip(f|Now)?$
           msg: A skipped test is a failure. Put a longer suite behind a build tag.
+    misspell:
+      ignore-rules: [rela]
     revive:
       rules:
         - name: exported

@@ -9,6 +9,10 @@
 // Values and targets are searched this far at a time, so that a long one costs no more per byte.
 #define LINE_STRIDE 512
 
+// BASIC_SCHEME as it lies in memory, and the bits of it that letter case leaves alone.
+#define BASIC_SCHEME_WORD 0x206369736162
+#define BASIC_SCHEME_MASK 0xffdfdfdfdfdf
+
 enum http1_state {
 	HTTP1_METHOD = 0,
 	HTTP1_TARGET = 1,
@@ -126,19 +130,16 @@ INLINE enum step http1_scheme(struct connection *c, struct work *w)
 
 	if (is_blank(scheme[0]))
 		return pass_over(c, 1);
-	if (to_lower(scheme[0]) != 'b' || (ahead_left(w) > 1 && to_lower(scheme[1]) != 'a'))
+
+	u32 length = min(ahead_left(w), LENGTH(BASIC_SCHEME));
+
+	if (((load64(scheme) ^ BASIC_SCHEME_WORD) & BASIC_SCHEME_MASK) << (64 - 8 * length) ||
+	    (length < LENGTH(BASIC_SCHEME) && ahead_is_final(w)))
 		return http1_enter(c, HTTP1_VALUE);
-	if (ahead_left(w) < LENGTH(BASIC_SCHEME) && !ahead_is_final(w)) {
-		// No placeholder has an A, but one may start with a B.
-		if (ahead_left(w) == 1 && placeholder_may_start(c, scheme[0], 1))
-			return STEP_HOLD;
-		// A server must not be able to read the end of a line that has not been read here.
-		if (text_find_below(&w->ahead.text, w->ahead.at, w->ahead.have, ' ') ==
-		    w->ahead.have)
-			return STEP_MORE;
-	}
-	if (ahead_left(w) < LENGTH(BASIC_SCHEME) || !starts_with_any_case(scheme, BASIC_SCHEME))
-		return http1_enter(c, HTTP1_VALUE);
+	// No placeholder has an A, but one may start with a B.
+	if (length < LENGTH(BASIC_SCHEME))
+		return length == 1 && placeholder_may_start(c, scheme[0], 1) ? STEP_HOLD
+									     : STEP_MORE;
 	take(c, w, LENGTH(BASIC_SCHEME));
 	return http1_enter(c, HTTP1_BASIC);
 }

@@ -4,6 +4,7 @@
 #include "checksum.h"
 
 #define RESET_TTL 64
+#define IP_HEADER_MAX 60
 
 // reset_write turns the packet, already cut to bare headers, into a reset in either direction.
 GLOBAL bool reset_write(struct __sk_buff *skb, struct work *w, u32 seq, bool to_pod)
@@ -33,10 +34,14 @@ GLOBAL bool reset_write(struct __sk_buff *skb, struct work *w, u32 seq, bool to_
 	} else {
 		struct iphdr *ip = (void *)&w->wire;
 
+		u64 size = at_most(p->transport - ETH_HLEN - 1, IP_HEADER_MAX - 1) + 1;
+
+		// The TCP header cannot move, so any options become padding.
+		__builtin_memset(ip, 0, IP_HEADER_MAX);
 		*ip = (struct iphdr){
 		    .version = 4,
-		    .ihl = sizeof(*ip) / 4,
-		    .tot_len = bpf_htons(sizeof(*ip) + sizeof(*tcp)),
+		    .ihl = size / 4,
+		    .tot_len = bpf_htons(size + sizeof(*tcp)),
 		    .ttl = RESET_TTL,
 		    .protocol = IPPROTO_TCP,
 		};
@@ -44,7 +49,7 @@ GLOBAL bool reset_write(struct __sk_buff *skb, struct work *w, u32 seq, bool to_
 		ip->daddr = addr_v4(destination);
 		ip->check = ~checksum_fold((u32)bpf_csum_diff(NULL, 0, (void *)ip, sizeof(*ip), 0));
 		sum += (u64)ip->saddr + ip->daddr;
-		if (bpf_skb_store_bytes(skb, ETH_HLEN, ip, sizeof(*ip), 0))
+		if (bpf_skb_store_bytes(skb, ETH_HLEN, ip, size, 0))
 			return false;
 	}
 
@@ -76,8 +81,8 @@ INLINE bool swap_link_addresses(struct __sk_buff *skb)
 // with the right one: from here again, or from the pod's kernel.
 INLINE int reset(struct __sk_buff *skb, struct work *w, u32 server_expects)
 {
-	if (w->packet.has_options || w->packet.is_fragment ||
-	    w->packet.transport > ETH_HLEN + sizeof(struct ipv6hdr) ||
+	if (w->packet.is_fragment ||
+	    (w->packet.is_v6 && w->packet.transport > ETH_HLEN + sizeof(struct ipv6hdr)) ||
 	    bpf_skb_change_tail(skb, w->packet.transport + sizeof(struct tcphdr), 0) ||
 	    !reset_write(skb, w, server_expects, false))
 		return VERDICT_DROP;

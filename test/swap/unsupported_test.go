@@ -91,6 +91,10 @@ func TestUnusualTCP(t *testing.T) {
 }
 
 var unusualTCP = map[string]func(*testnet.Wire) error{
+	"IP options": func(wire *testnet.Wire) error {
+		const fourNoOperations = 0x01010101
+		return wire.SetOption(unix.IPPROTO_IP, unix.IP_OPTIONS, fourNoOperations)
+	},
 	"urgent data": func(wire *testnet.Wire) error {
 		raw, err := wire.SyscallConn()
 		if err != nil {
