@@ -112,6 +112,7 @@ func (a *Agent) reportLoop(ctx context.Context) {
 				a.events.send(p)
 			}
 		}
+		shedIdleHeap()
 		select {
 		case <-ctx.Done():
 			return

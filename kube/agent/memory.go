@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	runtimemetrics "runtime/metrics"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -18,6 +19,17 @@ func shedStartUp() {
 	for _, m := range cleanFileMappings(string(smaps), executable) {
 		// They are mapped again when they are used. If this fails, they only stay.
 		_, _, _ = unix.Syscall(unix.SYS_MADVISE, m.start, m.end-m.start, unix.MADV_DONTNEED)
+	}
+}
+
+// idleHeapMax is how much free memory the runtime may hold on to.
+const idleHeapMax = 2 << 20
+
+// shedIdleHeap gives back what a burst of new pods has left free. The runtime would take minutes.
+func shedIdleHeap() {
+	free := []runtimemetrics.Sample{{Name: "/memory/classes/heap/free:bytes"}}
+	if runtimemetrics.Read(free); free[0].Value.Uint64() > idleHeapMax {
+		debug.FreeOSMemory()
 	}
 }
 

@@ -65,6 +65,11 @@ func BenchmarkFullNode(b *testing.B) {
 	report(s.memory(agent, "RssAnon"), "anonymous-MiB")
 	report(s.memory(agent, "VmHWM"), "peak-MiB")
 
+	for _, part := range []string{"heap_inuse", "stack_inuse", "gc_sys"} {
+		report(metric(agent, "go_memstats_"+part+"_bytes")/(1<<20), part+"-MiB")
+	}
+	report(metric(agent, "go_goroutines"), "goroutines")
+
 	killed := time.Now()
 	s.awaitMetric(s.restartAgent(), `kloak_agent_pods{state="bound"}`, pods)
 	report(time.Since(killed).Seconds(), "restart-s")

@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -41,10 +42,12 @@ func carryText(t *testing.T, k *kernel, seed uint64, text []byte) (read []byte, 
 	return l.carry(s), l
 }
 
+var basicCredentials = regexp.MustCompile(`(?i:basic) ([A-Za-z0-9+/]*)`)
+
 // holdsValue also finds a part of the value, and the value inside Basic credentials.
 func holdsValue(text string) bool {
-	if _, coded, found := strings.Cut(strings.ToLower(text), "basic "); found {
-		decoded, _ := base64.RawStdEncoding.DecodeString(strings.TrimRight(text[len(text)-len(coded):], "="))
+	if basic := basicCredentials.FindStringSubmatch(text); basic != nil {
+		decoded, _ := base64.RawStdEncoding.DecodeString(basic[1])
 		text += string(decoded)
 	}
 	return strings.Contains(text, fuzzed.value[:8])
