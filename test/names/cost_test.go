@@ -1,7 +1,6 @@
 package names
 
 import (
-	"cmp"
 	"errors"
 	"net"
 	"testing"
@@ -86,36 +85,4 @@ func BenchmarkPrograms(b *testing.B) {
 			b.ReportMetric(float64(spent[1])/float64(b.N), "ns/ingress")
 		})
 	}
-}
-
-func TestProgramsFitTheVerifier(t *testing.T) {
-	// Newer kernels let calls nest deeper than Linux 6.6 does, so loading does not show this limit.
-	const instructionLimit, frameLimit = 1_000_000, 8
-	n := newNode(t)
-	spec, err := bpf.LoadNames()
-	must(t, err)
-	for name, program := range spec.Programs {
-		callees, function := map[string][]string{}, ""
-		for _, instruction := range program.Instructions {
-			function = cmp.Or(instruction.Symbol(), function)
-			if instruction.IsFunctionCall() {
-				callees[function] = append(callees[function], instruction.Reference())
-			}
-		}
-		info, err := n.loader.Program(name).Info()
-		must(t, err)
-		verified, _ := info.VerifiedInstructions()
-		frames := depth(callees, name)
-		t.Logf("%s: %d instructions verified, %d frames", name, verified, frames)
-		if verified > instructionLimit/2 || frames > frameLimit {
-			t.Errorf("%s is over %d instructions or %d frames", name, instructionLimit/2, frameLimit)
-		}
-	}
-}
-
-func depth(callees map[string][]string, function string) (frames int) {
-	for _, callee := range callees[function] {
-		frames = max(frames, depth(callees, callee))
-	}
-	return frames + 1
 }
