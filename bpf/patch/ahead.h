@@ -128,6 +128,12 @@ INLINE u32 ahead_left(const struct work *w)
 	return w->ahead.have - w->ahead.at;
 }
 
+// content_end gives the offset up to which the text ahead is the current content.
+INLINE u32 content_end(const struct connection *c, const struct work *w)
+{
+	return w->ahead.at + min(ahead_left(w), c->plaintext.left);
+}
+
 // ahead_is_final says that waiting is no use: the parser must decide on what it has.
 INLINE bool ahead_is_final(const struct work *w)
 {

@@ -46,9 +46,8 @@ GLOBAL int data_control(struct __sk_buff *skb, struct connection *c, struct work
 	if (!stream_has(c, r->end))
 		return STEP_MORE;
 	if (r->type == ALERT)
-		return c->edit.length || c->plaintext.request.swapped
-			   ? fail(w, REASON_PLACEHOLDER_ALTERED)
-			   : data_end_record(skb, c, w);
+		return swap_is_unfinished(c) ? fail(w, REASON_PLACEHOLDER_ALTERED)
+					     : data_end_record(skb, c, w);
 	if (c->tls.version == TLS_1_2)
 		return fail(w, REASON_RENEGOTIATION);
 	// Certificates after the handshake would be read here, as a renegotiation of sorts.

@@ -66,7 +66,7 @@ int patch(struct __sk_buff *skb)
 	if (!outbound_read_tcp(skb, w, id))
 		return drop(id, REASON_PACKET_ERROR);
 
-	bool has_data = w->segment.seq != w->segment.end || p->is_fragment;
+	bool has_data = segment_has_data(w);
 
 	if (w->tcp.rst && !has_data)
 		return VERDICT_NEXT;

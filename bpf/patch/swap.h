@@ -99,6 +99,13 @@ INLINE bool swap_ready(const struct connection *c)
 	return !c->edit.length;
 }
 
+// swap_is_unfinished says that a value, or the head that carries one, has not ended. The pod may
+// not end its stream there.
+INLINE bool swap_is_unfinished(const struct connection *c)
+{
+	return c->edit.length || c->plaintext.request.swapped;
+}
+
 INLINE enum step pass_over(struct connection *c, u32 length)
 {
 	c->plaintext.opaque = length;
@@ -162,9 +169,7 @@ INLINE bool scan(struct connection *c, struct work *w, u32 to, bool open)
 // scan_content is for content with no structure of its own, such as a body.
 INLINE enum step scan_content(struct connection *c, struct work *w)
 {
-	return scan(c, w, w->ahead.at + min(ahead_left(w), c->plaintext.left), true)
-		   ? swap_here(c, w)
-		   : STEP_ON;
+	return scan(c, w, content_end(c, w), true) ? swap_here(c, w) : STEP_ON;
 }
 
 // skip_content leaves the rest of the content unread.
@@ -189,7 +194,7 @@ GLOBAL int body_step(struct connection *c, struct work *w)
 		return STEP_MORE;
 
 	// Its start is looked at, so that a secret which is sent there in vain can be explained.
-	u32 to = w->ahead.at + min(ahead_left(w), c->plaintext.left);
+	u32 to = content_end(c, w);
 	u32 found = placeholder_find(c, &w->ahead.text, w->ahead.at, to, false);
 
 	c->plaintext.request.body_seen = true;

@@ -118,17 +118,20 @@ INLINE enum outcome segment_follow(struct __sk_buff *skb, struct connection *c, 
 	if (before(s->seen, w->segment.end))
 		outcome = segment_consume(skb, c, w);
 	outcome = outcome ?: segment_hold(skb, c, w);
-	if (outcome == OUTCOME_PASS && w->tcp.fin &&
-	    (c->edit.length || c->plaintext.request.swapped))
+	if (outcome == OUTCOME_PASS && w->tcp.fin && swap_is_unfinished(c))
 		return give_up(c, REASON_PLACEHOLDER_ALTERED, false);
 	return outcome;
+}
+
+INLINE bool segment_has_data(const struct work *w)
+{
+	return w->segment.seq != w->segment.end || w->packet.is_fragment;
 }
 
 // segment_is_bare is true of a pure ACK, which always passes.
 INLINE bool segment_is_bare(const struct work *w)
 {
-	return w->segment.seq == w->segment.end && !w->packet.is_fragment && !w->tcp.syn &&
-	       !w->tcp.fin;
+	return !segment_has_data(w) && !w->tcp.syn && !w->tcp.fin;
 }
 
 // segment_handle is called with the connection locked.

@@ -90,10 +90,7 @@ func TestATableEntryDoesNotServeAnotherSite(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := newStory(t)
-			conn := s.pod.DialHTTP2(t, s.server)
-			credential := testnet.Literal(testnet.Indexed, true, "authorization", "Bearer "+s.Placeholder)
-			testnet.Must(t, conn.Exchange(0, append(testnet.PseudoHeaders(s.server.Name), credential...)))
-			s.wantValue(t)
+			conn := s.dialWithValueInTable(t)
 
 			err := conn.Exchange(0, block(s))
 			if !errors.Is(err, syscall.ECONNRESET) || holdsPartOf(fmt.Sprint(s.server.Take()), s.Value) {

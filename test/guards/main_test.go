@@ -69,6 +69,16 @@ func (s story) wantServed(t *testing.T, conn *testnet.Conn) {
 	s.wantValue(t)
 }
 
+// dialWithValueInTable gives an HTTP/2 connection on which the server's newest table entry holds the value.
+func (s story) dialWithValueInTable(t *testing.T) *testnet.HTTP2Conn {
+	t.Helper()
+	conn := s.pod.DialHTTP2(t, s.server)
+	credential := testnet.Literal(testnet.Indexed, true, "authorization", "Bearer "+s.Placeholder)
+	testnet.Must(t, conn.Exchange(0, append(testnet.PseudoHeaders(s.server.Name), credential...)))
+	s.wantValue(t)
+	return conn
+}
+
 func (s story) wantValue(t *testing.T) {
 	t.Helper()
 	if got := s.server.Only(t).Header.Get("Authorization"); got != "Bearer "+s.Value {

@@ -21,10 +21,7 @@ func bindToDevice(fd int, device string) error {
 func TestATwinSocketDoesNotEndTheWatchOnAConnection(t *testing.T) {
 	t.Parallel()
 	s := newStory(t)
-	conn := s.pod.DialHTTP2(t, s.server)
-	credential := testnet.Literal(testnet.Indexed, true, "authorization", "Bearer "+s.Placeholder)
-	testnet.Must(t, conn.Exchange(0, append(testnet.PseudoHeaders(s.server.Name), credential...)))
-	s.wantValue(t)
+	conn := s.dialWithValueInTable(t)
 
 	raw, err := conn.Wire.SyscallConn()
 	testnet.Must(t, err)
