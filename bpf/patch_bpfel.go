@@ -133,6 +133,7 @@ type PatchConnection struct {
 		FirstKey          uint64
 		KeyNear           uint64
 		Records           uint64
+		Proven            [4]uint64
 		ChangeBlock       uint32
 		MessageLeft       uint32
 		Version           PatchTlsVersion
@@ -144,7 +145,9 @@ type PatchConnection struct {
 		Pads              uint8
 		CipherSpecChanged uint8
 		OnlyTls12         uint8
-		Reserved          uint32
+		Skipped           uint8
+		LimitsRecords     uint8
+		Reserved          [2]uint8
 	}
 	Destination struct {
 		_    structs.HostLayout
@@ -161,13 +164,19 @@ type PatchConnection struct {
 		Reserved      [6]uint8
 	}
 	Edit struct {
-		_      structs.HostLayout
-		Start  uint64
-		Tag    uint64
-		Length uint32
-		Known  uint32
-		Done   uint32
-		Saved  uint32
+		_         structs.HostLayout
+		Start     uint64
+		Tag       uint64
+		Secret    uint64
+		Length    uint32
+		Known     uint32
+		Done      uint32
+		Middle    uint32
+		MiddleEnd uint32
+		Whole     uint32
+		Blind     uint8
+		Saved     uint8
+		Reserved  [6]uint8
 	}
 	Cut struct {
 		_        structs.HostLayout

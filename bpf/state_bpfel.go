@@ -164,7 +164,8 @@ type StatePodState struct {
 	KeysAdded   uint64
 	Connections int64
 	Pages       int64
-	Reserved    [13]uint64
+	BlindCuts   uint64
+	Reserved    [12]uint64
 	Counts      [128]uint64
 	LastCounted [128]uint64
 	LastRefusal StateEvent
@@ -270,6 +271,8 @@ const (
 	StateSecretLimitVALUE_CHUNKS_MAX   StateSecretLimit = 262144
 	StateSecretLimitHEADER_NAME_SIZE   StateSecretLimit = 64
 	StateSecretLimitCUT_STRIKES_MAX    StateSecretLimit = 8
+	StateSecretLimitBLIND_CUTS_MAX     StateSecretLimit = 64
+	StateSecretLimitBLIND_CUTS_UNHELD  StateSecretLimit = 16
 )
 
 type StateValueChunk struct {

@@ -18,6 +18,7 @@ type PodInfo struct {
 	NoVirtualIP bool             `json:"noVirtualIP"`
 	Bindings    []Binding        `json:"bindings"`
 	Connections int64            `json:"connections"` // followed now
+	BlindCuts   uint64           `json:"blindCuts"`   // records that were let end where they could test a guess
 	Counts      map[Reason]Count `json:"counts"`      // only those above zero
 	LastRefusal *Event           `json:"lastRefusal,omitempty"`
 }
@@ -83,7 +84,7 @@ func podInfo(id PodID, record *bpf.StatePod) *PodInfo {
 }
 
 func (s *State) addCounts(pod *PodInfo, state *bpf.StatePodState) {
-	pod.Connections = state.Connections
+	pod.Connections, pod.BlindCuts = state.Connections, state.BlindCuts
 	for reason, count := range state.Counts {
 		if count > 0 {
 			pod.Counts[Reason(reason)] = Count{Count: count, Last: wallTime(state.LastCounted[reason])}

@@ -21,7 +21,8 @@ struct pod_state {
 	u64 keys_added;
 	s64 connections;
 	s64 pages;
-	u64 reserved[13];
+	u64 blind_cuts; // records that were let end in the edge of a value
+	u64 reserved[12];
 	u64 counts[REASONS_MAX];
 	u64 last_counted[REASONS_MAX]; // CLOCK_BOOTTIME
 	struct event last_refusal;

@@ -21,6 +21,8 @@ enum secret_limit {
 	VALUE_CHUNKS_MAX = 262144,
 	HEADER_NAME_SIZE = 64,
 	CUT_STRIKES_MAX = 8,
+	BLIND_CUTS_MAX = 64,
+	BLIND_CUTS_UNHELD = 16,
 };
 
 enum host_rule_kind {

@@ -94,7 +94,7 @@ GLOBAL int ahead_fill(struct __sk_buff *skb, struct connection *c, struct work *
 
 	a->record = c->tls.record;
 	a->seq = c->stream.cursor;
-	a->first_record = a->record.content_end - a->seq;
+	a->first_record = record_room(&a->record, a->seq);
 	a->have = a->at = a->released = 0;
 	a->exhausted = a->blocked = false;
 	repeat (4 * TEXT_MAX) {

@@ -116,6 +116,7 @@ struct tls {
 	u64 first_key;		// keys from before the ClientHello cannot be this connection's
 	u64 key_near;		// where the search for the next one starts
 	u64 records;		// encrypted so far
+	u64 proven[4];		// secrets whose whole value has gone out under this key
 	u32 change_block;
 	u32 message_left; // of a handshake message that goes on in the next record
 	enum tls_version version;
@@ -127,7 +128,9 @@ struct tls {
 	u8 pads;
 	u8 cipher_spec_changed;
 	u8 only_tls_1_2;
-	u32 reserved;
+	u8 skipped;	   // not all of this record is kept
+	u8 limits_records; // the client has asked for short ones
+	u8 reserved[2];
 };
 
 // Which host the connection belongs to, and so which secrets it may carry.
@@ -146,10 +149,17 @@ struct destination {
 struct edit {
 	u64 start;  // position in the plaintext
 	u64 tag;    // of a placeholder in it
+	u64 secret; // its secret, or 0 if there are several
 	u32 length; // 0 when there is no edit
 	u32 known;  // bytes that had been seen; the rest are expected
 	u32 done;
-	u32 saved;
+	// A record may end from `middle` to `middle_end` bytes into it, or after `whole`.
+	u32 middle;
+	u32 middle_end;
+	u32 whole;
+	u8 blind; // or anywhere, since that has been paid for
+	u8 saved;
+	u8 reserved[6];
 };
 
 // A swap cut across records, which the server has not been seen to accept or reject.

@@ -1,15 +1,24 @@
-// Bounding guesses at a value that is cut across records.
+// Bounding guesses at a value that is cut across TLS 1.3 records.
 //
 // A GCM or Poly1305 tag does not commit to one key, and the pod chooses the keys that the probes
-// see. With a false key it can build a record that the server accepts only if a guess at the few
-// patched bytes in it is right. A wrong guess makes the server end the connection, which is a
-// strike against the binding. TLS 1.2 needs none of this: its one key is verified on Finished,
-// which leaves nothing to choose.
+// see. With a false key it can build a record that the server accepts only if a guess at the
+// patched bytes in it is right. A wrong guess ends the connection. So if records could end anywhere
+// in a value, the pod could learn it a byte at a time. TLS 1.2 is safe: its one key is verified on
+// Finished, which leaves nothing to choose.
+//
+// Such a walk must cross both edges of the value, and nobody guesses an edge in one step. A record
+// that would end in an edge is therefore lengthened; see reframe.h. Where it cannot be, the pod
+// spends one of a few blind cuts, which it never gets back: nothing that a server sends proves
+// that it has accepted a record.
+//
+// Between the edges of a long value, cuts are limited only by the rejections that are noticed.
 #pragma once
 
 #include "connection.h"
 
-// Honest clients have many cuts in flight at once. This many guesses tell less than two characters.
+#define EDGE_SIZE 32
+
+// Honest clients have many cuts in flight at once.
 #define CUTS_PENDING_MAX 1024
 
 INLINE struct binding *binding_of(struct connection *c, u64 tag)
@@ -17,24 +26,75 @@ INLINE struct binding *binding_of(struct connection *c, u64 tag)
 	return bpf_map_lookup_elem(&bindings, &(struct binding_key){c->key.pod, tag});
 }
 
-INLINE bool cuts_allowed(const struct connection *c, const struct binding *binding)
+INLINE u64 *cut_proof(struct connection *c, u64 secret)
+{
+	return &c->tls.proven[masked(secret, COUNT_OF(c->tls.proven) - 1)];
+}
+
+// cut_is_harmless is also true once all of the value has gone out under this key. Under a false
+// one the server would not read on.
+INLINE bool cut_is_harmless(struct connection *c, const struct edit *edit)
 {
 	return c->tls.version == TLS_1_2 ||
-	       (binding->cut_strikes < CUT_STRIKES_MAX && binding->cuts_pending < CUTS_PENDING_MAX);
+	       (edit->secret && *cut_proof(c, edit->secret) == edit->secret);
+}
+
+// cut_mark_edges is for an edit whose value is over after `end` bytes of content. Up to `slack` of
+// those, on either side, are not the value's.
+INLINE void cut_mark_edges(struct edit *edit, u32 end, u32 slack, u32 framing)
+{
+	edit->middle = edit->whole = end + framing;
+	if (edit->secret && end > 2 * (EDGE_SIZE + slack) + framing) {
+		edit->middle = EDGE_SIZE + slack + framing;
+		edit->middle_end = end - EDGE_SIZE - slack;
+	}
+}
+
+// cut_shortfall gives how many more bytes a record needs, if it ends that far into the edit.
+INLINE u32 cut_shortfall(struct connection *c, const struct edit *edit, u32 at)
+{
+	if (!at || at >= edit->whole || edit->blind || cut_is_harmless(c, edit))
+		return 0;
+	return at < edit->middle ? edit->middle - at : at > edit->middle_end ? edit->whole - at : 0;
+}
+
+INLINE u64 blind_cuts(struct connection *c)
+{
+	struct pod_state *state = bpf_map_lookup_elem(&pod_states, &c->key.pod);
+
+	return state ? state->blind_cuts : BLIND_CUTS_MAX;
+}
+
+// cut_blindly pays for all the cuts in an edit, since only one guess on a connection can be wrong.
+INLINE bool cut_blindly(struct connection *c)
+{
+	struct pod_state *state = bpf_map_lookup_elem(&pod_states, &c->key.pod);
+
+	c->edit.blind = state && __sync_fetch_and_add(&state->blind_cuts, 1) < BLIND_CUTS_MAX;
+	return c->edit.blind;
+}
+
+INLINE bool cuts_allowed(const struct binding *binding)
+{
+	return binding->cut_strikes < CUT_STRIKES_MAX && binding->cuts_pending < CUTS_PENDING_MAX;
 }
 
 // cut_begin is called before the tag of a record that ends inside an edit may leave.
-INLINE bool cut_begin(struct connection *c)
+GLOBAL bool cut_begin(struct connection *c)
 {
-	if (c->tls.version == TLS_1_2)
+	if (!c)
+		return false;
+	if (cut_is_harmless(c, &c->edit))
 		return true;
+	if (cut_shortfall(c, &c->edit, c->edit.done) && !cut_blindly(c))
+		return false;
 	c->cut.end = c->tls.record.end;
 	if (c->cut.tag)
 		return true;
 
 	struct binding *binding = binding_of(c, c->edit.tag);
 
-	if (!binding || !cuts_allowed(c, binding))
+	if (!binding || !cuts_allowed(binding))
 		return false;
 	__sync_fetch_and_add(&binding->cuts_pending, 1);
 	c->cut.tag = c->edit.tag;

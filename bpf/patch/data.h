@@ -4,6 +4,7 @@
 
 #include "edit.h"
 #include "plaintext.h"
+#include "reframe.h"
 #include "trial.h"
 
 // data_end_record passes a record's padding and tag.
@@ -26,7 +27,7 @@ GLOBAL int data_end_record(struct __sk_buff *skb, struct connection *c, struct w
 			return fail(w, REASON_NO_KEY);
 		tls->key_state = KEY_VERIFIED;
 	}
-	tls->in_record = tls->changed = tls->sealed = 0;
+	tls->in_record = tls->changed = tls->sealed = tls->skipped = 0;
 	tls->seal = (struct block){};
 	tls->records++;
 	r->number++;
@@ -72,6 +73,12 @@ INLINE enum step data_keep(struct __sk_buff *skb, struct connection *c, struct w
 
 	length = min(length, p->keep);
 	if (edit_is_due(c)) {
+		u32 shortfall =
+		    cut_shortfall(c, &c->edit, c->edit.done + record_room(&c->tls.record, cursor));
+		enum step step = shortfall ? cut_avoid(skb, c, w, shortfall) : STEP_YIELD;
+
+		if (step != STEP_YIELD)
+			return step;
 		length = min(min(length, c->edit.length - c->edit.done), RUN_MAX);
 		if (edit_apply(skb, c, w, length) != STEP_ON)
 			return STEP_FAIL;
@@ -110,10 +117,11 @@ INLINE enum step data_skip(struct __sk_buff *skb, struct connection *c, struct w
 		return STEP_MORE;
 
 	// A tag that is computed anew covers the whole record.
-	bool may_change = c->tls.changed || p->skip < r->content_end - cursor - !r->closed;
+	bool may_change = c->tls.changed || p->skip < record_room(r, cursor);
 
-	if ((c->tls.key_state == KEY_LIKELY || (!seal_is_linear(c) && may_change)) &&
-	    !stream_keep(skb, c, w, cursor + length))
+	if (c->tls.key_state != KEY_LIKELY && (seal_is_linear(c) || !may_change))
+		c->tls.skipped = true;
+	else if (!stream_keep(skb, c, w, cursor + length))
 		return STEP_FAIL;
 	c->stream.cursor = cursor + length;
 	p->position += length;
@@ -134,6 +142,12 @@ INLINE enum step data_parse(struct __sk_buff *skb, struct connection *c, struct 
 	bool stuck = !a->at && !p->skip;
 
 	p->keep = a->at;
+	w->must_cut = false;
+	if (step == STEP_CUT && stuck) {
+		step = cut_avoid(skb, c, w, w->shortfall);
+		w->must_cut = step == STEP_YIELD;
+		return w->must_cut ? STEP_ON : step;
+	}
 	if (step != STEP_FAIL && stuck && (a->blocked || step == STEP_YIELD))
 		step = fail(w, a->have < TEXT_MAX ? REASON_HTTP_AMBIGUOUS : REASON_FIELD_TOO_LONG);
 	if (step == STEP_FAIL) {

@@ -4,6 +4,7 @@
 // one expected, the connection is reset, so the server never has the rest of the value.
 #pragma once
 
+#include "cut.h"
 #include "seal.h"
 
 // A saved edit counts as this many pages against its pod's quota.
@@ -105,7 +106,9 @@ GLOBAL int edit_apply(struct __sk_buff *skb, struct connection *c, struct work *
 		return STEP_FAIL;
 
 	edit->done += length;
-	if (edit->done == edit->length)
-		edit_end(c);
+	if (edit->done < edit->length)
+		return STEP_ON;
+	*cut_proof(c, edit->secret) = edit->secret;
+	edit_end(c);
 	return STEP_ON;
 }

@@ -6,6 +6,7 @@
 
 #define HANDSHAKE_HEADER_SIZE 4
 #define EXTENSION_SERVER_NAME 0
+#define EXTENSION_MAX_FRAGMENT_LENGTH 1
 #define EXTENSION_EARLY_DATA 42
 
 // hello_read_name reads a ServerNameList of exactly one host name into the work area's name.
@@ -44,6 +45,7 @@ GLOBAL int hello_parse(struct work *w, u32 end)
 
 	wipe(&w->name.name, NAME_SIZE, NAME_SIZE);
 	w->number = 0;
+	w->found_limit = false;
 	at += 1 + *text_at(hello, at);		 // legacy_session_id
 	at += 2 + load_be16(text_at(hello, at)); // cipher_suites
 	at += 1 + *text_at(hello, at);		 // legacy_compression_methods
@@ -62,6 +64,7 @@ GLOBAL int hello_parse(struct work *w, u32 end)
 		at += 4 + size;
 		if (at > end)
 			break;
+		w->found_limit |= type == EXTENSION_MAX_FRAGMENT_LENGTH;
 		if (type == EXTENSION_EARLY_DATA)
 			return fail(w, REASON_EARLY_DATA);
 		if (type == EXTENSION_SERVER_NAME &&
@@ -134,6 +137,7 @@ GLOBAL int hello_accept(struct connection *c, struct work *w)
 {
 	if (!c || !w || hello_parse(w, c->tls.record.end - c->tls.record.body) != STEP_ON)
 		return STEP_FAIL;
+	c->tls.limits_records = w->found_limit;
 	if (c->stage == STAGE_HELLO)
 		return hello_set_destination(c, w);
 	if (c->destination.has_server_name ? !name_equal(&c->destination.name, &w->name.name)

@@ -57,7 +57,7 @@ GLOBAL u32 placeholder_match(struct connection *c, struct work *w, u64 tag)
 	if (!w || !binding)
 		return REASON_NONE;
 	w->match = (struct match){
-	    .tag = tag, .secret = binding->secret, .cuts_allowed = cuts_allowed(c, binding)};
+	    .tag = tag, .secret = binding->secret, .cuts_allowed = cuts_allowed(binding)};
 
 	struct secret *secret = bpf_map_lookup_elem(&secrets, &w->match.secret);
 

@@ -104,25 +104,31 @@ GLOBAL int keystream_fill(struct connection *c, struct keystream *k, struct reco
 	return 0;
 }
 
+// record_crypt encrypts or decrypts 1 to RUN_MAX bytes of the record's body.
+INLINE void record_crypt(struct connection *c, struct work *w, struct record *r, u64 part,
+			 const struct run *from, struct run *to)
+{
+	u32 offset = (u32)part - r->body, length = part >> 32;
+
+	keystream_fill(c, &w->keystream, r, offset, length);
+
+	const u64 *keystream = (void *)&w->keystream.bytes[at_most(offset, RECORD_CIPHERTEXT_MAX)];
+	const u64 *in = (void *)from;
+	u64 *out = (void *)to;
+
+	for (u32 i = 0; i < RUN_MAX / 8 && 8 * i < length; i += 2) {
+		out[i] = in[i] ^ keystream[i];
+		out[i + 1] = in[i + 1] ^ keystream[i + 1];
+	}
+}
+
 // record_decrypt fills the wire and clear runs with 1 to RUN_MAX bytes of the record's body.
 GLOBAL bool record_decrypt(struct __sk_buff *skb, struct connection *c, struct work *w,
 			   struct record *r, u64 part)
 {
-	u32 seq = part, length = part >> 32;
-
-	if (!c || !w || !r || !stream_read(skb, c, w, seq, length))
+	if (!c || !w || !r || !stream_read(skb, c, w, part, part >> 32))
 		return false;
-	keystream_fill(c, &w->keystream, r, seq - r->body, length);
-
-	const u64 *keystream =
-	    (void *)&w->keystream.bytes[at_most(seq - r->body, RECORD_CIPHERTEXT_MAX)];
-	const u64 *wire = (void *)&w->wire;
-	u64 *clear = (void *)&w->clear;
-
-	for (u32 i = 0; i < RUN_MAX / 8 && 8 * i < length; i += 2) {
-		clear[i] = wire[i] ^ keystream[i];
-		clear[i + 1] = wire[i + 1] ^ keystream[i + 1];
-	}
+	record_crypt(c, w, r, part, &w->wire, &w->clear);
 	return true;
 }
 
@@ -154,6 +160,12 @@ GLOBAL bool record_find_last(struct __sk_buff *skb, struct connection *c, struct
 		}
 	}
 	return true;
+}
+
+// record_room gives how much content the record has from `seq` on, unless it turns out padded.
+INLINE u32 record_room(const struct record *r, u32 seq)
+{
+	return r->content_end - !r->closed - seq;
 }
 
 INLINE bool record_can_close(const struct connection *c, const struct record *r)

@@ -7,12 +7,18 @@
 // A secret can be replaced while it is read. Then it is read again, this many times for a packet.
 #define SECRET_RETRIES 4
 
-// refuse leaves the match's placeholder as it is. It gives STEP_AGAIN if the parser should try
-// again instead.
+// The most bytes that HPACK takes for the length of a value, and for one of its characters.
+#define HPACK_LENGTH_MAX 4
+#define CODE_SIZE_MAX 4
+
+// refuse leaves the match's placeholder as it is. It gives STEP_AGAIN or STEP_CUT if the parser
+// should try again instead.
 GLOBAL int refuse(struct connection *c, struct work *w, u32 reason)
 {
 	if (!c || !w || reason == REASON_NONE)
 		return STEP_ON;
+	if (reason == REASON_CUT)
+		return STEP_CUT;
 	if (reason == REASON_SECRET_CHANGED && w->retries++ < SECRET_RETRIES)
 		return STEP_AGAIN;
 	connection_report(c, reason, w->match.secret);
@@ -46,9 +52,31 @@ INLINE void swap_expect(struct work *w, u32 known, u32 length)
 	text_copy(&w->expected, 0, &w->field, known, length - known);
 }
 
-// swap_begin has the first bytes of the field buffer written over the content at the parser's
-// place, as the swaps listed in the work area. It gives the reason why that cannot be, or 0.
-GLOBAL u32 swap_begin(struct connection *c, struct work *w, u32 length)
+// swap_check_cut is for an edit that does not end in the cursor's record. It gives a reason or 0.
+GLOBAL u32 swap_check_cut(struct connection *c, struct work *w, struct edit *edit)
+{
+	u32 i;
+
+	if (!c || !w || !edit)
+		return REASON_NONE;
+	if (cut_is_harmless(c, edit))
+		return 0;
+	// It starts in a later one, whose end the cursor will find.
+	if (w->ahead.at && w->ahead.at >= w->ahead.first_record)
+		return REASON_CUT;
+	for_range (i, 0, w->swap_count)
+		if (!w->swaps[masked(i, FIELD_SWAPS_MAX - 1)].cuts_allowed)
+			return REASON_CUT_SWAPS_OFF;
+	w->shortfall = cut_shortfall(c, edit, w->ahead.first_record - w->ahead.at);
+	if (w->shortfall && !w->must_cut)
+		return REASON_CUT;
+	return w->shortfall && blind_cuts(c) >= BLIND_CUTS_MAX ? REASON_CUT_SWAPS_OFF : 0;
+}
+
+// swap_begin has the first `length` bytes of the field buffer written over the content at the
+// parser's place, as the swaps listed in the work area. The first `end` of them code a text of
+// `text_length` that holds the values. It gives the reason why that cannot be, or 0.
+GLOBAL u32 swap_begin(struct connection *c, struct work *w, u32 length, u32 end, u32 text_length)
 {
 	u32 i;
 
@@ -70,17 +98,24 @@ GLOBAL u32 swap_begin(struct connection *c, struct work *w, u32 length)
 	soil(w, size);
 	if (w->gather.count != length || size > TEXT_MAX)
 		return REASON_FIELD_TOO_LONG;
-	for_range (i, 0, w->swap_count)
-		if (w->gather.at > a->first_record &&
-		    !w->swaps[masked(i, FIELD_SWAPS_MAX - 1)].cuts_allowed)
-			return REASON_CUT_SWAPS_OFF;
+	struct edit *edit = &w->next_edit;
 
-	c->edit = (struct edit){
+	*edit = (struct edit){
 	    .start = c->plaintext.position + a->at,
 	    .length = size,
 	    .known = min(size, a->have - a->at),
 	    .tag = w->swaps[0].tag,
+	    .secret = w->swap_count == 1 ? w->swaps[0].secret : 0,
 	};
+	cut_mark_edges(edit, end,
+		       HPACK_LENGTH_MAX + CODE_SIZE_MAX * (text_length - w->swaps[0].length),
+		       size - length);
+
+	u32 reason = w->gather.at > a->first_record ? swap_check_cut(c, w, edit) : 0;
+
+	if (reason)
+		return reason;
+	c->edit = *edit;
 	for_range (i, 0, w->swap_count) {
 		struct match *swap = &w->swaps[masked(i, FIELD_SWAPS_MAX - 1)];
 
@@ -114,9 +149,7 @@ INLINE enum step pass_over(struct connection *c, u32 length)
 
 INLINE enum step refuse_tag(struct connection *c, struct work *w, u32 reason)
 {
-	if (refuse(c, w, reason) == STEP_AGAIN)
-		return STEP_AGAIN;
-	return pass_over(c, reason == REASON_NONE ? 1 : TAG_SIZE);
+	return refuse(c, w, reason) ?: pass_over(c, reason == REASON_NONE ? 1 : TAG_SIZE);
 }
 
 // swap_here decides on what may be a placeholder, sent as it is, at the parser's place.
@@ -152,7 +185,7 @@ GLOBAL int swap_here(struct connection *c, struct work *w)
 	}
 	w->swap_count = 0;
 	swaps_add(w);
-	reason = reason ?: match_write(c, w, &w->field, 0, true) ?: swap_begin(c, w, length);
+	reason = reason ?: match_write(c, w, &w->field, 0, true) ?: swap_begin(c, w, length, length, length);
 	return reason ? refuse_tag(c, w, reason) : pass_over(c, length);
 }
 

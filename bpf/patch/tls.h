@@ -38,7 +38,7 @@ INLINE enum step tls_step(struct __sk_buff *skb, struct connection *c, struct wo
 // tls_advance moves the cursor as far as the bytes that have been seen allow.
 INLINE enum step tls_advance(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
-	w->keystream.valid = false;
+	w->keystream.valid = w->must_cut = false;
 	w->ahead.want = w->trial_budget = w->page_visits = w->retries = 0;
 	repeat (1 << 20) {
 		enum step step = tls_step(skb, c, w);

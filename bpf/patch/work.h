@@ -16,10 +16,14 @@ enum step {
 	STEP_YIELD = 3, // it can go on once the cursor has caught up
 	STEP_FAIL = 4,	// work.failure says why
 	STEP_AGAIN = 5, // a secret was replaced under it
+	STEP_CUT = 6,	// the cursor's record would end in the edge of a value
 };
 
 // The end of a connection that is nobody's fault, and so is not counted.
 #define REASON_NONE REASONS_MAX
+
+// Not a refusal yet: the parser gives STEP_CUT, and is asked again.
+#define REASON_CUT (REASONS_MAX + 1)
 
 struct segment {
 	u32 offset; // of the payload in the packet
@@ -100,6 +104,7 @@ struct work {
 	// A result that does not fit a return value, to be read at once.
 	u64 number;
 	u32 found_seq;
+	bool found_limit;
 	u8 found_byte;
 
 	struct run wire;  // ciphertext
@@ -120,10 +125,13 @@ struct work {
 	struct match match;
 	struct match swaps[FIELD_SWAPS_MAX];
 	u32 swap_count;
+	struct edit next_edit;
 	struct hpack_head head;
 	struct hpack_string string;
 	struct hpack_string value;
-	u32 span; // of the content that is rewritten for a value
+	u32 span;      // of the content that is rewritten for a value
+	u32 shortfall; // of the record, at STEP_CUT
+	bool must_cut; // and it could not be lengthened
 
 	u32 retries;
 	u32 plain_length;

@@ -82,3 +82,26 @@ func TestRejectedCutRecordsTurnCutSwapsOff(t *testing.T) {
 		t.Error("a whole placeholder is no longer swapped")
 	}
 }
+
+// The server answers each of these, as it can be made to answer a wrong guess before it rejects it.
+func TestAnsweredCutsAreLimitedToo(t *testing.T) {
+	t.Parallel()
+	const allowed, recordHeader = int(bpf.StateSecretLimitBLIND_CUTS_MAX), 5
+	s := newStory(t)
+	request := s.request()
+	cut := strings.Index(request, s.Placeholder) + 12
+	for i := range allowed + 3 {
+		conn, want := s.dial(t), s.Value
+		if i >= allowed {
+			want = s.Placeholder
+		}
+		// Once its header has left, a record cannot be lengthened.
+		conn.Wire.Cut = testnet.At(recordHeader)
+		testnet.Must(t, conn.Exchange(request[:cut], request[cut:]))
+		if got := s.server.Only(t).Header.Get("Authorization"); got != "Bearer "+want {
+			t.Fatalf("on connection %d the server received %q, want %q", i, got, want)
+		}
+	}
+	s.pod.WantCounted(t, "cut_swaps_off")
+	s.wantServed(t, s.dial(t))
+}

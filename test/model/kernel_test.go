@@ -57,7 +57,7 @@ func (k *kernel) connect(t testing.TB, f flow, host string) {
 	connection := bpf.PatchConnection{Stage: bpf.PatchStageSTAGE_SYN, Key: f.key(k.pod), Id: uint64(f.clientPort)}
 	copy(connection.Destination.Name.Text[:], host)
 	testnet.Must(t, k.state.Map("connections").Put(connection.Key, &connection))
-	k.offerKeys(t, nil)
+	k.offerKeys(t, nil, 0)
 }
 
 func (k *kernel) connection(t testing.TB, f flow) (connection bpf.PatchConnection) {
@@ -65,19 +65,23 @@ func (k *kernel) connection(t testing.TB, f flow) (connection bpf.PatchConnectio
 	return connection
 }
 
-// offerKeys stands in for the probes. It also clears the pod's counters.
-func (k *kernel) offerKeys(t testing.TB, keys []bpf.StateKey) {
+// offerKeys stands in for the probes. It also clears the pod's counters, and sets the blind cuts
+// that it has spent.
+func (k *kernel) offerKeys(t testing.TB, keys []bpf.StateKey, blindCuts uint64) {
 	var page bpf.StateKeyPage
 	copy(page.Keys[:], keys)
 	testnet.Must(t, k.state.Map("keys").Put(bpf.StateKeyPageKey{Pod: k.pod}, &page))
-	testnet.Must(t, k.state.Map("pod_states").Put(k.pod, &bpf.StatePodState{KeysAdded: uint64(len(keys))}))
+	testnet.Must(t, k.state.Map("pod_states").Put(k.pod, &bpf.StatePodState{KeysAdded: uint64(len(keys)), BlindCuts: blindCuts}))
+}
+
+func (k *kernel) podState(t testing.TB) (state bpf.StatePodState) {
+	testnet.Must(t, k.state.Map("pod_states").Lookup(k.pod, &state))
+	return state
 }
 
 func (k *kernel) counts(t testing.TB) map[string]uint64 {
-	var state bpf.StatePodState
-	testnet.Must(t, k.state.Map("pod_states").Lookup(k.pod, &state))
 	counts := map[string]uint64{}
-	for reason, count := range state.Counts {
+	for reason, count := range k.podState(t).Counts {
 		if count > 0 {
 			counts[maps.Reason(reason).String()] = count
 		}

@@ -108,11 +108,15 @@ func (l *link) segment(from, to int, flags byte) {
 	}
 }
 
+func (l *link) queue(data []byte) {
+	l.sent, l.out = append(l.sent, data...), append(l.out, data...)
+	l.left, l.received = append(l.left, make([]bool, len(data))...), append(l.received, make([]bool, len(data))...)
+}
+
 // send gets more of the stream to the server, unless the connection is reset.
 func (l *link) send(data []byte, closes bool) {
 	next := len(l.sent)
-	l.sent, l.out = append(l.sent, data...), append(l.out, data...)
-	l.left, l.received = append(l.left, make([]bool, len(data))...), append(l.received, make([]bool, len(data))...)
+	l.queue(data)
 	size := l.cutter(segmentMax)
 
 	for idle := 0; l.acked < len(l.sent) && !l.reset; idle++ {
@@ -154,10 +158,9 @@ func (l *link) send(data []byte, closes bool) {
 
 func firstRecordSize(stream []byte) int { return 5 + int(stream[3])<<8 + int(stream[4]) }
 
-// carry takes a session through the program, and gives what its server read.
-func (l *link) carry(s *session) []byte {
-	hello := firstRecordSize(s.handshake)
-	l.send(s.handshake[:hello], false)
+// greet takes a session up to its ServerHello, in a pod that has spent that many blind cuts.
+func (l *link) greet(s *session, blindCuts uint64) {
+	l.send(s.handshake[:firstRecordSize(s.handshake)], false)
 	l.reply(s.serverHello)
 
 	keys := s.keys
@@ -166,8 +169,14 @@ func (l *link) carry(s *session) []byte {
 		copy(other.Key[:], l.text(letters, 32))
 		keys = slices.Insert(keys, l.IntN(len(keys)+1), other)
 	}
-	l.kernel.offerKeys(l.t, keys)
-	l.send(slices.Concat(s.handshake[hello:], s.records), true)
+	l.kernel.offerKeys(l.t, keys, blindCuts)
+}
+
+// carry takes a session through the program, and gives what its server read.
+func (l *link) carry(s *session) []byte {
+	// Only after its first few blind cuts is a pod's record held for the next.
+	l.greet(s, pick(l.dice, 0, uint64(bpf.StateSecretLimitBLIND_CUTS_UNHELD)))
+	l.send(slices.Concat(s.handshake[len(l.sent):], s.records), true)
 	l.reply(make([]byte, 100))
 
 	// After a reset the server is given all that may have reached it.

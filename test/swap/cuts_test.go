@@ -2,10 +2,12 @@ package swap_test
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
+	"getkloak.io/kloak/bpf"
 	"getkloak.io/kloak/test/clients"
 	"getkloak.io/kloak/test/testnet"
 	"getkloak.io/kloak/test/testnet/dataplane"
@@ -19,6 +21,22 @@ func TestARequestInTwoRecordsCutAtEachOffset(t *testing.T) {
 			testnet.Must(t, conn.Exchange(request[:cut], request[cut:]))
 		}
 		s.wantSwapped(t, len(request)-1)
+	})
+}
+
+// A cut in a connection's first swap could test a guess, so most of these records are lengthened.
+func TestFirstRequestsCutAtEachOffsetOfTheValue(t *testing.T) {
+	eachCipher(t, func(t *testing.T, options testnet.ServerOptions) {
+		s := bind(t, nginx(t, options), dataplane.Spec{})
+		request, count := s.request(), 3*len(s.Placeholder)
+		for i := range count {
+			conn, cut := s.pod.DialTLS(t, s.server), strings.Index(request, s.Placeholder)+i%len(s.Placeholder)
+			testnet.Must(t, errors.Join(conn.Exchange(request[:cut], request[cut:]), conn.Close()))
+		}
+		s.wantSwapped(t, count)
+		if spent := s.pod.Info(t).BlindCuts; spent > uint64(bpf.StateSecretLimitBLIND_CUTS_UNHELD) {
+			t.Errorf("the pod spent %d blind cuts", spent)
+		}
 	})
 }
 
@@ -86,4 +104,5 @@ func TestHonestCutsDoNotCountAsGuesses(t *testing.T) {
 		}
 	}
 	want(t, "cut swaps being off", s.pod.Info(t).Bindings[0].CutSwapsOff, false)
+	want(t, "the blind cuts", s.pod.Info(t).BlindCuts, 0)
 }
