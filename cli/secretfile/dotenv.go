@@ -1,21 +1,27 @@
 package secretfile
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"strings"
+
+	"getkloak.io/kloak/maps"
 )
 
 // envEntry keeps its fault for when it is used, since most of an env file is not Kloak's concern.
 type envEntry struct {
 	value string
 	err   error
+	path  string
+	line  int
 }
+
+func (e envEntry) fault(err error) error { return inFile(e.path, lineError{e.line, err}) }
 
 var (
 	assignment = regexp.MustCompile(`^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*`)
 	quoted     = regexp.MustCompile(`^(?s:'[^']*'|"(?:[^"\\]|\\.)*")`)
-	comment    = regexp.MustCompile(`(?:^|[ \t]+)#.*$`)
 	expansion  = regexp.MustCompile("\\$[\\w{($]|`")
 )
 
@@ -58,17 +64,23 @@ func (l *Loader) parseEnv(path string, data []byte) error {
 		tail, rest, _ := strings.Cut(after[len(inQuotes):], "\n")
 
 		value, err := envValue(inQuotes, tail)
+		if errors.Is(err, errAfterQuote) && strings.Contains(inQuotes, "\n") {
+			// It has swallowed other lines, which may be the ones that are asked for.
+			return lineError{number, errOpenQuote}
+		}
 		if earlier, again := seen[name]; again && earlier != value {
 			err = errors.New("the variable is set twice in this file: remove one")
 		}
-		if err != nil {
-			err = inFile(path, lineError{number, err})
-		}
-		seen[name], l.env[name] = value, envEntry{value, err}
+		seen[name], l.env[name] = value, envEntry{value, err, path, number}
 		number, text = number+strings.Count(inQuotes, "\n"), rest
 	}
 	return nil
 }
+
+var (
+	errOpenQuote  = errors.New("the quote is not closed")
+	errAfterQuote = errors.New("there is text after the closing quote: put one pair of quotes around the whole value")
+)
 
 // envValue reads the quoted start of a value, if there is one, and the rest of its line.
 func envValue(inQuotes, tail string) (string, error) {
@@ -76,28 +88,27 @@ func envValue(inQuotes, tail string) (string, error) {
 	value := strings.Trim(strings.TrimSuffix(tail, remark), " \t")
 	switch {
 	case inQuotes != "" && value != "":
-		return "", errors.New("there is text after the closing quote: put one pair of quotes around the whole value")
+		return "", errAfterQuote
+	case strings.HasPrefix(inQuotes, "'"):
+		return inQuotes[1 : len(inQuotes)-1], nil
 	case inQuotes != "":
 		value = inQuotes[1 : len(inQuotes)-1]
 	case strings.HasPrefix(value, `"`) || strings.HasPrefix(value, "'"):
-		return "", errors.New("the quote is not closed")
+		return "", errOpenQuote
 	case cutsValue(remark):
 		return "", errComment
-	default:
-		if err := checkPasted(value); err != nil {
-			return "", err
-		}
 	}
-	if !strings.HasPrefix(inQuotes, "'") && (expansion.MatchString(value) || strings.Contains(value, `\`)) {
+	if expansion.MatchString(value) || strings.Contains(value, `\`) {
 		return "", errors.New(`the value has a $, ` + "`" + ` or \ that some programs would expand: put ' around it to take it as it stands`)
 	}
-	return value, nil
+	return value, checkPasted(value)
 }
 
-var errComment = errors.New("a # would cut the value short: put ' around the value, or a space after the # of a comment")
-
-// cutsValue tells a comment that may be the rest of a value from one that is surely a remark.
-func cutsValue(comment string) bool {
-	text := strings.TrimLeft(strings.TrimSpace(comment), "#")
-	return text != "" && text[0] != ' ' && text[0] != '\t'
+// read gives the entry's value, unless no policy could make it a secret's.
+func (e envEntry) read() ([]byte, error) {
+	value := []byte(e.value)
+	if err := cmp.Or(e.err, maps.CheckValue(maps.NewValue(value), maps.Policy{In: maps.Places{Anywhere: true}})); err != nil {
+		return nil, e.fault(err)
+	}
+	return value, nil
 }

@@ -26,6 +26,7 @@ func TestEnvFileForms(t *testing.T) {
 		"PEM='a\nKEY=inside-another\n'\nKEY=" + value:          value,
 		"URL=${HOST}/x\nKEY=" + value:                          value,
 		`KEY='$pa\ss #word '`:                                  `$pa\ss #word `,
+		"KEY='no-break\u00a0space'":                            "no-break\u00a0space",
 		"KEY=pass#word==":                                      "pass#word==",
 	} {
 		if got, err := fromEnvFile(text); got != want || err != nil {
@@ -43,7 +44,11 @@ func TestEnvFileFaults(t *testing.T) {
 		`KEY='` + value + `'x`:                 ".env:1: there is text after the closing quote",
 		"KEY=" + value + " #more":              ".env:1: a # would cut",
 		"KEY=" + value + "\nKEY=another-value": ".env:2: the variable is set twice",
-		"key=" + value:                         "set neither in an env file nor",
+		"OTHER=" + value:                       "set neither in an env file nor",
+		"A=1\nkey=" + value:                    ".env:2: the variable's name has another letter case",
+		"A=1\nKEY=":                            ".env:2: the value has 0 bytes",
+		"KEY=\"" + value + "\u00a0\"":          ".env:1: the value has an invisible character",
+		"A=\"open\nKEY=" + value + "\nB=\"b\"": ".env:1: the quote is not closed",
 	} {
 		_, err := fromEnvFile(text)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), value) {
@@ -53,9 +58,11 @@ func TestEnvFileFaults(t *testing.T) {
 }
 
 func TestFlagThatHoldsAValueIsNotRepeated(t *testing.T) {
-	for _, flag := range []string{value, "KEY=" + value + "@api.example.com", value + "@api.example.com"} {
-		if err := new(Loader).AddFlag(flag, PolicyText{}); err == nil || strings.Contains(err.Error(), value) {
-			t.Errorf("%s: got %v", flag, err)
+	for _, value := range []string{value, "DEADBEEF0123456789ABCDEF", "QWERTYUIOPASDFGHJKLZ"} {
+		for _, flag := range []string{value, "KEY=" + value + "@api.example.com", value + "@api.example.com"} {
+			if err := new(Loader).AddFlag(flag, PolicyText{}); err == nil || strings.Contains(err.Error(), value) {
+				t.Errorf("%s: got %v", flag, err)
+			}
 		}
 	}
 }

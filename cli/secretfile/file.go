@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -133,51 +132,20 @@ func (f secretsFile) value(literal, from *yaml.Node) ([]byte, error) {
 }
 
 func (f secretsFile) valueFile(path string) ([]byte, error) {
-	if rest, found := strings.CutPrefix(path, "~/"); found {
+	rest, inHome := strings.CutPrefix(path, "~/")
+	relative := !inHome && !filepath.IsAbs(path)
+	if inHome {
 		path = filepath.Join(f.Home, rest)
-	} else if !filepath.IsAbs(path) {
+	} else if relative {
 		path = f.dir + "/" + path
 	}
 	data, err := readFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("%w (a relative path starts from %s)", err, f.dir)
+		if relative {
+			err = fmt.Errorf("%w (a relative path starts from the secrets file's directory)", err)
+		}
+		return nil, err
 	}
 	f.Files = append(f.Files, path)
 	return unmark(data)
-}
-
-var (
-	closedQuote       = regexp.MustCompile(`^(?:'(?:[^']|'')*'|"(?:[^"\\]|\\.)*")`)
-	variableReference = regexp.MustCompile(`^\$(?:\{\w+\}|[A-Z_][A-Z0-9_]*)$`)
-)
-
-// checkLiteral refuses a value that YAML may have read otherwise than its writer meant.
-func (f secretsFile) checkLiteral(node *yaml.Node) error {
-	var written string // from the value's start to the end of its line
-	if node.Line <= len(f.lines) {
-		line := []rune(f.lines[node.Line-1])
-		written = string(line[min(node.Column-1, len(line)):])
-	}
-	errFolded := errors.New("the value goes on over several lines, which YAML would join with spaces: put it on one line")
-	switch {
-	case node.Kind != yaml.ScalarNode || node.Style&yaml.TaggedStyle != 0 && node.Tag != "!!str",
-		node.Style == 0 && (node.Anchor != "" || strings.HasPrefix(written, "!")):
-		return errors.New("YAML gives the value's first character a meaning: put ' around the value")
-	case node.Style&yaml.FoldedStyle != 0 && strings.Contains(node.Value, " "):
-		return errFolded
-	case strings.HasPrefix(written, "'") || strings.HasPrefix(written, `"`):
-		if !closedQuote.MatchString(written) {
-			return errFolded
-		}
-	case node.Style != 0:
-	case variableReference.MatchString(node.Value):
-		return errors.New("variables are not expanded here: write valueFrom: {env: NAME}, or put ' around the value if it is meant as it stands")
-	case node.Value != "" && !strings.HasPrefix(written, node.Value):
-		return errFolded
-	case cutsValue(comment.FindString(strings.TrimPrefix(written, node.Value))):
-		return errComment
-	default:
-		return checkPasted(node.Value)
-	}
-	return nil
 }

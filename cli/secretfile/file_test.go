@@ -104,6 +104,7 @@ func TestFaultsNameTheLineAndNoValue(t *testing.T) {
 		{value, ">\n      " + value + "\n      more", "line 3: secret KEY: the value goes on over several lines"},
 		{value, "“" + value + "”", "line 3: secret KEY: the value has typographic quotes"},
 		{value, value + "\u00a0", "line 3: secret KEY: the value has an invisible character"},
+		{value, `"` + value + "\u200b\"", "line 3: secret KEY: the value has an invisible character"},
 		{value, "${STRIPE_KEY}", "line 3: secret KEY: variables are not expanded"},
 		{value, value + "\xe9", "line 3: this is not UTF-8"},
 		{value, value + "\x1b", "line 3: this line has a control character"},
@@ -131,6 +132,20 @@ func TestFaultsNameTheLineAndNoValue(t *testing.T) {
 		err := new(Loader).parse([]byte(changed(c.from, c.to)), ".")
 		if err == nil || !strings.HasPrefix(err.Error(), c.want) || strings.Contains(err.Error(), "0123456789") {
 			t.Errorf("%q: got %v, want %s", c.to, err, c.want)
+		}
+	}
+}
+
+func TestOnlyTheSlipThatMattersIsBlamed(t *testing.T) {
+	const harmless = "secrets:\n  - name: KEY # a\u00a0b\n    hosts: example.org, *.example.org\n    value: '" + value + "\u00a0'\n"
+	for last, want := range map[string]string{
+		"\tport: 443":        "line 5: YAML is not indented with tabs",
+		"    port:\u00a0443": "line 5: this line has a no-break space",
+		"    in: [url, *.x]": "line 5: YAML takes a word that starts with *",
+		"    port: 443: 80":  "line 5: mapping values are not allowed",
+	} {
+		if err := new(Loader).parse([]byte(harmless+last+"\n"), "."); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", last, err, want)
 		}
 	}
 }

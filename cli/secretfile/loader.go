@@ -30,7 +30,11 @@ type Loader struct {
 // PolicyText is the flags that give the rest of a policy.
 type PolicyText struct{ Port, In, KeepPrefix string }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,254}$`)
+var (
+	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,254}$`)
+	// Short words in capitals, which a key in hex or Base32 is not.
+	usualName = regexp.MustCompile(`^[A-Z]{1,12}[0-9]{0,2}(?:_[A-Z0-9]{1,12})*$`)
+)
 
 var errVariableName = errors.New("a variable's name has only letters, digits and underscores, and starts with no digit, as in STRIPE_KEY")
 
@@ -46,7 +50,7 @@ func (l *Loader) AddFlag(flag string, text PolicyText) error {
 	policy.Ports, portsErr = maps.ParsePorts(text.Port)
 	policy.In, placesErr = maps.ParsePlaces(text.In)
 	value, valueErr := l.variable(name)
-	if valueErr != nil && strings.ToUpper(name) != name {
+	if valueErr != nil && !usualName.MatchString(name) {
 		name = "NAME" // it may be the value, expanded by the shell
 	}
 	err := cmp.Or(valueErr, hostsErr, portsErr, placesErr)
@@ -79,17 +83,22 @@ func (l *Loader) add(name string, value []byte, policy maps.Policy) error {
 func (l *Loader) variable(name string) ([]byte, error) {
 	l.Variables = append(l.Variables, name)
 	if entry, found := l.env[name]; found {
-		return []byte(entry.value), entry.err
+		return entry.read()
 	}
 	if value, found := os.LookupEnv(name); found {
 		return []byte(value), nil
+	}
+	for other, entry := range l.env {
+		if strings.EqualFold(other, name) {
+			return nil, entry.fault(errors.New("the variable's name has another letter case here: write it alike in both places"))
+		}
 	}
 	switch {
 	case l.env != nil:
 		return nil, errors.New("the variable is set neither in an env file nor in kloakctl's environment")
 	case os.Getenv("SUDO_UID") != "":
 		// Not --preserve-env=NAME, which writes the value to sudo's log.
-		return nil, errors.New("the variable is not set, and sudo drops most: use sudo -E, or --env-file")
+		return nil, errors.New("the variable is not set, and sudo drops most: use --env-file, or sudo -E (which sudo-rs ignores)")
 	}
 	return nil, errors.New("the variable is not set: export it, or use --env-file")
 }

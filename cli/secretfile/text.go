@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -102,7 +103,7 @@ func decodeText(data []byte) (string, error) {
 	return text, nil
 }
 
-// checkPasted catches what a word processor or a web page adds to a value that has no quotes.
+// checkPasted catches what a word processor or a web page adds to a value that has no single quotes.
 func checkPasted(value string) error {
 	if strings.ContainsAny(value, "“”„‘’«»") {
 		return errors.New("the value has typographic quotes: use plain ones, or put ' around it all if they are a part of it")
@@ -111,4 +112,14 @@ func checkPasted(value string) error {
 		return errors.New("the value has an invisible character, such as a no-break space: remove it, or put ' around the value if it is a part of it")
 	}
 	return nil
+}
+
+var comment = regexp.MustCompile(`(?:^|[ \t]+)#.*$`)
+
+var errComment = errors.New("a # would cut the value short: put ' around the value, or a space after the # of a comment")
+
+// cutsValue tells a comment that may be the rest of a value from one that is surely a remark.
+func cutsValue(comment string) bool {
+	text := strings.TrimLeft(strings.TrimSpace(comment), "#")
+	return text != "" && text[0] != ' ' && text[0] != '\t'
 }
