@@ -121,36 +121,6 @@ func (p *process) run(command confine.Command) (syscall.WaitStatus, error) {
 	}
 }
 
-// pass ignores errors, which mean that the command has just ended.
-func (p *process) pass(s syscall.Signal) {
-	if !p.terminal.ownGroup || !isForJob(s) {
-		_ = p.channel.Send(s)
-		return
-	}
-	if s == unix.SIGCONT {
-		p.terminal.handTo(p.Pid)
-	}
-	_ = unix.Kill(-p.Pid, s)
-}
-
-// isForJob tells the signals that terminals and shells send to every process of a job.
-func isForJob(s syscall.Signal) bool {
-	return s == unix.SIGHUP || s == unix.SIGINT || s == unix.SIGQUIT || s == unix.SIGTSTP || s == unix.SIGCONT
-}
-
-func (p *process) followStop(s syscall.Signal) {
-	// A shell sends no signal when it brings a running job to the foreground.
-	wantsTerminal := (s == unix.SIGTTIN || s == unix.SIGTTOU) && p.terminal.ownGroup && p.terminal.isForeground()
-	// With no terminal, whoever stopped the command by its PID will continue only that.
-	byPID := s == unix.SIGSTOP && p.terminal.File == nil
-	if !wantsTerminal && !byPID {
-		Raise(s)
-	}
-	if p.terminal.ownGroup {
-		p.pass(unix.SIGCONT)
-	}
-}
-
 func (p *process) Close() error {
 	p.channel.Close()
 	p.terminal.Close()

@@ -1,9 +1,11 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -13,9 +15,11 @@ import (
 
 // keepHidden covers a file again when it is replaced from outside, as editors do on saving: the
 // kernel drops a mount whose mount point is renamed over. The new file is readable until then.
-func (s *Sandbox) keepHidden(files []confine.Hidden) error {
-	if len(files) == 0 {
-		return nil
+func (s *Sandbox) keepHidden(covered []confine.Hidden) error {
+	links, err := resolveLinks(s.config.Hide)
+	files := slices.Concat(covered, links)
+	if err != nil || len(files) == 0 {
+		return err
 	}
 	mounts, err := os.Open(fmt.Sprintf("/proc/%d/ns/mnt", s.process.Pid))
 	if err != nil {
@@ -34,26 +38,52 @@ func (s *Sandbox) keepHidden(files []confine.Hidden) error {
 		}
 	}
 
+	s.hideAgain(files, mounts) // for a change that came before the watch
 	go func() {
 		for events := make([]byte, 16<<10); ; {
 			if _, err := changes.Read(events); err != nil {
 				return
 			}
-			for _, file := range files {
-				s.hideAgain(file, mounts)
-			}
+			s.hideAgain(files, mounts)
 		}
 	}()
 	return nil
 }
 
-func (s *Sandbox) hideAgain(file confine.Hidden, mounts *os.File) {
-	outside, outsideErr := os.Stat(file.Path)
-	inside, insideErr := os.Stat(fmt.Sprintf("/proc/%d/root%s", s.process.Pid, file.Path))
-	if outsideErr != nil || insideErr != nil || !os.SameFile(outside, inside) {
-		return
+// hideAgain ends the command if a file stays readable.
+func (s *Sandbox) hideAgain(files []confine.Hidden, mounts *os.File) {
+	var replaced []string
+	for _, file := range files {
+		for tries := 0; s.isExposed(file.Path); tries++ {
+			// The kernel mounts nothing over a deleted file, which a bind mount of it still shows.
+			err := errors.New("a bind mount still shows the old file")
+			if tries < coverTries {
+				err = coverIn(mounts, file)
+			}
+			if err != nil {
+				_ = s.process.Kill() // it may have ended already
+				s.config.Log.Error("a file that holds values was replaced and cannot be hidden again, so the command is ended", "file", file.Path, "error", err)
+				return
+			}
+			replaced = append(replaced, file.Path)
+		}
 	}
-	err := namespace.OnOwnThread(func() error {
+	for _, path := range slices.Compact(replaced) {
+		s.config.Log.Warn("a file that holds values was replaced, and the command could read it for a moment", "file", path)
+	}
+}
+
+// coverTries allows for a file that is replaced again as soon as it has been covered.
+const coverTries = 10
+
+func (s *Sandbox) isExposed(path string) bool {
+	outside, outsideErr := os.Lstat(path)
+	inside, insideErr := os.Lstat(fmt.Sprintf("/proc/%d/root%s", s.process.Pid, path))
+	return outsideErr == nil && insideErr == nil && outside.Mode().IsRegular() && os.SameFile(outside, inside)
+}
+
+func coverIn(mounts *os.File, file confine.Hidden) error {
+	return namespace.OnOwnThread(func() error {
 		// A thread that shares its working directory may not change its mount namespace.
 		if err := unix.Unshare(unix.CLONE_FS); err != nil {
 			return err
@@ -63,10 +93,4 @@ func (s *Sandbox) hideAgain(file confine.Hidden, mounts *os.File) {
 		}
 		return file.Cover()
 	})
-	if err != nil {
-		s.config.Log.Error("a file that holds values was replaced and cannot be hidden again, so the command is ended", "file", file.Path, "error", err)
-		_ = s.process.Kill() // it may have ended already
-		return
-	}
-	s.config.Log.Warn("a file that holds values was replaced, and the command could read it for a moment", "file", file.Path)
 }

@@ -3,10 +3,7 @@ package sandbox
 import (
 	"errors"
 	"os"
-	"runtime"
 	"strings"
-	"syscall"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -88,19 +85,4 @@ func (t *terminal) setForeground(group int) {
 		}
 		return unix.IoctlSetPointerInt(int(t.Fd()), unix.TIOCSPGRP, group)
 	})
-}
-
-// Raise lets a signal stop or end this process as if it had no handler, so that its parent sees
-// what became of the command. os/signal cannot: Go keeps a handler of its own.
-func Raise(s syscall.Signal) {
-	const maskSize = 8
-	var byDefault, previous [4]uint64 // struct sigaction
-	set := func(action, old *[4]uint64) {
-		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(s), uintptr(unsafe.Pointer(action)), uintptr(unsafe.Pointer(old)), maskSize, 0, 0)
-	}
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	set(&byDefault, &previous) // fails for SIGKILL and SIGSTOP, which have no handler
-	_ = unix.Tgkill(os.Getpid(), unix.Gettid(), s)
-	set(&previous, nil)
 }

@@ -94,13 +94,39 @@ func TestValueIsNowhereInTheSandbox(t *testing.T) {
 			want(t, "the env file", s.do("cat .env"), "")
 			want(t, "processes", s.do("cat /proc/1/cmdline | head -c 10; ls -d /proc/%d/cmdline 2>/dev/null", s.Process.Pid), "kloak-init")
 			want(t, "pinned maps", s.do("grep -c ' - bpf ' /proc/self/mountinfo"), "0")
-
-			// An editor saves by renaming a new file over the old.
-			testnet.Must(t, os.Rename(write(t, workDir(t), "saved", value), secrets))
-			testnet.Eventually(t, "a warning", func() bool { return strings.Contains(s.stderr.String(), "was replaced") })
-			wantIn(t, s.do("cat secrets.yaml"), "Permission denied")
 		})
 	}
+}
+
+// save does as an editor does: it renames a new file over the old.
+func save(t *testing.T, path string) {
+	testnet.Must(t, os.Rename(write(t, workDir(t), "saved", "KEY="+value), path))
+}
+
+func TestSavedFileIsHiddenAgainUnderEveryPath(t *testing.T) {
+	t.Parallel()
+	cmd, alias := run(t, "--env-file link "+anySecret, "sh"), workDir(t)
+	write(t, cmd.Dir, ".env", "KEY="+value)
+	testnet.Must(t, os.Symlink(cmd.Dir+"/.env", cmd.Dir+"/link"))
+	s := adoptShell(t, withMounts(cmd, "mount --bind . "+alias))
+	for _, name := range []string{"/.env", "/link"} {
+		save(t, cmd.Dir+name)
+		for _, path := range []string{cmd.Dir + name, alias + name} {
+			testnet.Eventually(t, "a warning about "+path, func() bool { return strings.Contains(s.stderr.String(), "file="+path) })
+			want(t, "bytes in "+path, s.do("wc -c <%s", path), "0")
+		}
+	}
+}
+
+func TestCommandEndsIfASavedFileCannotBeHiddenAgain(t *testing.T) {
+	t.Parallel()
+	cmd := run(t, "--env-file .env "+anySecret, "sh")
+	path := write(t, cmd.Dir, ".env", "KEY="+value)
+	s := adoptShell(t, withMounts(cmd, "touch bound; mount --bind .env bound"))
+	want(t, "bytes in the bind mount", s.do("wc -c <bound"), "0")
+	save(t, path)
+	want(t, "status", s.wait().ExitStatus(), 125)
+	wantIn(t, s.stderr.String(), "cannot be hidden again")
 }
 
 func TestSecretsOnStandardInputCannotBeReadAgain(t *testing.T) {

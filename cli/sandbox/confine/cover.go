@@ -12,11 +12,15 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// findHidden adds the other paths under which bind mounts show the same files.
-func findHidden(files []Hidden, mounts []*mountinfo.Info) ([]Hidden, error) {
+// WithBindMounts adds the other paths under which bind mounts show the same files.
+func WithBindMounts(files []Hidden) ([]Hidden, error) {
+	mounts, err := mountinfo.GetMounts(nil)
+	if err != nil {
+		return nil, err
+	}
 	var all []Hidden
 	for _, file := range files {
-		original, err := os.Stat(file.Path)
+		original, err := os.Lstat(file.Path)
 		if err != nil {
 			return nil, fmt.Errorf("hide a file from the command: %w", err)
 		}
@@ -31,7 +35,7 @@ func findHidden(files []Hidden, mounts []*mountinfo.Info) ([]Hidden, error) {
 					continue
 				}
 				path := filepath.Join(m.Mountpoint, strings.TrimPrefix(onDevice, m.Root))
-				if other, err := os.Stat(path); err == nil && path != file.Path && os.SameFile(original, other) {
+				if other, err := os.Lstat(path); err == nil && path != file.Path && os.SameFile(original, other) {
 					all = append(all, Hidden{path, file.Empty})
 				}
 			}
@@ -40,7 +44,7 @@ func findHidden(files []Hidden, mounts []*mountinfo.Info) ([]Hidden, error) {
 	return all, nil
 }
 
-func coverFiles(spec Spec, hidden []Hidden) error {
+func coverFiles(spec Spec) error {
 	for path, contents := range spec.Replace {
 		if err := cover(path, contents, 0o444); err != nil {
 			return err
@@ -55,7 +59,7 @@ func coverFiles(spec Spec, hidden []Hidden) error {
 			return err
 		}
 	}
-	for _, file := range hidden {
+	for _, file := range spec.Hide {
 		if err := file.Cover(); err != nil {
 			return err
 		}

@@ -28,10 +28,6 @@ func shapeMounts(spec Spec) error {
 	if err != nil {
 		return err
 	}
-	hidden, err := findHidden(spec.Hide, mounts)
-	if err != nil {
-		return err
-	}
 	if err := detachKernelMounts(mounts); err != nil {
 		return err
 	}
@@ -55,7 +51,7 @@ func shapeMounts(spec Spec) error {
 			return err
 		}
 	}
-	return coverFiles(spec, hidden)
+	return coverFiles(spec)
 }
 
 // keepTrees takes copies of the parts that are to stay as they are, outermost first.

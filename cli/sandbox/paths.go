@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -43,7 +41,27 @@ func resolveHidden(files []confine.Hidden) (resolved []confine.Hidden, err error
 			return nil, fmt.Errorf("hide %s from the command: %w", file.Path, err)
 		}
 	}
-	return resolved, nil
+	return confine.WithBindMounts(resolved)
+}
+
+// resolveLinks gives those of the files that were named by a symbolic link, under the link's own
+// path. Some editors save a file by putting a new one in the place of the link.
+func resolveLinks(files []confine.Hidden) ([]confine.Hidden, error) {
+	var links []confine.Hidden
+	for _, file := range files {
+		if info, err := os.Lstat(file.Path); err != nil || info.Mode().Type() != os.ModeSymlink {
+			continue
+		}
+		dir, name := filepath.Split(file.Path)
+		dir, err := realPath(dir)
+		if err != nil {
+			return nil, err
+		}
+		if dir != "/dev" && !strings.HasPrefix(dir, "/proc/") { // those stand for descriptors
+			links = append(links, confine.Hidden{Path: filepath.Join(dir, name), Empty: file.Empty})
+		}
+	}
+	return confine.WithBindMounts(links)
 }
 
 func resolveShared(paths []string) (resolved []string, err error) {
@@ -56,58 +74,6 @@ func resolveShared(paths []string) (resolved []string, err error) {
 			return nil, fmt.Errorf("sharing %s would let the command read the values: share something narrower", given)
 		}
 		resolved = append(resolved, path)
-	}
-	return resolved, nil
-}
-
-// inheritedFiles gives the command's standard files, and keeps from it any open descriptor that
-// leads past its mounts: a hidden file, or a directory.
-func inheritedFiles(standard []*os.File, hide []confine.Hidden) ([]*os.File, error) {
-	leaks := func(path string) bool {
-		info, err := os.Stat(path)
-		return err == nil && (info.IsDir() || info.Mode().IsRegular() && slices.ContainsFunc(hide, func(file confine.Hidden) bool {
-			hidden, err := os.Stat(file.Path)
-			return err == nil && os.SameFile(info, hidden)
-		}))
-	}
-	entries, err := os.ReadDir("/proc/self/fd")
-	if err != nil {
-		return nil, err
-	}
-	files := slices.Clone(standard)
-	for _, entry := range entries {
-		fd, _ := strconv.Atoi(entry.Name())
-		if !leaks("/proc/self/fd/" + entry.Name()) {
-			continue
-		}
-		if fd >= len(files) {
-			syscall.CloseOnExec(fd)
-		} else if files[fd], err = os.OpenFile(os.DevNull, os.O_RDWR, 0); err != nil {
-			return nil, err
-		}
-	}
-	return files, nil
-}
-
-// machineSockets lists the Unix sockets that are bound to a path.
-func machineSockets() ([]string, error) {
-	table, err := os.ReadFile("/proc/self/net/unix")
-	if err != nil {
-		return nil, err
-	}
-	var paths []string
-	for line := range strings.Lines(string(table)) {
-		fields, path, found := strings.Cut(strings.TrimSuffix(line, "\n"), " /")
-		if found && !strings.Contains(fields, "@") {
-			paths = append(paths, "/"+path)
-		}
-	}
-	slices.Sort(paths)
-	var resolved []string
-	for _, path := range slices.Compact(paths) {
-		if path, err := filepath.EvalSymlinks(path); err == nil {
-			resolved = append(resolved, path)
-		}
 	}
 	return resolved, nil
 }
