@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -51,7 +52,9 @@ func (s source) facts(name, secretPattern string) (explain.Facts, error) {
 		return facts, err
 	}
 	pods = slices.DeleteFunc(pods, func(pod maps.PodInfo) bool {
-		return !slices.Contains([]string{"", pod.Name, path.Base(pod.Name), pod.ID.String(), pod.UID}, name)
+		return !slices.ContainsFunc([]string{"", pod.Name, path.Base(pod.Name), pod.ID.String(), pod.UID}, func(known string) bool {
+			return strings.EqualFold(known, strings.TrimSpace(name))
+		})
 	})
 	if len(pods) > 1 {
 		return facts, fmt.Errorf("%d pods could be meant, such as %s (id %s) and %s (id %s): name one in full, or by its id",

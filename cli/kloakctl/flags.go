@@ -1,22 +1,13 @@
 package main
 
 import (
-	"io"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"getkloak.io/kloak/cli/output"
 	"getkloak.io/kloak/loader"
 )
-
-var formats = []string{"table", "json"}
-
-func outputFlag() cli.Flag {
-	return &cli.StringFlag{Name: "output", Aliases: []string{"o"}, Value: "table", Usage: "`FORMAT`: table or json"}
-}
 
 func pinDirFlag() cli.Flag {
 	return &cli.StringFlag{
@@ -25,25 +16,18 @@ func pinDirFlag() cli.Flag {
 	}
 }
 
-func wantsJSON(c *cli.Context) bool { return c.String("output") == "json" }
-
-// show prints a value as JSON, or else for a person.
-func show(c *cli.Context, w io.Writer, value any, print func(io.Writer) error) error {
-	if wantsJSON(c) {
-		return output.JSON(w, value, "  ")
-	}
-	return print(w)
+// counted is a flag's value that knows how often it was given.
+type counted struct {
+	text  string
+	count int
 }
 
-// showRows prints the rows that keep accepts. In JSON they are an array, also if there are none.
-func showRows[T any](c *cli.Context, header string, rows []T, keep func(T) bool, cells func(T) []any) error {
-	kept := []T{}
-	for _, row := range rows {
-		if keep == nil || keep(row) {
-			kept = append(kept, row)
-		}
-	}
-	return show(c, os.Stdout, kept, func(w io.Writer) error { return output.Table(w, header, kept, cells) })
+func (v *counted) String() string { return v.text }
+func (v *counted) Count() int     { return v.count }
+
+func (v *counted) Set(text string) error {
+	v.text, v.count = text, v.count+1
+	return nil
 }
 
 // flagsFirst lets flags stand before the command's name and after its arguments, as kubectl's may.

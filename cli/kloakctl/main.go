@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/urfave/cli/v2"
 
@@ -88,8 +90,11 @@ func newApp() *cli.App {
 
 // checkUsage refuses an unknown format, and arguments to a command that takes none.
 func checkUsage(c *cli.Context) error {
-	if !slices.Contains(formats, c.String("output")) {
+	if !slices.Contains(formats, format(c)) {
 		return usageError(c, fmt.Errorf("unknown output format %q: use %s", c.String("output"), strings.Join(formats, " or ")))
+	}
+	if first, _ := utf8.DecodeRuneInString(c.Args().First()); first != '-' && unicode.Is(unicode.Dash, first) {
+		return usageError(c, errors.New("an argument starts with a typographic dash, as text from a word processor may: type - or -- in its place"))
 	}
 	if c.Args().Present() && c.Command.ArgsUsage == "" {
 		return usageError(c, fmt.Errorf("%s takes no arguments", c.Command.Name))

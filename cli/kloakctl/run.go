@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"getkloak.io/kloak/cli/explain"
+	"getkloak.io/kloak/cli/output"
 	"getkloak.io/kloak/cli/sandbox"
 	"getkloak.io/kloak/cli/sandbox/confine"
 	"getkloak.io/kloak/maps"
@@ -32,14 +32,14 @@ func runCommand() *cli.Command {
 			&cli.StringSliceFlag{Name: "secrets", KeepSpace: true, Usage: "take secrets from this YAML `FILE`"},
 			&cli.StringSliceFlag{Name: "secret", Usage: "protect a variable of kloakctl's own, given as `NAME@HOSTS`"},
 			&cli.StringSliceFlag{Name: "env-file", KeepSpace: true, Usage: "look for such variables in this `FILE` first, and hide it"},
-			&cli.StringFlag{Name: "port", Usage: "the `PORTS` of each --secret", DefaultText: "any"},
-			&cli.StringFlag{Name: "in", Usage: "the `PLACES` of each --secret: auth, header, header:NAME, url, body, anywhere", DefaultText: "auth"},
-			&cli.StringFlag{Name: "keep-prefix", Usage: "start the placeholder of each --secret with this public `PREFIX` of its value"},
+			&cli.GenericFlag{Name: "port", Value: &counted{}, Usage: "the `PORTS` of every --secret", DefaultText: "any"},
+			&cli.GenericFlag{Name: "in", Value: &counted{}, Usage: "the `PLACES` of every --secret: auth, header, header:NAME, url, body, anywhere", DefaultText: "auth"},
+			&cli.GenericFlag{Name: "keep-prefix", Value: &counted{}, Usage: "start the placeholder of every --secret with this public `PREFIX` of its value"},
 			&cli.StringFlag{Name: "user", Usage: "run the command as this `USER`: a name, or UID:GID", DefaultText: "the invoking user"},
 			&cli.StringSliceFlag{Name: "share", KeepSpace: true, Usage: "let the command have this `PATH` as the machine has it: a socket, a device or a directory"},
 			&cli.BoolFlag{Name: "java", Usage: "give each JVM the agent that its TLS needs, through JAVA_TOOL_OPTIONS"},
 			&cli.BoolFlag{Name: "no-virtual-ip", Usage: "leave DNS answers as they are, for a command that refuses reserved addresses"},
-			&cli.StringFlag{Name: "virtual-ip-range", Usage: "take virtual IPs from these `CIDRS`", DefaultText: fmt.Sprint(maps.DefaultVirtualIPRanges)},
+			&cli.StringFlag{Name: "virtual-ip-range", Usage: "take virtual IPs from these `CIDRS`", DefaultText: output.List(maps.DefaultVirtualIPRanges)},
 			&cli.BoolFlag{Name: "explain", Usage: "when the command ends, say on standard error why its secrets were or were not swapped"},
 			&cli.BoolFlag{Name: "dry-run", Usage: "check and list the secrets, and run nothing; needs no root"},
 		},

@@ -22,6 +22,10 @@ func declareSecrets(c *cli.Context, config *sandbox.Config) error {
 		if c.IsSet(flag) && !c.IsSet("secret") {
 			return fmt.Errorf("--%s applies only to a --secret: a secrets file has a key for it", flag)
 		}
+		// The last would win, and give one secret the policy that was meant for another.
+		if c.Count(flag) > 1 {
+			return fmt.Errorf("--%s applies to every --secret, so give it once; secrets with different policies need a secrets file", flag)
+		}
 	}
 	if c.IsSet("port") && strings.TrimSpace(c.String("port")) == "" {
 		return errors.New("--port is empty: name a port, or leave the flag out to allow any")

@@ -24,7 +24,7 @@ type source struct {
 // reading makes a command that reads a source, and gives it the filters that are named.
 func reading(command *cli.Command, action func(*cli.Context, source) error, filters ...string) *cli.Command {
 	for _, name := range filters {
-		command.Flags = append(command.Flags, &cli.StringFlag{Name: name, Usage: filterUsage[name]})
+		command.Flags = append(command.Flags, filterFlag(name))
 	}
 	command.Flags = append(command.Flags, &cli.IntFlag{
 		Name: "sandbox", DefaultText: "the only one, if there is no agent", Usage: "read the sandbox of the kloakctl run with this `PID`",

@@ -80,6 +80,8 @@ func TestRefusesWithOneClearMessage(t *testing.T) {
 		"no secret":    {message: "no secret is named"},
 		"no variable":  {flags: "--secret UNSET@api.example.test", message: "--secret UNSET: the variable is not set"},
 		"unknown flag": {flags: anySecret + " --hots", message: "flag provided but not defined"},
+		"two policies": {flags: anySecret + " --in auth --secret HOME@other.test --in url", message: "--in applies to every --secret"},
+		"pasted dash":  {flags: anySecret + " –port 443", message: "typographic dash"},
 		"expanded":     {flags: anySecret, argument: "Bearer " + value, message: "argument 2 of the command holds the real value of KEY"},
 		"old kernel":   {flags: anySecret, before: "mount -t tmpfs none /sys/kernel/btf", message: "the kernel has no BTF"},
 		"no privilege": {flags: anySecret, before: `set -- setpriv --reuid 65534 "$@"`, message: "run it as root"},

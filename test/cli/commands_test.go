@@ -40,12 +40,16 @@ func TestEveryTableShowsARunningSandbox(t *testing.T) {
 		"pods --pod sh": 1, "pods --pod run/*": 1, "pods --pod other": 0, "pods --secret other": 0,
 		"secrets --host " + server.Name: 1, "secrets --host other.test": 0, "hosts --host *.example.test": 1, "hosts --pod other": 0,
 		"conns --host " + server.Addrs[0].String(): 1, "conns --host other.test": 0, "probes --pod other": 0,
+		"hosts --host " + strings.ToUpper(server.Name) + ".": 1,
 	} {
 		stdout := succeed(t, s.ctl(args+" -o json"))
 		want(t, args, len(decode[[]any](t, stdout)), rows)
 		wantIn(t, stdout, "[")
 	}
 	wantIn(t, succeed(t, ctl(t, "sandboxes")), fmt.Sprint(s.Process.Pid))
+	wantIn(t, succeed(t, s.ctl("explain Run/SH")), "Pod run/sh is swapping")
+	_, stderr := finish(t, asNobody(ctl(t, "sandboxes")), 1)
+	wantIn(t, stderr, "only to root")
 
 	watcher := start(t, s.ctl("watch --refusals -o json"))
 	testnet.Eventually(t, "an event", func() bool {
@@ -127,9 +131,7 @@ func TestDoctor(t *testing.T) {
 	want(t, "the swap", results["a swap in a sandbox"], "ok")
 	want(t, "a pin directory outside bpffs", results["bpffs for the agent"], "warning")
 
-	cmd := ctl(t, "doctor")
-	cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
-	stdout, _ := finish(t, cmd, 1)
+	stdout, _ := finish(t, asNobody(ctl(t, "doctor")), 1)
 	wantIn(t, stdout, "failed", "run it as root")
 }
 
@@ -171,8 +173,24 @@ func TestHelpAndCompletion(t *testing.T) {
 	}
 	wantIn(t, succeed(t, ctl(t, "reasons wrong_*")), "wrong_host", "wrong_port", "Fix:")
 	want(t, "version", succeed(t, ctl(t, "--version")), "kloakctl version dev\n")
-	for _, args := range []string{"stats", "pods extra", "pods -o yaml", "pods --hots x", "inspect"} {
+	for _, args := range []string{"stats", "pods extra", "pods -o yaml", "pods --hots x", "pods --pod [", "explain —secret", "inspect"} {
 		_, stderr := finish(t, ctl(t, args), 2)
 		wantIn(t, stderr, "--help")
+	}
+}
+
+func TestFlagsAsTheyAreTyped(t *testing.T) {
+	t.Parallel()
+	dryRun := func(flags ...string) string {
+		return succeed(t, command(t, append([]string{kloakctl, "run", "--dry-run"}, flags...)...))
+	}
+	clean := dryRun("--secret", "KEY@xn--bcher-kva.example,a.test", "--port", "443", "--in", "header:x-key", "--keep-prefix", "sk_", "-o", "json")
+	wantIn(t, clean, `"xn--bcher-kva.example"`, "443", `"header:x-key"`)
+	for _, flags := range [][]string{
+		{"--secret=KEY@Bücher.example.,A.TEST", "--port=443/TCP", "--in=Header:X-Key", "--keep-prefix=sk_", "-o=JSON"},
+		{"-secret", " KEY @ bücher.example ,\u00a0a.test,", "-port", "0443 ", "-in", "header: x-key,", "-keep-prefix", " sk_", "--output", "json "},
+		{"--secret", "KEY@bücher.example\r\na.test\r", "--port", "443\r", "--in", "header:x-key\r", "--keep-prefix", "sk_\r", "-o", "json\r"},
+	} {
+		want(t, fmt.Sprintf("%q", flags), dryRun(flags...), clean)
 	}
 }

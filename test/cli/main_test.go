@@ -102,6 +102,11 @@ func withFile(t *testing.T, cmd *exec.Cmd, path, contents string) *exec.Cmd {
 	return withMounts(cmd, fmt.Sprintf("mount --bind %s %s", write(t, workDir(t), "file", contents), path))
 }
 
+func asNobody(cmd *exec.Cmd) *exec.Cmd {
+	cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+	return cmd
+}
+
 // ctl is kloakctl with arguments that spaces separate.
 func ctl(t *testing.T, args string) *exec.Cmd {
 	return command(t, strings.Fields(kloakctl+" "+args)...)

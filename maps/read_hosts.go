@@ -3,12 +3,9 @@ package maps
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"net/netip"
 	"slices"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"getkloak.io/kloak/bpf"
 )
@@ -17,7 +14,7 @@ import (
 type Host struct {
 	Name string `json:"name"`
 	// Pod is 0 for virtual IPs that no living pod has resolved.
-	Pod PodID `json:"pod"`
+	Pod PodID `json:"podID"`
 	// VirtualIPs are the same for every pod of the node, also for one that is not given them.
 	VirtualIPs []netip.Addr `json:"virtualIPs"`
 	// Addresses are those of the pod's last answer in each family, up to 16 of each.
@@ -52,12 +49,6 @@ func (s *State) Hosts() ([]Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	var uptime unix.Timespec
-	if err := unix.ClockGettime(unix.CLOCK_BOOTTIME, &uptime); err != nil {
-		return nil, fmt.Errorf("read the clock: %w", err)
-	}
-	boot := time.Now().Add(-time.Duration(uptime.Nano()))
-
 	rows := hostRows{}
 	resolvers := map[uint64][]PodID{}
 	for key, entry := range tables.podHosts {
@@ -66,7 +57,7 @@ func (s *State) Hosts() ([]Host, error) {
 		for _, addr := range entry.Addresses.List[:entry.Addresses.Count] {
 			row.Addresses = append(row.Addresses, netip.AddrFrom16(addr.Bytes).Unmap())
 		}
-		if answered := boot.Add(time.Duration(entry.Answered)); answered.After(row.Answered) {
+		if answered := wallTime(entry.Answered); answered.After(row.Answered) {
 			row.Answered = answered
 		}
 	}
