@@ -1,16 +1,22 @@
 PREFIX ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+BINDIR = $(DESTDIR)$(PREFIX)/bin
+PROGRAMS = bin/kloakctl bin/kloakd
+HAVE_GO := $(shell command -v go 2>/dev/null)
 GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X getkloak.io/kloak/cli.Version=$(VERSION)'
 
-.PHONY: build bin/kloakctl bin/kloakd install demo test test-cluster test-compat test-dist test-kernels bench lint generate check-generated image dist clean
+.PHONY: build $(PROGRAMS) install demo test test-cluster test-compat test-dist test-kernels bench lint generate check-generated image dist clean
 
-build: bin/kloakctl bin/kloakd
+build: $(PROGRAMS)
 
-bin/kloakctl bin/kloakd:
+$(PROGRAMS):
+	$(if $(HAVE_GO),,$(error Go is not in PATH. Install Go 1.26, and run make without sudo, which resets PATH))
 	$(GO_BUILD) -o $@ ./cli/$(@F)
 
-install: build
-	install -D -m 0755 -t $(DESTDIR)$(PREFIX)/bin bin/kloakctl bin/kloakd
+# sudo resets PATH, so `sudo make install` takes what `make build` has left.
+install: $(if $(HAVE_GO),$(PROGRAMS),$(filter-out $(wildcard $(PROGRAMS)),$(PROGRAMS)))
+	@as=; mkdir -p '$(BINDIR)' 2>/dev/null && [ -w '$(BINDIR)' ] || as=scripts/as-root.sh; \
+	$$as install -v -D -m 0755 -t '$(BINDIR)' $(PROGRAMS)
 
 demo: bin/kloakctl
 	@scripts/as-root.sh bin/kloakctl demo

@@ -11,5 +11,8 @@ packages=(curl ethtool gcc git iproute2 libc6-dev musl-tools nftables openssl py
 compgen -G '/usr/lib/postgresql/*/bin/postgres' >/dev/null || packages+=(postgresql)
 scripts/need.sh "${packages[@]}"
 
+# Any question for a password comes now, and not from several packages at once.
+scripts/as-root.sh true
+
 [ $# -gt 0 ] || set -- ./...
 PATH=$PATH:/usr/sbin:/sbin exec go test -exec "$PWD/scripts/as-root.sh" "$@"

@@ -116,8 +116,7 @@ func (r Result) Print(w io.Writer) error {
 	}
 	err := output.Table(w, "", rows, func(row []any) []any { return row })
 	if err == nil && r.Check() == nil {
-		_, err = fmt.Fprintf(w, "\nThe kernel swapped it inside the client's own TLS session (%s).\n"+
-			"Now yours: sudo kloakctl run --secrets secrets.yaml -- COMMAND\n", r.Requests[0].Protocol)
+		_, err = fmt.Fprintf(w, "\nThe kernel swapped it inside the client's own TLS session (%s).\n", r.Requests[0].Protocol)
 	}
 	return err
 }

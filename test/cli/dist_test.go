@@ -62,7 +62,13 @@ func TestReleaseInstallsFromACloneWithOnlyGo(t *testing.T) {
 	dir := workDir(t)
 	script(t, dir, `printf '[safe]\ndirectory = *\n' >gitconfig
 		GIT_CONFIG_GLOBAL=$PWD/gitconfig git clone -q "file://$CHECKOUT" clone
-		mkdir tools; ln -s $(command -v go make install) tools
+		mkdir tools; ln -s $(command -v go make install mkdir) tools
 		PATH=$PWD/tools make -C clone install PREFIX="$PWD/prefix"`)
 	tryPrograms(t, dir+"/prefix/bin")
+
+	// sudo's PATH has no Go.
+	script(t, dir, `rm tools/go
+		PATH=$PWD/tools make -C clone install DESTDIR="$PWD/root"
+		cmp {prefix,root/usr/local}/bin/kloakctl`)
+	wantIn(t, script(t, dir, `rm -r clone/bin; ! PATH=$PWD/tools make -C clone install DESTDIR="$PWD/root"`), "Go is not in PATH")
 }

