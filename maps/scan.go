@@ -12,7 +12,7 @@ import (
 
 // Maps are read in batches. Besides being quicker, a batch's cursor holds its place while the
 // programs delete entries, where a walk from key to key would start again.
-const batchSize = 256
+const batchSize, batchBytes = 256, 128 << 10
 
 func batches(m *ebpf.Map, keys, values any, visit func(count int)) error {
 	var cursor ebpf.MapBatchCursor
@@ -54,8 +54,10 @@ func scanBytes(m *ebpf.Map, visit func(key, value []byte)) error {
 		copies = ebpf.MustPossibleCPU()
 	}
 	keySize, valueSize := int(m.KeySize()), copies*int(m.ValueSize())
-	keys, keyBytes := records(keySize, batchSize)
-	values, valueBytes := records(int(m.ValueSize()), copies*batchSize)
+	// A batch must have room for any one bucket of a hash map.
+	size := max(16, min(batchSize, batchBytes/valueSize))
+	keys, keyBytes := records(keySize, size)
+	values, valueBytes := records(int(m.ValueSize()), copies*size)
 	defer clear(valueBytes)
 	return batches(m, keys, values, func(count int) {
 		for i := range count {
