@@ -98,9 +98,12 @@ func (a *Agent) Ready() error {
 
 // Run serves the node until the context ends. It detaches nothing then.
 func (a *Agent) Run(ctx context.Context) error {
+	// Each stage of the start uses memory that the next does not.
+	shedStartUp()
 	if err := loader.Check(); err != nil {
 		return err
 	}
+	shedStartUp()
 	ctx, cancel := context.WithCancel(ctx)
 	var workers sync.WaitGroup
 	defer func() {
@@ -123,9 +126,6 @@ func (a *Agent) Run(ctx context.Context) error {
 	if err := a.install(ctx); err != nil {
 		return err
 	}
-	if a.progress.catchUp(ctx) {
-		shedStartUp()
-	}
 	a.reportLoop(ctx)
 	return nil
 }
@@ -140,6 +140,7 @@ func (a *Agent) install(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	shedStartUp()
 	pods, podsErr := l.State().Pods()
 	held, heldErr := l.AttachedPods()
 	probes, probesErr := loader.ListProbes(a.config.PinDir)

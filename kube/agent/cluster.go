@@ -35,12 +35,14 @@ type cluster struct {
 // watchCluster calls changed when the desired state may differ, and podChanged when a pod's
 // containers may.
 func watchCluster(ctx context.Context, client kubernetes.Interface, node string, changed func(), podChanged func(types.UID)) *cluster {
-	c := &cluster{client: client, secrets: mirror.NewSecrets(client.CoreV1(), changed), fetched: map[types.UID]*corev1.Pod{}}
-	c.namespaces = mirror.Start(ctx, client.CoreV1().Namespaces(), mirror.Options[*corev1.Namespace]{
-		Labels:  annotations.Enabled,
-		Changed: func(_, _ *corev1.Namespace) { changed(); podChanged(everyPod) },
+	core := client.CoreV1().RESTClient()
+	c := &cluster{client: client, secrets: mirror.NewSecrets(core, changed), fetched: map[types.UID]*corev1.Pod{}}
+	c.namespaces = mirror.Start(ctx, core, mirror.Options[*corev1.Namespace]{
+		Resource: "namespaces",
+		Labels:   annotations.Enabled,
+		Changed:  func(_, _ *corev1.Namespace) { changed(); podChanged(everyPod) },
 	})
-	pods := mirror.Options[*corev1.Pod]{Trim: trimPod, Changed: func(before, after *corev1.Pod) {
+	pods := mirror.Options[*corev1.Pod]{Resource: "pods", Trim: trimPod, Changed: func(before, after *corev1.Pod) {
 		pod := cmp.Or(after, before)
 		if pod == nil {
 			changed()
@@ -55,14 +57,18 @@ func watchCluster(ctx context.Context, client kubernetes.Interface, node string,
 	if node != "" {
 		pods.Fields = fields.OneTermEqualSelector("spec.nodeName", node).String()
 	}
-	c.pods = mirror.Start(ctx, client.CoreV1().Pods(""), pods)
-	c.dnsService = mirror.Start(ctx, client.CoreV1().Services(metav1.NamespaceSystem), mirror.Options[*corev1.Service]{
-		Fields:  "metadata.name=" + dnsService,
-		Changed: func(_, _ *corev1.Service) { changed() },
+	c.pods = mirror.Start(ctx, core, pods)
+	c.dnsService = mirror.Start(ctx, core, mirror.Options[*corev1.Service]{
+		Resource:  "services",
+		Namespace: metav1.NamespaceSystem,
+		Fields:    "metadata.name=" + dnsService,
+		Changed:   func(_, _ *corev1.Service) { changed() },
 	})
-	c.dnsEndpoints = mirror.Start(ctx, client.DiscoveryV1().EndpointSlices(metav1.NamespaceSystem), mirror.Options[*discoveryv1.EndpointSlice]{
-		Labels:  discoveryv1.LabelServiceName + "=" + dnsService,
-		Changed: func(_, _ *discoveryv1.EndpointSlice) { changed() },
+	c.dnsEndpoints = mirror.Start(ctx, client.DiscoveryV1().RESTClient(), mirror.Options[*discoveryv1.EndpointSlice]{
+		Resource:  "endpointslices",
+		Namespace: metav1.NamespaceSystem,
+		Labels:    discoveryv1.LabelServiceName + "=" + dnsService,
+		Changed:   func(_, _ *discoveryv1.EndpointSlice) { changed() },
 	})
 	return c
 }

@@ -98,7 +98,7 @@ func (a *Agent) reconcile(ctx context.Context, repair bool) error {
 func (a *Agent) snapshot(ctx context.Context) (s snapshot, complete bool) {
 	c := a.cluster
 	up := c.pods.SyncedAt()
-	complete = up != nil && c.namespaces.Synced() && c.dnsService.Settled(*up) && c.dnsEndpoints.Settled(*up)
+	complete = !up.IsZero() && c.namespaces.Synced() && c.dnsService.Settled(up) && c.dnsEndpoints.Settled(up)
 	s = snapshot{
 		pods: c.servedPods(), dns: a.config.DNS, defaults: a.config.Defaults,
 		secrets: map[types.NamespacedName]*corev1.Secret{}, networks: map[types.UID]maps.Network{},

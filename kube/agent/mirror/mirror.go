@@ -1,20 +1,21 @@
 // Package mirror keeps local copies of the few API objects that a node needs. A copy outlasts an
 // outage of the API server: only an answer from the server changes it.
 //
-// It uses client-go's reflectors without the queues and goroutines of an informer, because a node
-// runs two for each Secret that is bound on it.
+// It lists and watches with client-go's requests and decoders, but without its reflector. A node
+// has two watches for each Secret that is bound on it, and a reflector doubles their goroutines.
+// A reflector's first list may also be stale, and would unbind the pods that it lacks.
 package mirror
 
 import (
 	"context"
-	"math"
-	"sync/atomic"
+	"maps"
+	"slices"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 )
 
@@ -25,88 +26,109 @@ type Object interface {
 	metav1.Object
 }
 
-// Client is the part of a typed client that a Mirror uses.
-type Client[List runtime.Object] interface {
-	List(context.Context, metav1.ListOptions) (List, error)
-	Watch(context.Context, metav1.ListOptions) (watch.Interface, error)
-}
-
 // Options say what to mirror.
 type Options[T Object] struct {
+	Resource       string
+	Namespace      string // empty for all
 	Labels, Fields string // selectors
 	// Trim clears what need not be kept.
 	Trim func(T)
 	// Changed is called after each change. Either argument may be nil. Both are after a list,
 	// which may have changed anything, and after a first list that failed.
 	Changed func(before, after T)
+
+	turns chan struct{} // if set, bounds the requests that the mirrors which share it make at once
 }
 
 // Mirror holds the objects that match a selector.
 type Mirror[T Object] struct {
-	store  *store[T]
-	failed atomic.Int64 // when a list last did, in Unix nanoseconds
+	options Options[T]
+	client  rest.Interface
+	version string // of the last list or event; only follow uses it
+
+	mu             sync.Mutex
+	objects        map[cache.ObjectName]T
+	synced, failed time.Time // when a list first worked, and when one last did not
 }
 
 // Start fills a Mirror in the background, and keeps it current until the context ends.
-func Start[T Object, List runtime.Object](ctx context.Context, client Client[List], options Options[T]) *Mirror[T] {
-	m := &Mirror[T]{store: &store[T]{Options: options, objects: cache.NewStore(cache.MetaNamespaceKeyFunc)}}
-	var none T
-	selected := func(o metav1.ListOptions) metav1.ListOptions {
-		o.LabelSelector, o.FieldSelector = options.Labels, options.Fields
-		return o
-	}
-	source := cache.ToListWatcherWithWatchListSemantics(&cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) {
-			list, err := client.List(ctx, selected(o))
-			if err != nil && !m.Synced() {
-				m.failed.Store(time.Now().UnixNano())
-				options.Changed(none, none)
-			}
-			return list, err
-		},
-		WatchFuncWithContext: func(ctx context.Context, o metav1.ListOptions) (watch.Interface, error) {
-			return client.Watch(ctx, selected(o))
-		},
-	}, plainLists{})
-	// The default waits up to a minute, for which a revoked secret would stay in use.
-	backoff := wait.Backoff{Duration: 500 * time.Millisecond, Cap: 5 * time.Second, Factor: 2, Jitter: 1, Steps: math.MaxInt32}
-	reflector := cache.NewReflectorWithOptions(source, none, m.store, cache.ReflectorOptions{
-		Name: options.Labels + options.Fields, Backoff: &backoff,
-	})
-	go reflector.RunWithContext(ctx)
+func Start[T Object](ctx context.Context, client rest.Interface, options Options[T]) *Mirror[T] {
+	m := &Mirror[T]{options: options, client: client}
+	go m.follow(ctx)
 	return m
 }
 
-// plainLists turns streaming lists off. These lists are short, and on a server that cannot stream
-// them the attempt costs a request while the runtime waits.
-type plainLists struct{}
-
-func (plainLists) IsWatchListSemanticsUnSupported() bool { return true }
-
 // Synced reports whether the objects have ever been read.
-func (m *Mirror[T]) Synced() bool { return m.SyncedAt() != nil }
+func (m *Mirror[T]) Synced() bool { return !m.SyncedAt().IsZero() }
 
-// SyncedAt gives when they first were, or nil.
-func (m *Mirror[T]) SyncedAt() *time.Time { return m.store.synced.Load() }
+// SyncedAt gives when they first were, or the zero time.
+func (m *Mirror[T]) SyncedAt() time.Time {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.synced
+}
 
 // Settled reports whether the objects have been read, or could not be although the server was
 // known to be up by then.
 func (m *Mirror[T]) Settled(upSince time.Time) bool {
-	return m.Synced() || m.failed.Load() > upSince.UnixNano()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return !m.synced.IsZero() || m.failed.After(upSince)
 }
 
 // Get returns an object, or nil. The caller must not change it.
 func (m *Mirror[T]) Get(namespace, name string) T {
-	item, _, _ := m.store.objects.GetByKey(cache.NewObjectName(namespace, name).String())
-	object, _ := item.(T)
-	return object
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.objects[cache.NewObjectName(namespace, name)]
 }
 
 // List returns every object, in no order. The caller must not change them.
 func (m *Mirror[T]) List() []T {
-	var objects []T
-	for _, item := range m.store.objects.List() {
-		objects = append(objects, item.(T))
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Values(m.objects))
+}
+
+func (m *Mirror[T]) trim(object T) T {
+	object.SetManagedFields(nil)
+	if m.options.Trim != nil {
+		m.options.Trim(object)
 	}
-	return objects
+	return object
+}
+
+// set takes nil for an object that was deleted.
+func (m *Mirror[T]) set(name cache.ObjectName, after T) {
+	var none T
+	m.mu.Lock()
+	before := m.objects[name]
+	if after == none {
+		delete(m.objects, name)
+	} else {
+		m.objects[name] = after
+	}
+	m.mu.Unlock()
+	m.options.Changed(before, after)
+}
+
+func (m *Mirror[T]) replace(objects map[cache.ObjectName]T) {
+	var none T
+	m.mu.Lock()
+	m.objects = objects
+	if m.synced.IsZero() {
+		m.synced = time.Now()
+	}
+	m.mu.Unlock()
+	m.options.Changed(none, none)
+}
+
+func (m *Mirror[T]) listFailed() {
+	var none T
+	m.mu.Lock()
+	m.failed = time.Now()
+	m.mu.Unlock()
+	if !m.Synced() {
+		m.options.Changed(none, none)
+	}
 }

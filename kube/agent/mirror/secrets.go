@@ -8,14 +8,19 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	typed "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
 
 	"getkloak.io/kloak/kube/annotations"
 )
 
+// requestsAtOnce spares the agent and the API server at a start, and after an outage. Each request
+// that finds the connections full would open one more.
+const requestsAtOnce = 16
+
 // Secrets mirrors single Secrets by name, so that no other Secret ever reaches the node.
 type Secrets struct {
-	client  typed.SecretsGetter
+	client  rest.Interface
+	turns   chan struct{}
 	changed func()
 
 	mu      sync.Mutex
@@ -27,9 +32,9 @@ type secretWatch struct {
 	stop context.CancelFunc
 }
 
-// NewSecrets mirrors nothing until Follow is called.
-func NewSecrets(client typed.SecretsGetter, changed func()) *Secrets {
-	return &Secrets{client: client, changed: changed, watches: map[types.NamespacedName]secretWatch{}}
+// NewSecrets mirrors nothing until Follow is called. The client is that of the core group.
+func NewSecrets(client rest.Interface, changed func()) *Secrets {
+	return &Secrets{client: client, turns: make(chan struct{}, requestsAtOnce), changed: changed, watches: map[types.NamespacedName]secretWatch{}}
 }
 
 // Follow mirrors the named Secrets, and forgets all others.
@@ -47,10 +52,13 @@ func (s *Secrets) Follow(ctx context.Context, names sets.Set[types.NamespacedNam
 			continue
 		}
 		ctx, stop := context.WithCancel(ctx)
-		s.watches[name] = secretWatch{stop: stop, Mirror: Start(ctx, s.client.Secrets(name.Namespace), Options[*corev1.Secret]{
-			Fields:  fields.OneTermEqualSelector("metadata.name", name.Name).String(),
-			Trim:    trimSecret,
-			Changed: func(_, _ *corev1.Secret) { s.changed() },
+		s.watches[name] = secretWatch{stop: stop, Mirror: Start(ctx, s.client, Options[*corev1.Secret]{
+			Resource:  "secrets",
+			Namespace: name.Namespace,
+			Fields:    fields.OneTermEqualSelector("metadata.name", name.Name).String(),
+			Trim:      trimSecret,
+			Changed:   func(_, _ *corev1.Secret) { s.changed() },
+			turns:     s.turns,
 		})}
 	}
 }

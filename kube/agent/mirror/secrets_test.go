@@ -1,9 +1,7 @@
 package mirror
 
 import (
-	"encoding/json"
 	"net/http"
-	"net/http/httptest"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -13,8 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	typed "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
 )
 
 // apiServer has one Secret, shop/stripe, which is not enabled.
@@ -27,7 +23,7 @@ type apiServer struct {
 func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	selector := r.URL.Query().Get("fieldSelector")
 	s.selectors.Store(r.URL.Path+"?"+selector, nil)
-	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Type", protobuf.MediaType)
 	switch {
 	case s.down.Load():
 		s.refusals.Add(1)
@@ -38,14 +34,14 @@ func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
 	default:
-		list := corev1.SecretList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}}
+		list := &corev1.SecretList{}
 		if selector == "metadata.name=stripe" {
 			list.Items = []corev1.Secret{{
 				ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "stripe", Annotations: map[string]string{corev1.LastAppliedConfigAnnotation: "value"}},
 				Data:       map[string][]byte{"key": []byte("value")},
 			}}
 		}
-		_ = json.NewEncoder(w).Encode(list)
+		_ = encoder.Encode(list, w)
 	}
 }
 
@@ -60,9 +56,8 @@ func eventually(t *testing.T, what string, holds func() bool) {
 
 func TestSecretsAreReadByNameAndOutlastAnOutage(t *testing.T) {
 	api := &apiServer{}
-	server := httptest.NewServer(api)
-	t.Cleanup(server.Close)
-	secrets := NewSecrets(typed.NewForConfigOrDie(&rest.Config{Host: server.URL, QPS: -1}), func() {})
+	client, server := clientOf(t, api)
+	secrets := NewSecrets(client, func() {})
 	stripe, absent := types.NamespacedName{Namespace: "shop", Name: "stripe"}, types.NamespacedName{Namespace: "shop", Name: "absent"}
 
 	api.down.Store(true)

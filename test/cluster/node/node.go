@@ -81,8 +81,9 @@ func Start(client kubernetes.Interface, images map[string]Image) (*Node, error) 
 }
 
 func (n *Node) run(ctx context.Context) {
-	objects := mirror.Start(ctx, n.client.CoreV1().Pods(""), mirror.Options[*corev1.Pod]{
-		Changed: func(_, _ *corev1.Pod) { signal(n.changed) },
+	objects := mirror.Start(ctx, n.client.CoreV1().RESTClient(), mirror.Options[*corev1.Pod]{
+		Resource: "pods",
+		Changed:  func(_, _ *corev1.Pod) { signal(n.changed) },
 	})
 	for {
 		select {

@@ -28,11 +28,13 @@ func startProxy(ctx context.Context, client kubernetes.Interface) error {
 		return err
 	}
 	changed := make(chan struct{}, 1)
-	services := mirror.Start(ctx, client.CoreV1().Services(""), mirror.Options[*corev1.Service]{
-		Changed: func(_, _ *corev1.Service) { signal(changed) },
+	services := mirror.Start(ctx, client.CoreV1().RESTClient(), mirror.Options[*corev1.Service]{
+		Resource: "services",
+		Changed:  func(_, _ *corev1.Service) { signal(changed) },
 	})
-	slices := mirror.Start(ctx, client.DiscoveryV1().EndpointSlices(""), mirror.Options[*discoveryv1.EndpointSlice]{
-		Changed: func(_, _ *discoveryv1.EndpointSlice) { signal(changed) },
+	slices := mirror.Start(ctx, client.DiscoveryV1().RESTClient(), mirror.Options[*discoveryv1.EndpointSlice]{
+		Resource: "endpointslices",
+		Changed:  func(_, _ *discoveryv1.EndpointSlice) { signal(changed) },
 	})
 	go func() {
 		for range changed {
