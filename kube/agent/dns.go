@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"getkloak.io/kloak/maps"
 )
 
 const dnsService = "kube-dns"
@@ -19,25 +21,38 @@ func trustedServers(listed []netip.Addr, service *corev1.Service, endpoints []*d
 	if service != nil {
 		texts = append(texts, service.Spec.ClusterIPs...)
 	}
-	for _, slice := range endpoints {
-		// Also those that are not ready: a server that is shutting down still answers.
-		for _, endpoint := range slice.Endpoints {
-			texts = append(texts, endpoint.Addresses...)
-		}
-	}
 	for line := range strings.Lines(resolvConf) {
 		if fields := strings.Fields(line); len(fields) >= 2 && fields[0] == "nameserver" {
 			texts = append(texts, fields[1])
 		}
 	}
+	servers := sorted(append(parseAddresses(texts), listed...))
 
-	servers := slices.Clone(listed)
-	for _, text := range texts {
-		// What is not an address is "None", or the name in a slice of type FQDN.
-		if server, err := netip.ParseAddr(text); err == nil {
-			servers = append(servers, server.Unmap().WithZone(""))
+	texts = nil
+	for _, slice := range endpoints {
+		// Also those that are not ready: a server that is shutting down still answers.
+		for _, endpoint := range slice.Endpoints {
+			// The API gives no meaning to an address after the first, and no query goes to one.
+			texts = append(texts, endpoint.Addresses[:min(1, len(endpoint.Addresses))]...)
 		}
 	}
-	slices.SortFunc(servers, netip.Addr.Compare)
-	return slices.Compact(servers)
+	// A list over the limit would be refused whole, the Service's address with it.
+	backends := sorted(parseAddresses(texts))
+	room := max(0, maps.MaxTrustedServers-len(servers))
+	return sorted(append(servers, backends[:min(room, len(backends))]...))
+}
+
+// parseAddresses leaves out "None", and the names in a slice of type FQDN.
+func parseAddresses(texts []string) (addresses []netip.Addr) {
+	for _, text := range texts {
+		if address, err := netip.ParseAddr(text); err == nil {
+			addresses = append(addresses, address.Unmap().WithZone(""))
+		}
+	}
+	return addresses
+}
+
+func sorted(addresses []netip.Addr) []netip.Addr {
+	slices.SortFunc(addresses, netip.Addr.Compare)
+	return slices.Compact(addresses)
 }

@@ -3,10 +3,13 @@ package agent
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+
+	"getkloak.io/kloak/maps"
 )
 
 func TestTrustedServers(t *testing.T) {
@@ -29,7 +32,7 @@ func TestTrustedServers(t *testing.T) {
 		"only the flag":         {listed: []netip.Addr{netip.MustParseAddr("192.0.2.53")}, want: "[192.0.2.53]"},
 		"two families": {
 			service:   service("10.96.0.10", "fd00:96::a"),
-			endpoints: []*discoveryv1.EndpointSlice{slice(true, "10.244.0.2"), slice(false, "fd00:244::2")},
+			endpoints: []*discoveryv1.EndpointSlice{slice(true, "10.244.0.2", "10.244.0.3"), slice(false, "fd00:244::2")},
 			want:      "[10.96.0.10 10.244.0.2 fd00:96::a fd00:244::2]",
 		},
 		"a headless Service with named endpoints": {
@@ -44,5 +47,13 @@ func TestTrustedServers(t *testing.T) {
 		if got := fmt.Sprint(trustedServers(c.listed, c.service, c.endpoints, c.resolvConf)); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
+	}
+
+	var many []*discoveryv1.EndpointSlice
+	for i := range 2 * maps.MaxTrustedServers {
+		many = append(many, slice(true, fmt.Sprintf("10.0.%d.%d", i/256, i%256)))
+	}
+	if got := trustedServers(nil, service("10.96.0.10"), many, ""); len(got) != maps.MaxTrustedServers || !slices.Contains(got, netip.MustParseAddr("10.96.0.10")) {
+		t.Errorf("with too many endpoints, %d servers are trusted, or the Service is not", len(got))
 	}
 }
