@@ -70,6 +70,8 @@ rules:
   # To warn about pods, and to name those that must restart.
   - {apiGroups: [""], resources: [pods, namespaces], verbs: [list, watch]}
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  # To bring the Java agent to the namespaces whose pods ask for it.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [kloak-java-agent], verbs: [list, watch, create, patch]}
   # To publish the webhooks' certificate.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]

@@ -16,6 +16,7 @@ if [ "$(cat "$tools/installed" 2>/dev/null)" != "${packages[*]}" ]; then
 	echo "${packages[*]}" >"$tools/installed"
 fi
 scripts/need.sh curl nftables
+command -v jlink >/dev/null || scripts/need.sh default-jdk-headless
 
 scripts/promtool.sh "$tools/bin"
 

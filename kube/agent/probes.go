@@ -7,10 +7,12 @@ import (
 	"io/fs"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"getkloak.io/kloak/kube/agent/host"
+	"getkloak.io/kloak/kube/annotations"
 	"getkloak.io/kloak/loader"
 	"getkloak.io/kloak/loader/hooks"
 	"getkloak.io/kloak/maps"
@@ -21,7 +23,7 @@ import (
 const stuckLimit = 30 * time.Second
 
 func (a *Agent) watchPrograms(ctx context.Context, l *loader.Loader) (*loader.Watcher, error) {
-	return l.Probes().Watch(ctx, loader.WatchOptions{KillAfter: stuckLimit, Found: a.warnOfUnsupportedTLS, Log: a.log})
+	return l.Probes().Watch(ctx, loader.WatchOptions{KillAfter: stuckLimit, Found: a.warnOfUncapturedTLS, Log: a.log})
 }
 
 // probe covers a container, given one of its processes. The sandbox must be attached. A container
@@ -75,16 +77,30 @@ func (a *Agent) probeLoop(ctx context.Context) {
 	}
 }
 
-func (a *Agent) warnOfUnsupportedTLS(id maps.PodID, report hooks.Report) {
+func (a *Agent) warnOfUncapturedTLS(id maps.PodID, report hooks.Report) {
 	for _, stack := range report.Stacks {
-		if stack.Supported {
+		if stack.Supported && stack.Name != hooks.JavaStack {
 			continue
 		}
 		for _, pod := range a.cluster.servedPods() {
-			if a.sandboxes.get(pod.UID).network.ID == id && len(pairsOf(pod)) > 0 {
-				a.events.send(problem{pod, reasonNotProbed,
-					fmt.Sprintf("Nothing is swapped in connections made with %s, in %+q: %s", stack.Name, report.Path, stack.Note)})
+			if a.sandboxes.get(pod.UID).network.ID != id || len(pairsOf(pod)) == 0 {
+				continue
+			}
+			if message := uncaptured(pod, report.Path, stack); message != "" {
+				a.events.send(problem{pod, reasonNotProbed, message})
 			}
 		}
 	}
+}
+
+// uncaptured says why a pod's keys will not be seen in a stack that is unsupported or Java's.
+func uncaptured(pod *corev1.Pod, path string, stack hooks.Stack) string {
+	nothing := fmt.Sprintf("Nothing is swapped in connections made with %s, in %+q", stack.Name, path)
+	switch {
+	case !stack.Supported:
+		return nothing + ": " + stack.Note
+	case !annotations.HasJavaAgent(&pod.Spec):
+		return nothing + ", unless the image loads Kloak's Java agent itself: give the pod's manifest or template the annotation " + annotations.Java + `: "true"`
+	}
+	return ""
 }

@@ -21,11 +21,12 @@ const (
 	Keys       = Prefix + "keys"
 	KeepPrefix = Prefix + "keep-prefix"
 	VirtualIP  = Prefix + "virtual-ip"
+	Java       = Prefix + "java"
 )
 
 // The keys that Kloak writes.
 const (
-	// Managed is the label that marks a shadow.
+	// Managed is the label that marks what Kloak has made: a shadow, or the Java agent's ConfigMap.
 	Managed = Prefix + "managed"
 	// Owner is the label that names a shadow's Secret, shortened to fit a label.
 	Owner = Prefix + "owner"
@@ -61,8 +62,10 @@ func NamespaceEnabled(namespace metav1.Object) bool {
 }
 
 // NoVirtualIP reports whether a pod asks that its DNS answers be learned but not rewritten.
-func NoVirtualIP(pod metav1.Object) bool {
-	return says(pod.GetAnnotations()[VirtualIP], "false") || says(pod.GetLabels()[VirtualIP], "false")
+func NoVirtualIP(pod metav1.Object) bool { return switchSays(pod, VirtualIP, "false") }
+
+func switchSays(object metav1.Object, key, word string) bool {
+	return says(object.GetAnnotations()[key], word) || says(object.GetLabels()[key], word)
 }
 
 // enabledSwitch reads Enabled as a label and as an annotation. It is off only if all say so. The

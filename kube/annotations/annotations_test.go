@@ -54,6 +54,7 @@ func TestNamespaceOptsInByLabelOnly(t *testing.T) {
 		t.Error("an annotation, which no webhook selector can see, enables a namespace")
 	}
 	wantError(t, CheckNamespace(annotated), "make it a label")
+	wantError(t, CheckNamespace(marked(entries{Enabled: "FAlse"}, nil)), `write "false"`)
 }
 
 func TestNoVirtualIP(t *testing.T) {
@@ -75,8 +76,10 @@ func TestCheckPod(t *testing.T) {
 		"no hyphen":       {marked(nil, entries{Prefix + "virtualIP": "false"}), "write getkloak.io/virtual-ip"},
 		"wrong domain":    {marked(entries{"kloak.io/enabled": "true"}, nil), "write getkloak.io/enabled"},
 		"a Secret's key":  {marked(nil, entries{Hosts: "a.example"}), "put it on the Secret"},
-		"unknown":         {marked(nil, entries{Prefix + "inject": "true"}), "one of getkloak.io/enabled, getkloak.io/virtual-ip"},
+		"unknown":         {marked(nil, entries{Prefix + "inject": "true"}), "one of getkloak.io/enabled, getkloak.io/java, getkloak.io/virtual-ip"},
 		"neither word":    {marked(nil, entries{VirtualIP: "off"}), `neither "true" nor "false"`},
+		"quoted twice":    {marked(nil, entries{Java: `"true"`}), `is "\"true\""`},
+		"byte-order mark": {marked(nil, entries{Enabled: ByteOrderMark + "true"}), `is "\ufefftrue"`},
 		"in two minds":    {marked(entries{Enabled: "true"}, entries{Enabled: "false"}), "disagree"},
 	} {
 		t.Run(name, func(t *testing.T) { wantError(t, CheckPod(tt.pod), tt.want) })

@@ -21,6 +21,8 @@ var unservableTypes = map[corev1.SecretType]string{
 	corev1.SecretTypeServiceAccountToken: "Kubernetes fills it with a certificate and a token that clients parse",
 }
 
+var separators = strings.NewReplacer("_", "", "-", "", ".", "")
+
 var signingKeyName = regexp.MustCompile(`secretaccesskey|awssecret|signingkey|signingsecret|webhooksecret|hmac|privatekey|jwtsecret`)
 
 func checkType(kind corev1.SecretType) error {
@@ -39,11 +41,10 @@ func checkValue(value []byte, policy maps.Policy) error {
 
 // signingWarning goes by a key's name, which is only a hint, and so refuses nothing.
 func signingWarning(key string) (Warning, bool) {
-	name := strings.NewReplacer("_", "", "-", "", ".", "").Replace(strings.ToLower(key))
-	if !signingKeyName.MatchString(name) {
+	if !signingKeyName.MatchString(separators.Replace(strings.ToLower(key))) {
 		return Warning{}, false
 	}
 	return Warning{"SigningKey", fmt.Sprintf(
-		"key %s looks like a signing key, as in AWS SigV4 or HMAC. Clients compute with such a key and never send it, "+
-			"so a swap cannot serve it and their signatures will be wrong: list only the other keys in %s", key, Keys)}, true
+		"key %s looks like a signing key (SigV4, HMAC), which clients never send. "+
+			"A swap cannot serve it, and their signatures will be wrong: list only the other keys in %s", key, Keys)}, true
 }

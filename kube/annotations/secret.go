@@ -13,6 +13,9 @@ import (
 	"getkloak.io/kloak/maps"
 )
 
+// ByteOrderMark starts a setting that was filled in from a file saved on Windows.
+const ByteOrderMark = "\ufeff"
+
 // Defaults stand in for the annotations that a Secret leaves out. They are written as the
 // annotations are.
 type Defaults struct {
@@ -92,17 +95,17 @@ func ReadSecret(secret *corev1.Secret, defaults Defaults) (Protection, error) {
 func readPolicy(annotations map[string]string, defaults Defaults) (maps.Policy, error) {
 	read := func(key, fallback string) string {
 		if value, set := annotations[key]; set {
-			return value
+			return strings.TrimPrefix(value, ByteOrderMark)
 		}
 		return fallback
 	}
 	hosts, hostsErr := maps.ParseHosts(read(Hosts, defaults.Hosts))
 	places, placesErr := maps.ParsePlaces(read(In, defaults.In))
-	ports, portsErr := maps.ParsePorts(annotations[Port])
+	ports, portsErr := maps.ParsePorts(read(Port, ""))
 	if _, set := annotations[Port]; set && portsErr == nil && len(ports) == 0 {
 		portsErr = errors.New("no port is listed: name one such as 443, or remove the annotation to allow any port")
 	}
-	policy := maps.Policy{Hosts: hosts, Ports: ports, In: places, KeepPrefix: strings.TrimSpace(annotations[KeepPrefix])}
+	policy := maps.Policy{Hosts: hosts, Ports: ports, In: places, KeepPrefix: strings.TrimSpace(read(KeepPrefix, ""))}
 	return policy, errors.Join(about(Hosts, hostsErr), about(Port, portsErr), about(In, placesErr))
 }
 
@@ -110,7 +113,7 @@ func readPolicy(annotations map[string]string, defaults Defaults) (maps.Policy, 
 // to the shadow in the clear.
 func protectedKeys(secret *corev1.Secret) ([]string, error) {
 	all := slices.Sorted(stdmaps.Keys(secret.Data))
-	listed := items(secret.Annotations[Keys])
+	listed := items(strings.TrimPrefix(secret.Annotations[Keys], ByteOrderMark))
 	if len(listed) == 0 {
 		return all, nil
 	}
@@ -128,7 +131,7 @@ func protectedKeys(secret *corev1.Secret) ([]string, error) {
 				continue
 			}
 			fix := "its keys are " + strings.Join(all, ", ")
-			if meant, found := nearest(key, all); found {
+			if meant, found := Nearest(key, all); found {
 				fix = "write " + meant
 			}
 			return nil, fmt.Errorf("%s: the Secret has no key %.64q: %s", Keys, key, fix)

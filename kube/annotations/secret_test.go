@@ -52,6 +52,7 @@ func TestReadSecret(t *testing.T) {
 	}{
 		"the least":           {newSecret(nil, nil), Defaults{}, "[api.example.test] [] [auth] [key]"},
 		"loosely written":     {newSecret(entries{Hosts: " API.Example.test.,\n,*.b.test ", Port: "8443/TCP, 443,", In: "URL,\nHeader:X-Key"}, nil), Defaults{}, "[api.example.test *.b.test] [443 8443] [header:x-key url] [key]"},
+		"from Windows files":  {newSecret(entries{Hosts: "\ufeff*.a.test\r\n192.0.2.1\r\n", Port: "\ufeff0443\r\n", In: "\ufeffurl\u00a0", Keys: "\ufeffkey\r\n", KeepPrefix: "\ufeffsk_\r\n"}, nil), Defaults{}, "[*.a.test 192.0.2.1] [443] [url] [key]"},
 		"defaults":            {hostless, wide, "[*] [] [anywhere] [key] AnyHost"},
 		"own word first":      {newSecret(entries{In: "body"}, nil), wide, "[api.example.test] [] [body] [key]"},
 		"empty is not wide":   {newSecret(entries{In: ""}, nil), wide, "[api.example.test] [] [auth] [key]"},

@@ -33,19 +33,22 @@ var (
 	}
 	podKeys = vocabulary{
 		kind:        "Pod",
-		labels:      []string{Enabled, VirtualIP},
-		annotations: []string{Enabled, VirtualIP, Removed},
+		labels:      []string{Enabled, VirtualIP, Java},
+		annotations: []string{Enabled, VirtualIP, Java, Removed},
 	}
 	namespaceKeys = vocabulary{kind: "Namespace", labels: []string{Enabled}}
 )
 
 // CheckPod refuses misspelt keys and values on a pod.
 func CheckPod(pod metav1.Object) error {
-	return errors.Join(podKeys.check(pod), checkSwitch(pod, Enabled), checkSwitch(pod, VirtualIP))
+	return errors.Join(podKeys.check(pod), checkSwitch(pod, Enabled), checkSwitch(pod, VirtualIP), checkSwitch(pod, Java))
 }
 
 // CheckNamespace refuses misspelt keys and values on a namespace.
 func CheckNamespace(namespace metav1.Object) error {
+	if label := namespace.GetLabels()[Enabled]; says(label, "false") && NamespaceEnabled(namespace) {
+		return fmt.Errorf(`%s is %+q, which a selector cannot match in every letter case: write "false"`, Enabled, label)
+	}
 	return errors.Join(namespaceKeys.check(namespace), checkSwitch(namespace, Enabled))
 }
 
@@ -98,14 +101,14 @@ func (v vocabulary) fix(key string) string {
 	known = slices.Compact(known)
 
 	_, name, _ := strings.Cut(key, "/")
-	if meant, found := nearest(Prefix+name, known); found {
+	if meant, found := Nearest(Prefix+name, known); found {
 		return "write " + meant
 	}
 	return "remove it, or use one of " + strings.Join(known, ", ")
 }
 
-// nearest finds the candidate that a word is a slip for.
-func nearest(word string, candidates []string) (best string, found bool) {
+// Nearest finds the candidate that a word is a slip for.
+func Nearest(word string, candidates []string) (best string, found bool) {
 	fewest := 3
 	for _, candidate := range candidates {
 		edits := smetrics.WagnerFischer(strings.ToLower(word), strings.ToLower(candidate), 1, 1, 1)
@@ -121,9 +124,14 @@ func checkSwitch(object metav1.Object, key string) error {
 	annotation, isAnnotation := object.GetAnnotations()[key]
 	valid := func(value string) bool { return says(value, "true") || says(value, "false") }
 
+	// It shows what cannot be seen, such as a byte-order mark, and is too short to show a value.
+	const invalid = `%s is %+.7q, and so neither "true" nor "false": write one of these, with nothing around it`
+
 	switch {
-	case isLabel && !valid(label), isAnnotation && !valid(annotation):
-		return fmt.Errorf(`%s is neither "true" nor "false": write one of these`, key)
+	case isLabel && !valid(label):
+		return fmt.Errorf(invalid, key, label)
+	case isAnnotation && !valid(annotation):
+		return fmt.Errorf(invalid, key, annotation)
 	case isLabel && isAnnotation && says(label, "true") != says(annotation, "true"):
 		return fmt.Errorf("the label and the annotation %s disagree: remove one", key)
 	}

@@ -1,6 +1,6 @@
-// Package controller keeps a shadow for each enabled Secret, and tells the owners of Secrets and
-// pods what they must know. It caches metadata alone, and reads a Secret's values only to write
-// its shadow.
+// Package controller keeps a shadow for each enabled Secret and the Java agent for the pods that
+// mount it, and tells the owners of Secrets and pods what they must know. It caches only the
+// metadata of Secrets, and reads one's values only to write its shadow.
 package controller
 
 import (

@@ -19,11 +19,12 @@ type podSummary struct {
 	// privileges are the warnings that apply if the pod is bound to a Secret.
 	privileges []annotations.Warning
 	// started means that a container has been given its environment and files.
-	started bool
+	started      bool
+	hasJavaAgent bool
 }
 
 func summarize(pod *corev1.Pod) *podSummary {
-	summary := &podSummary{ObjectMeta: essentials(pod), references: annotations.References(&pod.Spec)}
+	summary := &podSummary{ObjectMeta: essentials(pod), references: annotations.References(&pod.Spec), hasJavaAgent: annotations.HasJavaAgent(&pod.Spec)}
 	summary.started = pod.Status.Phase == corev1.PodRunning ||
 		slices.ContainsFunc(pod.Status.InitContainerStatuses, func(s corev1.ContainerStatus) bool { return s.State.Running != nil })
 	if len(annotations.BoundSecrets(&pod.Spec)) == 0 {

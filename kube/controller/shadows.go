@@ -51,7 +51,7 @@ func (t *term) reconcileSecret(ctx context.Context, name cache.ObjectName) error
 	switch {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return nil
-	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err):
+	case isRefusal(err):
 		refuse("ShadowNotWritten", err)
 	case err == nil:
 		t.secretNotices.set(name, subject("Secret", secret), stateProtected, warningsFor(secret, shadow, protection)...)

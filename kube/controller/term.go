@@ -24,9 +24,9 @@ type term struct {
 	Options
 	metrics *metrics
 
-	secrets, namespaces, pods cache.SharedIndexInformer
-	secretQueue, podQueue     workqueue.TypedRateLimitingInterface[cache.ObjectName]
-	secretNotices, podNotices *notices
+	secrets, namespaces, pods, javaAgents cache.SharedIndexInformer
+	secretQueue, podQueue, javaAgentQueue workqueue.TypedRateLimitingInterface[cache.ObjectName]
+	secretNotices, podNotices             *notices
 
 	// placeholders has, by a Secret's name, a map[string][]byte of what pods were last given. It
 	// lets a shadow that was deleted or edited come back as it was.
@@ -39,15 +39,17 @@ func newTerm(options Options, metrics *metrics) *term {
 			workqueue.NewTypedItemExponentialFailureRateLimiter[cache.ObjectName](20*time.Millisecond, 30*time.Second))
 	}
 	return &term{
-		Options:       options,
-		metrics:       metrics,
-		secrets:       metadataInformer(options.Metadata, "secrets", options.ResyncPeriod),
-		namespaces:    metadataInformer(options.Metadata, "namespaces", 0),
-		pods:          podInformer(options.Client),
-		secretQueue:   queue(),
-		podQueue:      queue(),
-		secretNotices: newNotices(options.Recorder, metrics.secrets),
-		podNotices:    newNotices(options.Recorder, metrics.pods),
+		Options:        options,
+		metrics:        metrics,
+		secrets:        metadataInformer(options.Metadata, "secrets", options.ResyncPeriod),
+		namespaces:     metadataInformer(options.Metadata, "namespaces", 0),
+		pods:           podInformer(options.Client),
+		javaAgents:     javaAgentInformer(options.Client),
+		javaAgentQueue: queue(),
+		secretQueue:    queue(),
+		podQueue:       queue(),
+		secretNotices:  newNotices(options.Recorder, metrics.secrets),
+		podNotices:     newNotices(options.Recorder, metrics.pods),
 	}
 }
 
@@ -56,11 +58,13 @@ func (t *term) run(ctx context.Context) {
 	defer all.Wait()
 	defer t.secretQueue.ShutDown()
 	defer t.podQueue.ShutDown()
+	defer t.javaAgentQueue.ShutDown()
 
 	onChange(t.secrets, t.secretChanged)
 	onChange(t.pods, t.podChanged)
 	onChange(t.namespaces, func(namespace cache.ObjectName, _ any) { t.checkPods(cache.NamespaceIndex, namespace.Name) })
-	for _, informer := range []cache.SharedIndexInformer{t.secrets, t.namespaces, t.pods} {
+	onChange(t.javaAgents, func(name cache.ObjectName, _ any) { t.javaAgentQueue.Add(name) })
+	for _, informer := range []cache.SharedIndexInformer{t.secrets, t.namespaces, t.pods, t.javaAgents} {
 		all.Go(func() { informer.RunWithContext(ctx) })
 	}
 	if !cache.WaitForCacheSync(ctx.Done(), t.secrets.HasSynced, t.namespaces.HasSynced, t.pods.HasSynced) {
@@ -71,6 +75,8 @@ func (t *term) run(ctx context.Context) {
 		all.Go(func() { t.work(ctx, t.secretQueue, t.reconcileSecret) })
 	}
 	all.Go(func() { t.work(ctx, t.podQueue, t.checkPod) })
+	// This need not wait for its informer: writing what is already there changes nothing.
+	all.Go(func() { t.work(ctx, t.javaAgentQueue, t.reconcileJavaAgent) })
 	<-ctx.Done()
 }
 
@@ -101,6 +107,11 @@ func lostRace(err error) bool {
 	return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) || apierrors.IsNotFound(err)
 }
 
+// isRefusal reports whether the API server has judged a write, for a quota or a policy perhaps.
+func isRefusal(err error) bool {
+	return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+}
+
 func (t *term) secretChanged(name cache.ObjectName, _ any) {
 	t.secretQueue.Add(name)
 	if owner, isShadow := annotations.SecretName(name.Name); isShadow {
@@ -111,9 +122,13 @@ func (t *term) secretChanged(name cache.ObjectName, _ any) {
 }
 
 func (t *term) podChanged(name cache.ObjectName, object any) {
+	pod := object.(*podSummary)
 	t.podQueue.AddAfter(name, podDelay)
+	if pod.hasJavaAgent {
+		t.javaAgentQueue.Add(cache.NewObjectName(name.Namespace, annotations.JavaAgent))
+	}
 	// The placeholders of a Secret that is gone are remembered until its last pod is gone too.
-	for _, reference := range object.(*podSummary).references {
+	for _, reference := range pod.references {
 		if owner, isShadow := annotations.SecretName(reference.Name); isShadow && !t.isEnabled(name.Namespace, owner) {
 			t.secretQueue.Add(cache.NewObjectName(name.Namespace, owner))
 		}

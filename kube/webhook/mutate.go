@@ -42,6 +42,10 @@ func (w *webhooks) mutate(ctx context.Context, request *admissionv1.AdmissionReq
 	if pod.Spec.OS != nil && pod.Spec.OS.Name == corev1.Windows {
 		return v, nil
 	}
+	// A pod that exists can take no new volume.
+	if annotations.WantsJavaAgent(pod) && (old == nil || annotations.HasJavaAgent(&pod.Spec)) {
+		addJavaAgent(&v, &pod.Spec, containers)
+	}
 	if asked := dropNetRaw(&v, containers); asked && old == nil {
 		// Nobody sees the admission warning of a Deployment's pod. The controller turns this into an event.
 		if pod.Annotations == nil {

@@ -73,3 +73,31 @@ func TestNetRawGoes(t *testing.T) {
 	const windows = "{spec: {os: {name: windows}, hostNetwork: true, containers: [{name: app}]}}"
 	wantMutation(t, windows, windows, "warned: remove hostNetwork")
 }
+
+func TestTheJavaAgentIsAdded(t *testing.T) {
+	pod := func(java, container, volumes string) string {
+		return fmt.Sprintf(`{metadata: {annotations: {getkloak.io/java: %q}},
+			spec: {containers: [{name: app, securityContext: {capabilities: {drop: [ALL]}}, %s}], %s}}`, java, container, volumes)
+	}
+	const (
+		option  = "{name: JDK_JAVA_OPTIONS, value: '$(JDK_JAVA_OPTIONS) -javaagent:/run/kloak-java-agent/kloak.jar'}"
+		source  = "{configMapRef: {name: kloak-java-agent}}"
+		mount   = "{name: kloak-java-agent, mountPath: /run/kloak-java-agent, readOnly: true}"
+		volume  = "{name: kloak-java-agent, configMap: {name: kloak-java-agent, items: [{key: kloak.jar, path: kloak.jar}]}}"
+		options = "{name: JDK_JAVA_OPTIONS, value: -Xmx1g}"
+	)
+	wantMutation(t, pod("true", "", ""),
+		pod("true", "env: ["+option+"], envFrom: ["+source+"], volumeMounts: ["+mount+"]", "volumes: ["+volume+"]"), "admitted")
+	wantMutation(t, pod("true", "env: ["+options+"], envFrom: [{secretRef: {name: enabled}}], volumeMounts: [{name: a}]", "volumes: [{name: a}]"),
+		pod("true", "env: ["+options+", "+option+"], envFrom: ["+source+", {secretRef: {name: enabled-kloak}}], volumeMounts: [{name: a}, "+mount+"]",
+			"volumes: [{name: a}, "+volume+"]"), "admitted")
+	wantMutation(t, pod("false", "", ""), pod("false", "", ""), "admitted")
+	wantMutation(t, pod("17", "", ""), pod("17", "", ""), `refused: getkloak.io/java`)
+
+	// The annotation came after the pod did, so an ephemeral container has no volume to mount.
+	const late = `{metadata: {annotations: {getkloak.io/java: "true"}}, spec: {ephemeralContainers: [{name: debug, securityContext: {capabilities: {drop: [ALL]}}}]}}`
+	if response := review(t, "/mutate", "Pod", late, "{}"); response.Patch != nil {
+		t.Errorf("an existing pod is patched with %s", response.Patch)
+	}
+	wantAnswer(t, review(t, "/validate", "Pod", late, "{}"), "warned: gets no Java agent")
+}

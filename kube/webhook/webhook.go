@@ -32,24 +32,6 @@ type Options struct {
 	Registry prometheus.Registerer
 }
 
-// verdict is a webhook's answer for an object that it admits.
-type verdict struct {
-	patch    []operation
-	warnings []string
-}
-
-// operation is one step of a JSON patch (RFC 6902). The webhook patches single fields, so that
-// those of a newer Kubernetes, which it cannot decode, are left alone.
-type operation struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value any    `json:"value"`
-}
-
-func (v *verdict) set(path string, value any) {
-	v.patch = append(v.patch, operation{"add", path, value})
-}
-
 // unavailable marks a refusal that is no fault of the object.
 type unavailable struct{ error }
 

@@ -106,6 +106,9 @@ func TestValidate(t *testing.T) {
 		optIn = `{metadata: {annotations: {getkloak.io/enabled: "true"}}}`
 	)
 	with := func(old, new string) string { return strings.Replace(good, old, new, 1) }
+	takes := func(secret string) string {
+		return strings.Replace(optIn, "{", "{spec: {volumes: [{secret: {secretName: "+secret+"}}]}, ", 1)
+	}
 	hostless := with(", getkloak.io/hosts: a.test", "")
 
 	for name, tt := range map[string]struct{ kind, object, old, want string }{
@@ -119,6 +122,9 @@ func TestValidate(t *testing.T) {
 		"bad pod":                 {"Pod", typo, "", "refused: write getkloak.io/enabled"},
 		"bad pod, left as is":     {"Pod", typo, typo, "admitted"},
 		"pod enabled once it ran": {"Pod", optIn, "{}", "warned: create it again"},
+		"pod enabled too late":    {"Pod", takes("enabled"), "", "refused: another webhook changed it"},
+		"pod with a shadow":       {"Pod", takes("enabled-kloak"), "", "admitted"},
+		"pod with another Secret": {"Pod", takes("plain"), "", "admitted"},
 		"namespace":               {"Namespace", optIn, "", "refused: make it a label"},
 	} {
 		t.Run(name, func(t *testing.T) { wantAnswer(t, review(t, "/validate", tt.kind, tt.object, tt.old), tt.want) })

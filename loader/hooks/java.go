@@ -8,7 +8,7 @@ const JavaStack = "Java"
 var jvmFindSignal = function("JVM_FindSignal")
 
 func findJava(f *image) *Stack {
-	stack := &Stack{Name: JavaStack, Note: "it needs Kloak's Java agent in JAVA_TOOL_OPTIONS"}
+	stack := &Stack{Name: JavaStack, Note: "it needs Kloak's Java agent: annotate the pod with getkloak.io/java: \"true\", or use `kloakctl run --java`"}
 	if stack.add(f, bpf.KeysHookKindHOOK_JAVA_SIGNAL, string(jvmFindSignal), jvmFindSignal.in(f)...) {
 		return stack
 	}

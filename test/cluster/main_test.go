@@ -86,8 +86,9 @@ func buildImages() (map[string]node.Image, error) {
 	static, staticErr := node.NewImage(files, dir+"/client")
 	script, scriptErr := node.NewImage(files, "sh", dir+"/client")
 	curl, curlErr := node.NewImage(files, "curl", "sh", "env", "cat", "sleep")
+	java, javaErr := javaImage(files)
 	shop := curl
 	shop.Entrypoint = []string{"sh", "-c", `env; curl -sS -H "Authorization: Bearer $STRIPE_KEY" https://api.stripe.com/shop; trap exit TERM; sleep 600 & wait`}
-	return map[string]node.Image{"kloak": kloak, "coredns": coredns, "static": static, "script": script, "curl": curl, "shop": shop},
-		errors.Join(kloakErr, corednsErr, staticErr, scriptErr, curlErr)
+	return map[string]node.Image{"kloak": kloak, "coredns": coredns, "static": static, "script": script, "curl": curl, "java": java, "shop": shop},
+		errors.Join(kloakErr, corednsErr, staticErr, scriptErr, curlErr, javaErr)
 }

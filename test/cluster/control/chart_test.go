@@ -89,6 +89,7 @@ func TestRolesGiveNoMore(t *testing.T) {
 		"kloak-controller": {
 			"create pods", "delete pods", "patch daemonsets -n " + system, "update leases/kube-scheduler -n kube-system",
 			"update mutatingwebhookconfigurations/another", "create mutatingwebhookconfigurations",
+			"create configmaps", "list configmaps", "patch configmaps/coredns -n kube-system",
 		},
 	} {
 		for _, request := range requests {

@@ -30,10 +30,13 @@ func (e environment) expand(text string) string {
 func (p *pod) environment(ctx context.Context, container *corev1.Container) (environment, error) {
 	env := environment{"KUBERNETES_SERVICE_HOST": controlplane.ServiceAddress, "KUBERNETES_SERVICE_PORT": "443", "HOSTNAME": p.first.Name}
 	for _, source := range container.EnvFrom {
-		if source.SecretRef == nil {
-			return nil, fmt.Errorf("the test node takes envFrom only from Secrets")
+		var data files
+		var err error
+		if source.SecretRef != nil {
+			data, err = p.secret(ctx, source.SecretRef.Name, source.SecretRef.Optional)
+		} else {
+			data, _, err = p.configMap(ctx, source.ConfigMapRef.Name)
 		}
-		data, err := p.secret(ctx, source.SecretRef.Name, source.SecretRef.Optional)
 		if err != nil {
 			return nil, err
 		}
@@ -51,7 +54,10 @@ func (p *pod) environment(ctx context.Context, container *corev1.Container) (env
 		case from.SecretKeyRef != nil:
 			var data map[string][]byte
 			data, err = p.secret(ctx, from.SecretKeyRef.Name, from.SecretKeyRef.Optional)
-			env[variable.Name] = string(data[from.SecretKeyRef.Key])
+			// As in the kubelet, an optional key that is absent sets nothing.
+			if value, found := data[from.SecretKeyRef.Key]; found {
+				env[variable.Name] = string(value)
+			}
 		default:
 			err = fmt.Errorf("the test node cannot fill in %s", variable.Name)
 		}

@@ -28,27 +28,35 @@ func NewImage(files map[string][]byte, programs ...string) (Image, error) {
 	if err != nil {
 		return Image{}, err
 	}
-	errs := []error{os.Chmod(dir, 0o755)}
-	add := func(path, source string) {
-		data, err := os.ReadFile(source)
-		errs = append(errs, err, writeFile(filepath.Join(dir, path), data))
-	}
+	image, errs := Image{Dir: dir, Env: []string{"PATH=/bin"}}, []error{os.Chmod(dir, 0o755)}
 	for _, program := range programs {
 		path, err := exec.LookPath(program)
 		if err != nil {
 			return Image{}, err
 		}
-		add("/bin/"+filepath.Base(program), path)
-		// ldd fails for a static program, which has no libraries to list.
-		libraries, _ := exec.Command("ldd", path).Output()
-		for _, library := range libraryPath.FindAllStringSubmatch(string(libraries), -1) {
-			add(library[1], library[1])
-		}
+		errs = append(errs, image.add("/bin/"+filepath.Base(program), path), image.AddLibrariesOf(path))
 	}
 	for path, data := range files {
 		errs = append(errs, writeFile(filepath.Join(dir, path), data))
 	}
-	return Image{Dir: dir, Env: []string{"PATH=/bin"}}, errors.Join(errs...)
+	return image, errors.Join(errs...)
+}
+
+// AddLibrariesOf copies in the machine's libraries that programs or other libraries need.
+func (i Image) AddLibrariesOf(paths ...string) (err error) {
+	// ldd fails for a static program, which has no libraries to list.
+	libraries, _ := exec.Command("ldd", paths...).Output()
+	for _, library := range libraryPath.FindAllStringSubmatch(string(libraries), -1) {
+		if !strings.HasPrefix(library[1], i.Dir) {
+			err = errors.Join(err, i.add(library[1], library[1]))
+		}
+	}
+	return err
+}
+
+func (i Image) add(path, source string) error {
+	data, err := os.ReadFile(source)
+	return errors.Join(err, writeFile(filepath.Join(i.Dir, path), data))
 }
 
 // LoadImage unpacks an OCI image archive that holds one platform.
@@ -106,7 +114,7 @@ func writeFile(path string, data []byte) error {
 }
 
 func (n *Node) image(reference string) (Image, error) {
-	name, _, _ := strings.Cut(reference, ":")
+	name, _, _ := strings.Cut(filepath.Base(reference), ":")
 	image, found := n.images[name]
 	if !found {
 		return Image{}, fmt.Errorf("the test node has no image %s", name)

@@ -34,7 +34,7 @@ func (p *pod) prepareVolumes(ctx context.Context) (map[string]string, error) {
 			content, err = p.secret(ctx, volume.Secret.SecretName, volume.Secret.Optional)
 			content = selectItems(content, volume.Secret.Items)
 		case volume.ConfigMap != nil:
-			content, err = p.configMap(ctx, volume.ConfigMap.Name, volume.ConfigMap.Items)
+			content, err = p.configMapFiles(ctx, volume.ConfigMap.Name, volume.ConfigMap.Items)
 		case volume.Projected != nil:
 			content = files{}
 			for _, source := range volume.Projected.Sources {
@@ -63,7 +63,7 @@ func (p *pod) project(ctx context.Context, source corev1.VolumeProjection) (file
 		content, err := p.secret(ctx, source.Secret.Name, source.Secret.Optional)
 		return selectItems(content, source.Secret.Items), err
 	case source.ConfigMap != nil:
-		return p.configMap(ctx, source.ConfigMap.Name, source.ConfigMap.Items)
+		return p.configMapFiles(ctx, source.ConfigMap.Name, source.ConfigMap.Items)
 	case source.ServiceAccountToken != nil:
 		token, err := p.node.client.CoreV1().ServiceAccounts(p.first.Namespace).CreateToken(ctx, p.first.Spec.ServiceAccountName,
 			&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
@@ -85,12 +85,19 @@ func (p *pod) project(ctx context.Context, source corev1.VolumeProjection) (file
 	return nil, errors.New("the test node cannot project this source")
 }
 
-func (p *pod) configMap(ctx context.Context, name string, items []corev1.KeyToPath) (files, error) {
+// configMap gives the text, which variables are made of too, apart from the binary data.
+func (p *pod) configMap(ctx context.Context, name string) (text, binary files, err error) {
 	configMap, err := p.node.client.CoreV1().ConfigMaps(p.first.Namespace).Get(ctx, name, metav1.GetOptions{})
-	content := files{}
+	text = files{}
 	for key, value := range configMap.Data {
-		content[key] = []byte(value)
+		text[key] = []byte(value)
 	}
+	return text, configMap.BinaryData, err
+}
+
+func (p *pod) configMapFiles(ctx context.Context, name string, items []corev1.KeyToPath) (files, error) {
+	content, binary, err := p.configMap(ctx, name)
+	maps.Copy(content, binary)
 	return selectItems(content, items), err
 }
 
