@@ -34,10 +34,41 @@ func TestABadAgentFlagIsNamed(t *testing.T) {
 	for _, arg := range []string{
 		"--trusted-dns-servers=10.0.0.1:53", "--trusted-dns-servers=dns.example.com",
 		"--virtual-ip-range=198.18.0.0", "--virtual-ip-retention=-1h", "--resync-period=0",
+		"--resync-period=300", "--resync-period=1,5h", "--virtual-ip-retention=1d", "--node-name=$(NODE_NAME)", "--node-name=node-1 # the first",
+		"--pin-dir=", "--pin-dir=/sys/fs/bpf/\u200bkloak", "--host-root=“/proc/1/root”", "--nri-socket=off",
 	} {
 		flag, _, _ := strings.Cut(arg, "=")
 		if _, err := parseAgentFlags(arg); err == nil || !strings.Contains(err.Error(), flag) {
 			t.Errorf("%s gave %v", arg, err)
 		}
+	}
+}
+
+func TestValuesAsTheyAreTyped(t *testing.T) {
+	settings := map[string]string{
+		"node-name": "node-1", "pin-dir": "/run/bpf/kloak", "resync-period": "1h30m", "trusted-dns-servers": "169.254.20.10,fd00::a", "virtual-ip-range": "2001:db8::/48",
+	}
+	parse := func(t *testing.T, form string) string {
+		var args []string
+		for flag, value := range settings {
+			args = append(args, "--"+flag+"="+fmt.Sprintf(form, value))
+			t.Setenv(variableOf(&cli.StringFlag{Name: flag}), fmt.Sprintf(form, value))
+		}
+		fromFlags, flagsErr := parseAgentFlags(args...)
+		fromVariables, variablesErr := parseAgentFlags()
+		return fmt.Sprint(fromFlags, flagsErr, fromVariables, variablesErr)
+	}
+	clean := parse(t, "%s")
+	if strings.Count(clean, "node-1 /run/bpf/kloak") != 2 {
+		t.Fatalf("the clean form gives %s", clean)
+	}
+	for _, form := range []string{"%s\r", "%s\r\n", "\ufeff%s", " %s\t", "\u00a0%s\u3000", `"%s"`, "'%s'\r"} {
+		if got := parse(t, form); got != clean {
+			t.Errorf("%+q gives %s, want %s", form, got, clean)
+		}
+	}
+	settings["node-name"], settings["resync-period"], settings["trusted-dns-servers"] = "NODE-1", "1H 30M", "169.254.20.10\r\nFD00::A"
+	if got := parse(t, "%s"); got != clean {
+		t.Errorf("capitals and spaces give %s, want %s", got, clean)
 	}
 }

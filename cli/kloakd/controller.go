@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/metadata"
 
 	"getkloak.io/kloak/kube/certificate"
@@ -24,10 +25,6 @@ const (
 	webhookConfiguration = "kloak"
 )
 
-func namespaceFlag() cli.Flag {
-	return &cli.StringFlag{Name: "namespace", Value: "kloak-system", EnvVars: []string{"POD_NAMESPACE"}, Usage: "the `NAMESPACE` that Kloak is installed in"}
-}
-
 func controllerCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "controller",
@@ -35,20 +32,21 @@ func controllerCommand() *cli.Command {
 		Flags: withEnv(append(daemonFlags(":8081", ":8080"),
 			namespaceFlag(),
 			&cli.StringFlag{Name: "webhook-bind-address", Value: ":9443", Usage: "the `ADDRESS` of the webhooks"},
-			&cli.DurationFlag{Name: "certificate-lifetime", Value: 365 * 24 * time.Hour, Usage: "how long a new certificate lasts; it is renewed after two thirds"},
-			&cli.DurationFlag{Name: "resync-period", Value: 5 * time.Minute, Usage: "how often every shadow is checked"},
-			&cli.DurationFlag{Name: "shutdown-delay", Value: 5 * time.Second, Usage: "how long the webhooks go on answering after a signal"},
+			&cli.StringFlag{Name: "certificate-lifetime", Value: "8760h", Usage: "the `TIME` that a new certificate lasts; it is renewed after two thirds"},
+			&cli.StringFlag{Name: "shutdown-delay", Value: "5s", Usage: "the `TIME` for which the webhooks go on answering after a signal"},
 		)),
+		Before: tidyFlags,
 		Action: runController,
 	}
 }
 
 func runController(c *cli.Context) error {
-	if c.Duration("certificate-lifetime") < time.Minute {
-		return errors.New("--certificate-lifetime is too short to renew in: give at least 1m")
-	}
-	if c.Duration("resync-period") < time.Second {
-		return errors.New("--resync-period is too short: give at least 1s")
+	namespace, namespaceErr := objectName(c, "namespace", validation.IsDNS1123Label)
+	lifetime, lifetimeErr := duration(c, "certificate-lifetime", time.Minute)
+	resyncPeriod, resyncErr := duration(c, "resync-period", time.Second)
+	shutdownDelay, delayErr := duration(c, "shutdown-delay", 0)
+	if err := errors.Join(namespaceErr, lifetimeErr, resyncErr, delayErr); err != nil {
+		return err
 	}
 	d, err := newDaemon(c, "kloak-controller", "")
 	if err != nil {
@@ -65,10 +63,10 @@ func runController(c *cli.Context) error {
 
 	keeper := certificate.New(certificate.Options{
 		Client:        d.client,
-		Namespace:     c.String("namespace"),
+		Namespace:     namespace,
 		Service:       webhookService,
 		Configuration: webhookConfiguration,
-		Lifetime:      c.Duration("certificate-lifetime"),
+		Lifetime:      lifetime,
 		Log:           d.log,
 		Registry:      d.registry,
 	})
@@ -81,16 +79,16 @@ func runController(c *cli.Context) error {
 			return nil
 		})
 		parts.Go(func() error {
-			return webhook.Serve(ctx, listener, webhooks, keeper.TLSConfig(), c.Duration("shutdown-delay"))
+			return webhook.Serve(ctx, listener, webhooks, keeper.TLSConfig(), shutdownDelay)
 		})
 		parts.Go(func() error {
 			return controller.Run(ctx, controller.Options{
 				Client:       d.client,
 				Metadata:     metadataClient,
-				Namespace:    c.String("namespace"),
+				Namespace:    namespace,
 				Lease:        controllerLease,
 				Defaults:     d.defaults,
-				ResyncPeriod: c.Duration("resync-period"),
+				ResyncPeriod: resyncPeriod,
 				Recorder:     d.recorder,
 				Log:          d.log,
 				Registry:     d.registry,

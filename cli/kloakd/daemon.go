@@ -3,15 +3,10 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/urfave/cli/v2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/kubernetes"
@@ -46,7 +41,7 @@ func newDaemon(c *cli.Context, component, host string) (*daemon, error) {
 		healthAddress:  c.String("health-probe-bind-address"),
 		metricsAddress: c.String("metrics-bind-address"),
 	}
-	err := errors.Join(refuseArguments(c), d.defaults.Check())
+	err := d.defaults.Check()
 	if err != nil {
 		return nil, err
 	}
@@ -89,42 +84,4 @@ func (d *daemon) run(ctx context.Context, ready func() error, work func(context.
 		return err
 	}
 	return nil
-}
-
-// serveStatus listens on each address that is not empty. The two may be the same.
-func serveStatus(healthAddress, metricsAddress string, ready func() error, metrics prometheus.Gatherer) (stop func(), err error) {
-	muxes := map[string]*http.ServeMux{healthAddress: http.NewServeMux(), metricsAddress: http.NewServeMux()}
-	muxes[metricsAddress].Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
-	muxes[healthAddress].Handle("GET /healthz", probe(func() error { return nil }))
-	muxes[healthAddress].Handle("GET /readyz", probe(ready))
-	delete(muxes, "")
-
-	var servers []*http.Server
-	stop = func() {
-		for _, server := range servers {
-			_ = server.Close()
-		}
-	}
-	for address, mux := range muxes {
-		listener, err := net.Listen("tcp", address)
-		if err != nil {
-			stop()
-			return nil, fmt.Errorf("serving health and metrics (see --health-probe-bind-address and --metrics-bind-address): %w", err)
-		}
-		server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second}
-		servers = append(servers, server)
-		// Should it stop early, the liveness probe says so.
-		go func() { _ = server.Serve(listener) }()
-	}
-	return stop, nil
-}
-
-func probe(check func() error) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		if err := check(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = fmt.Fprintln(w, "ok")
-	}
 }

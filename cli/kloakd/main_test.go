@@ -34,6 +34,12 @@ func TestBadSettingsStopTheStart(t *testing.T) {
 		{"KLOAK_LOG_LEVEL=loud", "controller --log-level=info --log-format=xml", "use json or text"},
 		{"", "controller --default-hosts a.test b.test", `unexpected argument "b.test"`},
 		{"", "controller --certificate-lifetime=1s", "at least 1m"},
+		{"kloak_default_hosts=a.test", "controller", "write KLOAK_DEFAULT_HOSTS"},
+		{"KLOAK_DEFAULT_HOST=a.test", "controller", "write KLOAK_DEFAULT_HOSTS"},
+		{"\ufeffKLOAK_NODE_NAME=a", "uninstall", `"\ufeffKLOAK_NODE_NAME" means nothing`},
+		{"KLOAK_TIMEOUT=240", "uninstall", "the unit s, m or h"},
+		{"", "controller –namespace=a", "two plain hyphens"},
+		{"KLOAK_WEBHOOK_PORT=tcp://10.96.0.2:443", "controller --log-format=JSON --log-level=WARN", "give --kubeconfig"},
 		{"", "controller", "give --kubeconfig"},
 	} {
 		t.Run(tt.want, func(t *testing.T) {

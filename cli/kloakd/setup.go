@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"log/slog"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 	"k8s.io/client-go/rest"
@@ -16,19 +17,19 @@ import (
 func newLogger(c *cli.Context) (*slog.Logger, error) {
 	var level slog.Level
 	if err := level.UnmarshalText([]byte(c.String("log-level"))); err != nil {
-		return nil, fmt.Errorf("--log-level %q: use debug, info, warn or error", c.String("log-level"))
+		return nil, fmt.Errorf("--log-level %+q: use debug, info, warn or error", c.String("log-level"))
 	}
 	// Below debug, client-go would log the bodies of responses, and so Secrets.
 	options := &slog.HandlerOptions{Level: max(level, slog.LevelDebug)}
 
 	var log *slog.Logger
-	switch format := c.String("log-format"); format {
+	switch format := c.String("log-format"); strings.ToLower(format) {
 	case "json":
 		log = slog.New(slog.NewJSONHandler(c.App.ErrWriter, options))
 	case "text":
 		log = slog.New(slog.NewTextHandler(c.App.ErrWriter, options))
 	default:
-		return nil, fmt.Errorf("--log-format %q: use json or text", format)
+		return nil, fmt.Errorf("--log-format %+q: use json or text", format)
 	}
 	slog.SetDefault(log)
 	klog.SetSlogLogger(log)

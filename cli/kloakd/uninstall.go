@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/urfave/cli/v2"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/kubernetes"
 
 	"getkloak.io/kloak/kube/uninstall"
@@ -19,27 +20,31 @@ func uninstallCommand() *cli.Command {
 		Usage: "stop the agents and detach Kloak from every node; `helm uninstall` runs this",
 		Flags: withEnv(append(commonFlags(),
 			namespaceFlag(),
-			&cli.DurationFlag{Name: "timeout", Value: 4 * time.Minute, Usage: "how long to wait for the nodes"},
+			&cli.StringFlag{Name: "timeout", Value: "4m", Usage: "the `TIME` to wait for the nodes"},
 		)),
-		Before: refuseArguments,
-		Action: func(c *cli.Context) error {
-			log, err := newLogger(c)
-			if err != nil {
-				return err
-			}
-			config, err := apiConfig(c, "kloak-uninstall")
-			if err != nil {
-				return err
-			}
-			client, err := kubernetes.NewForConfig(config)
-			if err != nil {
-				return err
-			}
-			ctx, cancel := context.WithTimeout(c.Context, c.Duration("timeout"))
-			defer cancel()
-			return uninstall.CleanNodes(ctx, client, c.String("namespace"), agentDaemonSet, log)
-		},
+		Before: tidyFlags,
+		Action: runUninstall,
 	}
+}
+
+func runUninstall(c *cli.Context) error {
+	log, logErr := newLogger(c)
+	namespace, namespaceErr := objectName(c, "namespace", validation.IsDNS1123Label)
+	timeout, timeoutErr := duration(c, "timeout", time.Second)
+	if err := errors.Join(logErr, namespaceErr, timeoutErr); err != nil {
+		return err
+	}
+	config, err := apiConfig(c, "kloak-uninstall")
+	if err != nil {
+		return err
+	}
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(c.Context, timeout)
+	defer cancel()
+	return uninstall.CleanNodes(ctx, client, namespace, agentDaemonSet, log)
 }
 
 func cleanNodeCommand() *cli.Command {
@@ -47,18 +52,18 @@ func cleanNodeCommand() *cli.Command {
 		Name:  uninstall.CleanCommand,
 		Usage: "detach Kloak from this node, then report ready and wait; `kloakd uninstall` runs this",
 		Flags: withEnv(append(logFlags(),
-			&cli.StringFlag{Name: "pin-dir", Value: loader.DefaultPinDir, Usage: "the `DIRECTORY` on bpffs to remove"},
+			pinDirFlag(),
 			&cli.StringFlag{Name: "health-probe-bind-address", Value: ":9641", Usage: "the `ADDRESS` of /healthz and /readyz"},
 		)),
-		Before: refuseArguments,
-		Action: cleanNode,
+		Before: tidyFlags,
+		Action: runCleanNode,
 	}
 }
 
-// cleanNode stays when it is done, since a DaemonSet would start it again.
-func cleanNode(c *cli.Context) error {
+// runCleanNode stays when it is done, since a DaemonSet would start it again.
+func runCleanNode(c *cli.Context) error {
 	log, err := newLogger(c)
-	if err != nil {
+	if err := errors.Join(err, absolutePaths(c, "pin-dir")); err != nil {
 		return err
 	}
 	cleaned := make(chan struct{})
