@@ -34,7 +34,7 @@ func TestABadAgentFlagIsNamed(t *testing.T) {
 	for _, arg := range []string{
 		"--trusted-dns-servers=10.0.0.1:53", "--trusted-dns-servers=dns.example.com",
 		"--virtual-ip-range=198.18.0.0", "--virtual-ip-retention=-1h", "--resync-period=0",
-		"--resync-period=300", "--resync-period=1,5h", "--virtual-ip-retention=1d", "--node-name=$(NODE_NAME)", "--node-name=node-1 # the first",
+		"--resync-period=300", "--resync-period=1,5h", "--virtual-ip-retention=1d", "--node-name=$(NODE_NAME)", "--pin-dir=/run/bpf/kloak # ours",
 		"--pin-dir=", "--pin-dir=/sys/fs/bpf/\u200bkloak", "--host-root=“/proc/1/root”", "--nri-socket=off",
 	} {
 		flag, _, _ := strings.Cut(arg, "=")

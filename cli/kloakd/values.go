@@ -28,6 +28,9 @@ func tidyFlags(c *cli.Context) error {
 			if strings.ContainsFunc(value, func(r rune) bool { return !unicode.IsGraphic(r) && !unicode.IsSpace(r) }) {
 				errs = append(errs, fmt.Errorf("--%s %+q has an invisible character: type it again, and save any file that it came from as UTF-8", flag.Name, value))
 			}
+			if strings.Contains(value, " #") || strings.Contains(value, "\t#") {
+				errs = append(errs, fmt.Errorf("--%s %+q has a comment in it: put that on a line of its own", flag.Name, value))
+			}
 			errs = append(errs, c.Set(flag.Name, value))
 		}
 	}
