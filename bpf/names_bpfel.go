@@ -32,20 +32,6 @@ type NamesDnsSettings struct {
 	Reserved       [60]uint8
 }
 
-type NamesFact struct {
-	_           structs.HostLayout
-	Fingerprint uint64
-	Used        uint64
-}
-
-type NamesFactLimit uint32
-
-const (
-	NamesFactLimitFACTS_PER_PAGE NamesFactLimit = 120
-	NamesFactLimitADDRESS_PAGES  NamesFactLimit = 56
-	NamesFactLimitQUERY_PAGES    NamesFactLimit = 8
-)
-
 type NamesPodHost struct {
 	_    structs.HostLayout
 	Lock struct {
@@ -111,9 +97,7 @@ const (
 	NamesMapDnsConfig      = "dns_config"
 	NamesMapDnsFacts       = "dns_facts"
 	NamesMapDnsServers     = "dns_servers"
-	NamesMapDnsStreams     = "dns_streams"
 	NamesMapEvents         = "events"
-	NamesMapExchanges      = "exchanges"
 	NamesMapNameRules      = "name_rules"
 	NamesMapPodHosts       = "pod_hosts"
 	NamesMapPodNetworks    = "pod_networks"
@@ -127,8 +111,6 @@ const (
 	NamesMapWildcardCounts = "wildcard_counts"
 	NamesProgConnect4      = "connect4"
 	NamesProgConnect6      = "connect6"
-	NamesProgDnsEgress     = "dns_egress"
-	NamesProgDnsIngress    = "dns_ingress"
 	NamesProgGetpeername4  = "getpeername4"
 	NamesProgGetpeername6  = "getpeername6"
 	NamesProgRecvmsg4      = "recvmsg4"
@@ -182,8 +164,6 @@ type NamesSpecs struct {
 type NamesProgramSpecs struct {
 	Connect4     *ebpf.ProgramSpec `ebpf:"connect4"`
 	Connect6     *ebpf.ProgramSpec `ebpf:"connect6"`
-	DnsEgress    *ebpf.ProgramSpec `ebpf:"dns_egress"`
-	DnsIngress   *ebpf.ProgramSpec `ebpf:"dns_ingress"`
 	Getpeername4 *ebpf.ProgramSpec `ebpf:"getpeername4"`
 	Getpeername6 *ebpf.ProgramSpec `ebpf:"getpeername6"`
 	Recvmsg4     *ebpf.ProgramSpec `ebpf:"recvmsg4"`
@@ -201,9 +181,7 @@ type NamesMapSpecs struct {
 	DnsConfig      *ebpf.MapSpec `ebpf:"dns_config"`
 	DnsFacts       *ebpf.MapSpec `ebpf:"dns_facts"`
 	DnsServers     *ebpf.MapSpec `ebpf:"dns_servers"`
-	DnsStreams     *ebpf.MapSpec `ebpf:"dns_streams"`
 	Events         *ebpf.MapSpec `ebpf:"events"`
-	Exchanges      *ebpf.MapSpec `ebpf:"exchanges"`
 	NameRules      *ebpf.MapSpec `ebpf:"name_rules"`
 	PodHosts       *ebpf.MapSpec `ebpf:"pod_hosts"`
 	PodNetworks    *ebpf.MapSpec `ebpf:"pod_networks"`
@@ -249,9 +227,7 @@ type NamesMaps struct {
 	DnsConfig      *ebpf.Map `ebpf:"dns_config"`
 	DnsFacts       *ebpf.Map `ebpf:"dns_facts"`
 	DnsServers     *ebpf.Map `ebpf:"dns_servers"`
-	DnsStreams     *ebpf.Map `ebpf:"dns_streams"`
 	Events         *ebpf.Map `ebpf:"events"`
-	Exchanges      *ebpf.Map `ebpf:"exchanges"`
 	NameRules      *ebpf.Map `ebpf:"name_rules"`
 	PodHosts       *ebpf.Map `ebpf:"pod_hosts"`
 	PodNetworks    *ebpf.Map `ebpf:"pod_networks"`
@@ -272,9 +248,7 @@ func (m *NamesMaps) Close() error {
 		m.DnsConfig,
 		m.DnsFacts,
 		m.DnsServers,
-		m.DnsStreams,
 		m.Events,
-		m.Exchanges,
 		m.NameRules,
 		m.PodHosts,
 		m.PodNetworks,
@@ -302,8 +276,6 @@ type NamesVariables struct {
 type NamesPrograms struct {
 	Connect4     *ebpf.Program `ebpf:"connect4"`
 	Connect6     *ebpf.Program `ebpf:"connect6"`
-	DnsEgress    *ebpf.Program `ebpf:"dns_egress"`
-	DnsIngress   *ebpf.Program `ebpf:"dns_ingress"`
 	Getpeername4 *ebpf.Program `ebpf:"getpeername4"`
 	Getpeername6 *ebpf.Program `ebpf:"getpeername6"`
 	Recvmsg4     *ebpf.Program `ebpf:"recvmsg4"`
@@ -316,8 +288,6 @@ func (p *NamesPrograms) Close() error {
 	return _NamesClose(
 		p.Connect4,
 		p.Connect6,
-		p.DnsEgress,
-		p.DnsIngress,
 		p.Getpeername4,
 		p.Getpeername6,
 		p.Recvmsg4,

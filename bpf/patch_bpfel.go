@@ -275,6 +275,19 @@ const (
 	PatchConnectionLimitHPACK_HELD_MAX       PatchConnectionLimit = 8
 )
 
+type PatchFact struct {
+	_           structs.HostLayout
+	Fingerprint uint64
+	Used        uint64
+}
+
+type PatchFactLimit uint32
+
+const (
+	PatchFactLimitFACTS_PER_PAGE PatchFactLimit = 120
+	PatchFactLimitFACT_PAGES     PatchFactLimit = 56
+)
+
 type PatchProtocol uint32
 
 const (
@@ -283,6 +296,18 @@ const (
 	PatchProtocolPROTOCOL_HTTP2   PatchProtocol = 2
 	PatchProtocolPROTOCOL_OTHER   PatchProtocol = 3
 	PatchProtocolPROTOCOL_IGNORED PatchProtocol = 4
+)
+
+type PatchSent struct {
+	_           structs.HostLayout
+	Fingerprint uint64
+	Time        uint64
+}
+
+type PatchSentLimit uint32
+
+const (
+	PatchSentLimitSENT_PER_POD PatchSentLimit = 504
 )
 
 type PatchStage uint32
@@ -310,35 +335,41 @@ const (
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	PatchMapBindings      = "bindings"
-	PatchMapClosed        = "closed"
-	PatchMapConnections   = "connections"
-	PatchMapCounters      = "counters"
-	PatchMapDnsConfig     = "dns_config"
-	PatchMapDnsFacts      = "dns_facts"
-	PatchMapDnsServers    = "dns_servers"
-	PatchMapEdits         = "edits"
-	PatchMapEvents        = "events"
-	PatchMapHeaderNames   = "header_names"
-	PatchMapIcmpScratch   = "icmp_scratch"
-	PatchMapKeys          = "keys"
-	PatchMapNameRules     = "name_rules"
-	PatchMapPages         = "pages"
-	PatchMapPodNetworks   = "pod_networks"
-	PatchMapPodRules      = "pod_rules"
-	PatchMapPodStates     = "pod_states"
-	PatchMapPods          = "pods"
-	PatchMapSecrets       = "secrets"
-	PatchMapSocketHosts   = "socket_hosts"
-	PatchMapSyns          = "syns"
-	PatchMapValues        = "values"
-	PatchMapVeths         = "veths"
-	PatchMapWatchUntil    = "watch_until"
-	PatchMapWorkAreas     = "work_areas"
-	PatchProgPatch        = "patch"
-	PatchProgReplies      = "replies"
-	PatchProgTrack        = "track"
-	PatchVarExportedTypes = "exported_types"
+	PatchMapBindings       = "bindings"
+	PatchMapClosed         = "closed"
+	PatchMapConnections    = "connections"
+	PatchMapCounters       = "counters"
+	PatchMapDnsConfig      = "dns_config"
+	PatchMapDnsFacts       = "dns_facts"
+	PatchMapDnsSent        = "dns_sent"
+	PatchMapDnsServers     = "dns_servers"
+	PatchMapDnsStreams     = "dns_streams"
+	PatchMapEdits          = "edits"
+	PatchMapEvents         = "events"
+	PatchMapExchanges      = "exchanges"
+	PatchMapHeaderNames    = "header_names"
+	PatchMapIcmpScratch    = "icmp_scratch"
+	PatchMapKeys           = "keys"
+	PatchMapNameRules      = "name_rules"
+	PatchMapPages          = "pages"
+	PatchMapPodHosts       = "pod_hosts"
+	PatchMapPodNetworks    = "pod_networks"
+	PatchMapPodRules       = "pod_rules"
+	PatchMapPodStates      = "pod_states"
+	PatchMapPods           = "pods"
+	PatchMapSecrets        = "secrets"
+	PatchMapSocketHosts    = "socket_hosts"
+	PatchMapSyns           = "syns"
+	PatchMapValues         = "values"
+	PatchMapVeths          = "veths"
+	PatchMapVirtualIps     = "virtual_ips"
+	PatchMapWatchUntil     = "watch_until"
+	PatchMapWildcardCounts = "wildcard_counts"
+	PatchMapWorkAreas      = "work_areas"
+	PatchProgPatch         = "patch"
+	PatchProgReplies       = "replies"
+	PatchProgTrack         = "track"
+	PatchVarExportedTypes  = "exported_types"
 )
 
 // LoadPatch returns the embedded CollectionSpec for Patch.
@@ -392,31 +423,37 @@ type PatchProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type PatchMapSpecs struct {
-	Bindings    *ebpf.MapSpec `ebpf:"bindings"`
-	Closed      *ebpf.MapSpec `ebpf:"closed"`
-	Connections *ebpf.MapSpec `ebpf:"connections"`
-	Counters    *ebpf.MapSpec `ebpf:"counters"`
-	DnsConfig   *ebpf.MapSpec `ebpf:"dns_config"`
-	DnsFacts    *ebpf.MapSpec `ebpf:"dns_facts"`
-	DnsServers  *ebpf.MapSpec `ebpf:"dns_servers"`
-	Edits       *ebpf.MapSpec `ebpf:"edits"`
-	Events      *ebpf.MapSpec `ebpf:"events"`
-	HeaderNames *ebpf.MapSpec `ebpf:"header_names"`
-	IcmpScratch *ebpf.MapSpec `ebpf:"icmp_scratch"`
-	Keys        *ebpf.MapSpec `ebpf:"keys"`
-	NameRules   *ebpf.MapSpec `ebpf:"name_rules"`
-	Pages       *ebpf.MapSpec `ebpf:"pages"`
-	PodNetworks *ebpf.MapSpec `ebpf:"pod_networks"`
-	PodRules    *ebpf.MapSpec `ebpf:"pod_rules"`
-	PodStates   *ebpf.MapSpec `ebpf:"pod_states"`
-	Pods        *ebpf.MapSpec `ebpf:"pods"`
-	Secrets     *ebpf.MapSpec `ebpf:"secrets"`
-	SocketHosts *ebpf.MapSpec `ebpf:"socket_hosts"`
-	Syns        *ebpf.MapSpec `ebpf:"syns"`
-	Values      *ebpf.MapSpec `ebpf:"values"`
-	Veths       *ebpf.MapSpec `ebpf:"veths"`
-	WatchUntil  *ebpf.MapSpec `ebpf:"watch_until"`
-	WorkAreas   *ebpf.MapSpec `ebpf:"work_areas"`
+	Bindings       *ebpf.MapSpec `ebpf:"bindings"`
+	Closed         *ebpf.MapSpec `ebpf:"closed"`
+	Connections    *ebpf.MapSpec `ebpf:"connections"`
+	Counters       *ebpf.MapSpec `ebpf:"counters"`
+	DnsConfig      *ebpf.MapSpec `ebpf:"dns_config"`
+	DnsFacts       *ebpf.MapSpec `ebpf:"dns_facts"`
+	DnsSent        *ebpf.MapSpec `ebpf:"dns_sent"`
+	DnsServers     *ebpf.MapSpec `ebpf:"dns_servers"`
+	DnsStreams     *ebpf.MapSpec `ebpf:"dns_streams"`
+	Edits          *ebpf.MapSpec `ebpf:"edits"`
+	Events         *ebpf.MapSpec `ebpf:"events"`
+	Exchanges      *ebpf.MapSpec `ebpf:"exchanges"`
+	HeaderNames    *ebpf.MapSpec `ebpf:"header_names"`
+	IcmpScratch    *ebpf.MapSpec `ebpf:"icmp_scratch"`
+	Keys           *ebpf.MapSpec `ebpf:"keys"`
+	NameRules      *ebpf.MapSpec `ebpf:"name_rules"`
+	Pages          *ebpf.MapSpec `ebpf:"pages"`
+	PodHosts       *ebpf.MapSpec `ebpf:"pod_hosts"`
+	PodNetworks    *ebpf.MapSpec `ebpf:"pod_networks"`
+	PodRules       *ebpf.MapSpec `ebpf:"pod_rules"`
+	PodStates      *ebpf.MapSpec `ebpf:"pod_states"`
+	Pods           *ebpf.MapSpec `ebpf:"pods"`
+	Secrets        *ebpf.MapSpec `ebpf:"secrets"`
+	SocketHosts    *ebpf.MapSpec `ebpf:"socket_hosts"`
+	Syns           *ebpf.MapSpec `ebpf:"syns"`
+	Values         *ebpf.MapSpec `ebpf:"values"`
+	Veths          *ebpf.MapSpec `ebpf:"veths"`
+	VirtualIps     *ebpf.MapSpec `ebpf:"virtual_ips"`
+	WatchUntil     *ebpf.MapSpec `ebpf:"watch_until"`
+	WildcardCounts *ebpf.MapSpec `ebpf:"wildcard_counts"`
+	WorkAreas      *ebpf.MapSpec `ebpf:"work_areas"`
 }
 
 // PatchVariableSpecs contains global variables before they are loaded into the kernel.
@@ -446,31 +483,37 @@ func (o *PatchObjects) Close() error {
 //
 // It can be passed to LoadPatchObjects or ebpf.CollectionSpec.LoadAndAssign.
 type PatchMaps struct {
-	Bindings    *ebpf.Map `ebpf:"bindings"`
-	Closed      *ebpf.Map `ebpf:"closed"`
-	Connections *ebpf.Map `ebpf:"connections"`
-	Counters    *ebpf.Map `ebpf:"counters"`
-	DnsConfig   *ebpf.Map `ebpf:"dns_config"`
-	DnsFacts    *ebpf.Map `ebpf:"dns_facts"`
-	DnsServers  *ebpf.Map `ebpf:"dns_servers"`
-	Edits       *ebpf.Map `ebpf:"edits"`
-	Events      *ebpf.Map `ebpf:"events"`
-	HeaderNames *ebpf.Map `ebpf:"header_names"`
-	IcmpScratch *ebpf.Map `ebpf:"icmp_scratch"`
-	Keys        *ebpf.Map `ebpf:"keys"`
-	NameRules   *ebpf.Map `ebpf:"name_rules"`
-	Pages       *ebpf.Map `ebpf:"pages"`
-	PodNetworks *ebpf.Map `ebpf:"pod_networks"`
-	PodRules    *ebpf.Map `ebpf:"pod_rules"`
-	PodStates   *ebpf.Map `ebpf:"pod_states"`
-	Pods        *ebpf.Map `ebpf:"pods"`
-	Secrets     *ebpf.Map `ebpf:"secrets"`
-	SocketHosts *ebpf.Map `ebpf:"socket_hosts"`
-	Syns        *ebpf.Map `ebpf:"syns"`
-	Values      *ebpf.Map `ebpf:"values"`
-	Veths       *ebpf.Map `ebpf:"veths"`
-	WatchUntil  *ebpf.Map `ebpf:"watch_until"`
-	WorkAreas   *ebpf.Map `ebpf:"work_areas"`
+	Bindings       *ebpf.Map `ebpf:"bindings"`
+	Closed         *ebpf.Map `ebpf:"closed"`
+	Connections    *ebpf.Map `ebpf:"connections"`
+	Counters       *ebpf.Map `ebpf:"counters"`
+	DnsConfig      *ebpf.Map `ebpf:"dns_config"`
+	DnsFacts       *ebpf.Map `ebpf:"dns_facts"`
+	DnsSent        *ebpf.Map `ebpf:"dns_sent"`
+	DnsServers     *ebpf.Map `ebpf:"dns_servers"`
+	DnsStreams     *ebpf.Map `ebpf:"dns_streams"`
+	Edits          *ebpf.Map `ebpf:"edits"`
+	Events         *ebpf.Map `ebpf:"events"`
+	Exchanges      *ebpf.Map `ebpf:"exchanges"`
+	HeaderNames    *ebpf.Map `ebpf:"header_names"`
+	IcmpScratch    *ebpf.Map `ebpf:"icmp_scratch"`
+	Keys           *ebpf.Map `ebpf:"keys"`
+	NameRules      *ebpf.Map `ebpf:"name_rules"`
+	Pages          *ebpf.Map `ebpf:"pages"`
+	PodHosts       *ebpf.Map `ebpf:"pod_hosts"`
+	PodNetworks    *ebpf.Map `ebpf:"pod_networks"`
+	PodRules       *ebpf.Map `ebpf:"pod_rules"`
+	PodStates      *ebpf.Map `ebpf:"pod_states"`
+	Pods           *ebpf.Map `ebpf:"pods"`
+	Secrets        *ebpf.Map `ebpf:"secrets"`
+	SocketHosts    *ebpf.Map `ebpf:"socket_hosts"`
+	Syns           *ebpf.Map `ebpf:"syns"`
+	Values         *ebpf.Map `ebpf:"values"`
+	Veths          *ebpf.Map `ebpf:"veths"`
+	VirtualIps     *ebpf.Map `ebpf:"virtual_ips"`
+	WatchUntil     *ebpf.Map `ebpf:"watch_until"`
+	WildcardCounts *ebpf.Map `ebpf:"wildcard_counts"`
+	WorkAreas      *ebpf.Map `ebpf:"work_areas"`
 }
 
 func (m *PatchMaps) Close() error {
@@ -481,14 +524,18 @@ func (m *PatchMaps) Close() error {
 		m.Counters,
 		m.DnsConfig,
 		m.DnsFacts,
+		m.DnsSent,
 		m.DnsServers,
+		m.DnsStreams,
 		m.Edits,
 		m.Events,
+		m.Exchanges,
 		m.HeaderNames,
 		m.IcmpScratch,
 		m.Keys,
 		m.NameRules,
 		m.Pages,
+		m.PodHosts,
 		m.PodNetworks,
 		m.PodRules,
 		m.PodStates,
@@ -498,7 +545,9 @@ func (m *PatchMaps) Close() error {
 		m.Syns,
 		m.Values,
 		m.Veths,
+		m.VirtualIps,
 		m.WatchUntil,
+		m.WildcardCounts,
 		m.WorkAreas,
 	)
 }

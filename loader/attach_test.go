@@ -74,7 +74,7 @@ func TestEachProgramIsAttachedAfterThoseItNeeds(t *testing.T) {
 	}
 	for _, pair := range [][2]string{
 		{bpf.PatchProgPatch, bpf.PatchProgTrack}, {bpf.PatchProgReplies, bpf.PatchProgTrack},
-		{bpf.PatchProgTrack, bpf.NamesProgDnsIngress}, {bpf.NamesProgConnect4, bpf.NamesProgDnsIngress},
+		{bpf.NamesProgConnect4, bpf.PatchProgReplies}, {bpf.NamesProgConnect6, bpf.PatchProgReplies},
 	} {
 		if first, second := place[pair[0]], place[pair[1]]; first == 0 || first >= second {
 			t.Errorf("%s is attached as number %d, and %s as number %d", pair[0], first, pair[1], second)

@@ -47,7 +47,7 @@ func wantedSwap(d Desired, pod PodID, placeholder string) string {
 	return ""
 }
 
-// placesFor is name_places or address_places.
+// placesFor looks a name or an address up as the programs do.
 func placesFor(s *State, pod PodID, host string) (places uint32) {
 	if addr, err := netip.ParseAddr(host); err == nil {
 		key := bpf.StatePodNetworkKey{PrefixLength: 64 + 128, Addr: addr.As16()}

@@ -115,3 +115,11 @@ INLINE bool packet_parse(struct __sk_buff *skb, struct packet *p)
 	       packet_parse_at(skb, ETH_HLEN, skb->protocol == bpf_htons(ETH_P_IPV6), p) &&
 	       p->transport <= p->end && p->end <= skb->len;
 }
+
+INLINE u16 checksum_fold(u64 sum)
+{
+	sum = (sum & 0xffffffff) + (sum >> 32);
+	sum = (sum & 0xffff) + (sum >> 16);
+	sum = (sum & 0xffff) + (sum >> 16);
+	return sum + (sum >> 16);
+}

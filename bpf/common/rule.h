@@ -73,29 +73,7 @@ INLINE u64 name_rule_at(const struct padded_name *name, u32 offset)
 	return rule ? *rule : 0;
 }
 
-// name_places gives the places of the pod's secrets for a name: 0 if none of its rules matches.
-GLOBAL u32 name_places(u64 pod, const struct padded_name *name)
-{
-	struct pod_rule_key key = {.pod = pod};
-	u32 places = 0, i;
-
-	if (!name || name->name.text[0] == '.')
-		return 0;
-	for_range (i, 0, NAME_LENGTH_MAX) {
-		if (!name->name.text[i & (NAME_SIZE - 1)])
-			break;
-		key.rule = name_rule_at(name, i);
-		if (!key.rule)
-			continue;
-
-		u32 *found = bpf_map_lookup_elem(&pod_rules, &key);
-		if (found)
-			places |= *found;
-	}
-	return places;
-}
-
-// address_places is name_places for the pod's address rules.
+// address_places gives the places of the pod's secrets for an address: 0 if no rule covers it.
 INLINE u32 address_places(u64 pod, const struct addr *addr)
 {
 	struct pod_network_key key = {.prefix_length = 64 + 128};

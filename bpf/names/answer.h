@@ -7,7 +7,7 @@
 #define RECORDS_MAX 256	      // as many A records as MESSAGE_SIZE holds
 #define ALIASES_MAX 16
 
-struct record {
+struct dns_record {
 	u64 owner; // a fingerprint
 	u64 alias; // the fingerprint of a CNAME's target
 	u16 type;
@@ -16,14 +16,14 @@ struct record {
 };
 
 struct answer {
-	// The CNAME records of the answer section, and those of the type that was asked for.
-	struct record records[RECORDS_MAX];
 	u32 count;
 	u32 at;	       // offset of the next record to read
 	u64 canonical; // the fingerprint of the name at which the chain of aliases ends
 	bool is_partial;
 	bool is_signed;
 	struct name name; // room to expand one
+	// The CNAME records of the answer section, and those of the type that was asked for.
+	struct dns_record records[RECORDS_MAX];
 };
 
 INLINE u32 address_size(u16 type)
@@ -36,13 +36,16 @@ INLINE u64 host_fingerprint(const struct name *name)
 	return name_is_host(name) ? name_fingerprint(name) : 0;
 }
 
-// record_read moves past one record, and keeps it if it may answer a question of that type.
-GLOBAL bool record_read(struct message *m, struct answer *a, u32 asked, bool in_answer_section)
+// record_read moves past one record, and keeps it if it may answer the question.
+GLOBAL bool record_read(struct message *m, const struct question *q, struct answer *a,
+			bool in_answer_section)
 {
-	if (!m || !a)
+	if (!m || !q || !a)
 		return false;
 
-	u32 fields = name_read(m, a->at, &a->name);
+	// Most owners are a pointer to the question, which has been read already.
+	bool is_asked_name = message_u16(m, a->at) == (LABEL_POINTER << 8 | HEADER_SIZE);
+	u32 fields = is_asked_name ? a->at + sizeof(u16) : name_read(m, a->at, &a->name);
 	u16 type = message_u16(m, fields);
 	u16 length = message_u16(m, fields + RECORD_FIELDS_SIZE - 2);
 	u32 data = fields + RECORD_FIELDS_SIZE;
@@ -53,7 +56,7 @@ GLOBAL bool record_read(struct message *m, struct answer *a, u32 asked, bool in_
 	if (type == TYPE_RRSIG || type == TYPE_SIG || type == TYPE_TSIG)
 		a->is_signed = true;
 	if (!in_answer_section || message_u16(m, fields + 2) != CLASS_IN ||
-	    (type != asked && type != TYPE_CNAME))
+	    (type != q->type && type != TYPE_CNAME))
 		return true;
 	if (type_is_address(type) && length != address_size(type))
 		return false;
@@ -62,9 +65,10 @@ GLOBAL bool record_read(struct message *m, struct answer *a, u32 asked, bool in_
 		return true;
 	}
 
-	struct record *record = &a->records[at_most(a->count, RECORDS_MAX - 1)];
+	struct dns_record *record = &a->records[at_most(a->count, RECORDS_MAX - 1)];
 
-	*record = (struct record){host_fingerprint(&a->name), 0, type, data, length};
+	*record = (struct dns_record){is_asked_name ? q->name : host_fingerprint(&a->name), 0, type,
+				      data, length};
 	if (type == TYPE_CNAME) {
 		if (name_read(m, data, &a->name) != a->at)
 			return false;
@@ -82,7 +86,7 @@ GLOBAL bool alias_follow(struct answer *a)
 	if (!a || !a->canonical)
 		return false;
 	for_range (i, 0, a->count) {
-		const struct record *record = &a->records[i % RECORDS_MAX];
+		const struct dns_record *record = &a->records[i % RECORDS_MAX];
 
 		if (record->type == TYPE_CNAME && record->owner == a->canonical) {
 			a->canonical = record->alias;
@@ -107,7 +111,7 @@ GLOBAL bool answer_read(struct message *m, struct question *q, struct answer *a)
 	a->canonical = q->name;
 	a->is_partial = a->is_signed = false;
 	for_range (i, 0, total) {
-		if (record_read(m, a, q->type, i < answers))
+		if (record_read(m, q, a, i < answers))
 			continue;
 		if (!m->is_cut && !(message_u16(m, HEADER_FLAGS) & FLAG_TC))
 			return false;
@@ -121,9 +125,9 @@ GLOBAL bool answer_read(struct message *m, struct question *q, struct answer *a)
 }
 
 // answer_record gives the ith record if it answers the question, and otherwise NULL.
-INLINE const struct record *answer_record(const struct answer *a, u32 i)
+INLINE const struct dns_record *answer_record(const struct answer *a, u32 i)
 {
-	const struct record *record = &a->records[i % RECORDS_MAX];
+	const struct dns_record *record = &a->records[i % RECORDS_MAX];
 
 	if (record->type == TYPE_CNAME || !a->canonical || record->owner != a->canonical)
 		return NULL;

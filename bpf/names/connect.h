@@ -55,14 +55,14 @@ INLINE int socket_connect(struct bpf_sock_addr *call, struct addr *addr)
 	bool is_datagram = call->protocol == IPPROTO_UDP;
 	struct addr real;
 
-	// A socket can be connected again, and must not take its last host along.
-	bpf_sk_storage_delete(&socket_hosts, call->sk);
-
 	// Resolvers connect a UDP socket to each address just to sort them. If that took turns,
 	// every TCP connection could land on the same address.
 	if (!host ||
-	    !pod_host_pick(host, is_datagram ? bpf_get_socket_cookie(call) : NEXT_TURN, &real))
+	    !pod_host_pick(host, is_datagram ? bpf_get_socket_cookie(call) : NEXT_TURN, &real)) {
+		// A socket can be connected again, and must not take its last host along.
+		bpf_sk_storage_delete(&socket_hosts, call->sk);
 		return check_real_address(call, pod, addr);
+	}
 
 	struct socket_host *kept =
 	    bpf_sk_storage_get(&socket_hosts, call->sk, NULL, BPF_SK_STORAGE_GET_F_CREATE);

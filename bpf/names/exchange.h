@@ -1,22 +1,35 @@
 // The message that a CPU is working on, with all that has been worked out from it.
 #pragma once
 
+#include "common/packet.h"
 #include "common/report.h"
 #include "answer.h"
 #include "pod_host.h"
 #include "virtual_ip.h"
 
+// The TCP segment that carries a message. It would not fit on the stack.
+struct dns_segment {
+	u64 endpoints;
+	struct tcphdr header;
+	u32 data; // offset of the first byte that has not been consumed
+	u32 end;
+};
+
+// The large parts come last, here and in each of them, so that a short message touches few pages.
 struct exchange {
 	u64 pod;
 	struct addr server;
-	struct message message;
+	struct addr virtual_ip;
+	u64 host;	 // as in pod_host_key
+	u32 at;		 // a loop's place in the message
+	u32 checksum;	 // the sum of what rewriting has changed
+	bool has_taught; // the answer has had an address
+	struct dns_segment segment;
 	struct question question;
-	struct answer answer;
-	u64 host; // as in pod_host_key
 	struct host_addresses addresses;
 	struct virtual_ip new_virtual_ip;
-	u32 at;	      // a loop's place in the message
-	u32 checksum; // the sum of what rewriting has changed
+	struct message message;
+	struct answer answer;
 };
 
 // Only tcx programs use this, and one of those never interrupts another.

@@ -29,16 +29,17 @@ INLINE void sip_round(struct siphash *s)
 	s->v2 = sip_rotate(s->v2, 32);
 }
 
-INLINE void sip_absorb(struct siphash *s, u64 word)
+// siphash has one copy of its rounds, since a lookup runs from cold caches. The four rounds that
+// end it are two more words of zero.
+INLINE u64 siphash(const u64 *words, u32 count, const u32 count_max)
 {
-	s->v3 ^= word;
-	sip_round(s);
-	sip_round(s);
-	s->v0 ^= word;
-}
+	const struct dns_settings *config = dns_config_get();
+	u32 i;
 
-INLINE u64 siphash(const u64 key[2], const u64 *words, u32 count)
-{
+	if (!config)
+		return 0;
+
+	const u64 *key = config->fingerprint_key;
 	struct siphash s = {
 	    key[0] ^ 0x736f6d6570736575,
 	    key[1] ^ 0x646f72616e646f6d,
@@ -46,45 +47,85 @@ INLINE u64 siphash(const u64 key[2], const u64 *words, u32 count)
 	    key[1] ^ 0x7465646279746573,
 	};
 
-	for (u32 i = 0; i < count; i++)
-		sip_absorb(&s, words[i]);
-	sip_absorb(&s, (u64)count * sizeof(*words) << 56);
-	s.v2 ^= 0xff;
-	for (u32 i = 0; i < 4; i++)
+	for_range (i, 0, count + 3) {
+		u64 word = 0;
+
+		if (i < count)
+			word = words[at_most(i, count_max - 1)];
+		else if (i == count)
+			word = (u64)count * sizeof(*words) << 56;
+		else if (i == count + 1)
+			s.v2 ^= 0xff;
+		s.v3 ^= word;
 		sip_round(&s);
+		sip_round(&s);
+		s.v0 ^= word;
+	}
 	return s.v0 ^ s.v1 ^ s.v2 ^ s.v3;
 }
 
+#define NAME_WORDS (NAME_SIZE / sizeof(u64))
+
+// name_fingerprint takes the name's words, up to the first that ends in a zero.
 GLOBAL u64 name_fingerprint(const struct name *name)
 {
-	const struct dns_settings *config = dns_config_get();
+	u32 count = 1;
 
-	if (!config || !name)
+	if (!name)
 		return 0;
-	return siphash(config->fingerprint_key, (const u64 *)name, NAME_SIZE / sizeof(u64));
+	while (count < NAME_WORDS && name->text[count * sizeof(u64) - 1])
+		count++;
+	return siphash((const u64 *)name, count, NAME_WORDS);
 }
 
+// The first byte of what is hashed, which starts no name.
 enum fingerprint_kind {
 	FINGERPRINT_HOST = 1,	      // a name, for one address family
 	FINGERPRINT_ADDRESS = 2,      // an address that some answer gave
 	FINGERPRINT_HOST_ADDRESS = 3, // an address that an answer gave for a name
 	FINGERPRINT_QUESTION = 4,     // the name, type and ID of a message
-	FINGERPRINT_ENDPOINT = 5,     // one end of the exchange that carried a question
+	FINGERPRINT_ENDPOINTS = 5,    // the two ends of an exchange
 	FINGERPRINT_HANDSHAKE = 6,    // the numbers of a SYN-ACK
 };
 
-GLOBAL u64 words_fingerprint(u64 kind, u64 a, u64 b, u64 c)
-{
-	const struct dns_settings *config = dns_config_get();
-	u64 words[] = {kind, a, b, c};
+#define WORDS_MAX 6
 
-	return config ? siphash(config->fingerprint_key, words, COUNT_OF(words)) : 0;
+struct words {
+	u64 list[WORDS_MAX];
+};
+
+GLOBAL u64 words_fingerprint(const struct words *words, u32 count)
+{
+	return words ? siphash(words->list, count, WORDS_MAX) : 0;
 }
 
-// address_fingerprint joins an address to another fingerprint, or to 0.
-INLINE u64 address_fingerprint(enum fingerprint_kind kind, u64 of, const struct addr *addr)
+// fingerprint_of takes a kind, a detail of up to 32 bits, and further words.
+#define fingerprint_of(kind, detail, ...)                                               \
+	words_fingerprint(&(struct words){{(kind) | (u64)(detail) << 32, __VA_ARGS__}}, \
+			  1 + COUNT_OF(((u64[]){__VA_ARGS__})))
+
+INLINE u64 address_fingerprint(const struct addr *addr)
 {
 	const u64 *words = (const u64 *)addr;
 
-	return words_fingerprint(kind, of, words[0], words[1]);
+	return fingerprint_of(FINGERPRINT_ADDRESS, 0, words[0], words[1]);
+}
+
+// host_address_fingerprint joins an address to the fingerprint of a name.
+INLINE u64 host_address_fingerprint(u64 name, const struct addr *addr)
+{
+	const u64 *words = (const u64 *)addr;
+
+	return fingerprint_of(FINGERPRINT_HOST_ADDRESS, 0, name, words[0], words[1]);
+}
+
+// endpoints_fingerprint joins a server, and a client with its port, to another fingerprint or to 0.
+GLOBAL u64 endpoints_fingerprint(u64 of, const struct addr *server, const struct addr *client,
+				 u32 port)
+{
+	const u64 *s = (const u64 *)server, *c = (const u64 *)client;
+
+	if (!s || !c)
+		return 0;
+	return fingerprint_of(FINGERPRINT_ENDPOINTS, port, of, s[0], s[1], c[0], c[1]);
 }

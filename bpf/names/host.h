@@ -33,13 +33,11 @@ INLINE const struct name *socket_host(struct bpf_sock *sk)
 // matched one of its rules.
 INLINE bool address_is_learned(u64 pod, const struct addr *addr)
 {
-	return fact_use(pod, SHELF_ADDRESSES, address_fingerprint(FINGERPRINT_ADDRESS, 0, addr));
+	return fact_use(pod, address_fingerprint(addr));
 }
 
 // host_has_address says whether a trusted answer gave the pod this address for exactly this name.
 INLINE bool host_has_address(u64 pod, const struct name *name, const struct addr *addr)
 {
-	u64 fact = address_fingerprint(FINGERPRINT_HOST_ADDRESS, name_fingerprint(name), addr);
-
-	return fact_use(pod, SHELF_ADDRESSES, fact);
+	return fact_use(pod, host_address_fingerprint(name_fingerprint(name), addr));
 }

@@ -38,8 +38,6 @@ enum header_offset {
 };
 
 struct message {
-	// The spare bytes let the verifier see that a read at any offset stays inside.
-	u8 bytes[MESSAGE_SIZE + LABEL_LENGTH_MAX + 1];
 	u32 length;
 	bool is_cut; // the whole is longer than what is here
 
@@ -49,6 +47,9 @@ struct message {
 		u32 end;
 		u32 written;
 	} reader;
+
+	// The spare bytes let the verifier see that a read at any offset stays inside.
+	u8 bytes[MESSAGE_SIZE + LABEL_LENGTH_MAX + 1];
 };
 
 INLINE u8 *message_at(struct message *m, u64 offset)

@@ -1,80 +1,11 @@
 // go:build ignore
 
-// The programs that give hosts virtual IPs: two on the pod's interface, which watch DNS, and the
-// rest on its cgroup, which translate addresses in socket calls.
-#include <linux/if_packet.h>
-
+// The names object translates virtual IPs in the socket calls of a pod's cgroup.
+//
+// DNS itself, in udp.h and tcp.h, is read by the two programs of the patch object. They see every
+// packet already, and a tcx program of its own would cost each packet about 100 ns.
 #include "common/license.h"
 #include "datagram.h"
-#include "tcp.h"
-
-struct ports {
-	__be16 source;
-	__be16 destination;
-};
-
-// is_plainly_not_dns lets nearly every packet go after a look at bytes that are already at hand.
-INLINE bool is_plainly_not_dns(const struct __sk_buff *skb)
-{
-	const void *end = (void *)(long)skb->data_end;
-	const struct iphdr *v4 = (void *)(long)skb->data + ETH_HLEN;
-	const struct ipv6hdr *v6 = (const void *)v4;
-	const struct ports *ports;
-
-	if (skb->protocol == bpf_htons(ETH_P_IP)) {
-		ports = (const void *)(v4 + 1);
-		if ((const void *)(ports + 1) > end || v4->ihl != sizeof(*v4) / 4)
-			return false;
-	} else {
-		ports = (const void *)(v6 + 1);
-		if ((const void *)(ports + 1) > end || ipv6_is_extension(v6->nexthdr))
-			return false;
-	}
-	return ports->source != bpf_htons(DNS_PORT) && ports->destination != bpf_htons(DNS_PORT);
-}
-
-INLINE bool ports_read(struct __sk_buff *skb, struct packet *p, struct ports *ports)
-{
-	return !is_plainly_not_dns(skb) && packet_parse(skb, p) && !p->is_later_fragment &&
-	       (p->protocol == IPPROTO_UDP || p->protocol == IPPROTO_TCP) &&
-	       !bpf_skb_load_bytes(skb, p->transport, ports, sizeof(*ports));
-}
-
-SEC("tcx/egress")
-int dns_egress(struct __sk_buff *skb)
-{
-	struct packet p = {};
-	struct ports ports;
-
-	if (!ports_read(skb, &p, &ports))
-		return VERDICT_NEXT;
-	if (ports.source == bpf_htons(DNS_PORT)) {
-		if (p.protocol == IPPROTO_TCP)
-			tcp_reply_sent(skb, &p);
-		else if (udp_response_sent(skb, &p) == VERDICT_DROP)
-			return VERDICT_DROP;
-	}
-	if (ports.destination != bpf_htons(DNS_PORT))
-		return VERDICT_NEXT;
-	if (p.protocol == IPPROTO_TCP)
-		return tcp_segment_sent(skb, &p);
-	return udp_query_sent(skb, &p, ports.source);
-}
-
-SEC("tcx/ingress")
-int dns_ingress(struct __sk_buff *skb)
-{
-	struct packet p = {};
-	struct ports ports;
-
-	// The kernel loops a copy of the pod's own multicasts and broadcasts back through here.
-	if (skb->pkt_type != PACKET_HOST || !ports_read(skb, &p, &ports) ||
-	    ports.source != bpf_htons(DNS_PORT))
-		return VERDICT_NEXT;
-	if (p.protocol == IPPROTO_TCP)
-		return tcp_segment_received(skb, &p);
-	return udp_response_received(skb, &p, ports.destination);
-}
 
 INLINE struct addr call_address(const struct bpf_sock_addr *call, bool is_v6)
 {
@@ -126,7 +57,4 @@ SOCKET_PROGRAM(recvmsg4, false, datagram_source)
 SOCKET_PROGRAM(recvmsg6, true, datagram_source)
 
 // Types reach the BTF only through a variable.
-const struct {
-	enum dns_limit dns_limit;
-	enum fact_limit fact_limit;
-} *exported_types;
+const enum dns_limit *exported_types;

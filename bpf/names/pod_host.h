@@ -3,8 +3,8 @@
 #pragma once
 
 #include "common/pod.h"
-#include "common/rule.h"
 #include "config.h"
+#include "match.h"
 
 struct host_addresses {
 	struct addr list[HOST_ADDRESSES_MAX];
@@ -53,13 +53,6 @@ struct {
 // Bytes, since a struct that holds a lock may live only in a map of its own.
 static const u8 empty_pod_host[sizeof(struct pod_host)] ALIGNED;
 
-INLINE bool pod_names_exactly(u64 pod, const struct padded_name *name)
-{
-	struct pod_rule_key key = {pod, name_rule_at(name, 0)};
-
-	return key.rule && bpf_map_lookup_elem(&pod_rules, &key);
-}
-
 INLINE u64 *wildcard_count(u64 pod)
 {
 	struct wildcard_count_key key = {pod};
@@ -71,9 +64,9 @@ INLINE u64 *wildcard_count(u64 pod)
 	return bpf_map_lookup_elem(&wildcard_counts, &key);
 }
 
-INLINE void pod_host_create(const struct pod_host_key *key, const struct padded_name *name)
+INLINE void pod_host_create(const struct pod_host_key *key, enum rule_match match)
 {
-	if (pod_names_exactly(key->pod, name)) {
+	if (match == MATCH_EXACT) {
 		bpf_map_update_elem(&pod_hosts, key, empty_pod_host, BPF_NOEXIST);
 		return;
 	}
@@ -88,29 +81,29 @@ INLINE void pod_host_create(const struct pod_host_key *key, const struct padded_
 		__sync_fetch_and_add(count, -1);
 }
 
-// pod_host_update fails when the pod or the node has no room for another host.
-GLOBAL bool pod_host_update(u64 pod, u64 id, const struct padded_name *name,
-			    const struct host_addresses *addresses)
+// pod_host_get gives NULL when the pod or the node has no room for another host.
+INLINE struct pod_host *pod_host_get(u64 pod, u64 id, enum rule_match match)
 {
 	struct pod_host_key key = {pod, id};
-
-	if (!name || !addresses)
-		return false;
-
 	struct pod_host *host = bpf_map_lookup_elem(&pod_hosts, &key);
-	if (!host) {
-		pod_host_create(&key, name);
-		host = bpf_map_lookup_elem(&pod_hosts, &key);
-	}
-	if (!host)
-		return false;
 
-	host->name = name->name;
+	if (host)
+		return host;
+	pod_host_create(&key, match);
+	return bpf_map_lookup_elem(&pod_hosts, &key);
+}
+
+// pod_host_update says whether the addresses differ from those of the last answer.
+INLINE bool pod_host_update(struct pod_host *host, const struct name *name,
+			    const struct host_addresses *addresses)
+{
 	host->answered = bpf_ktime_get_boot_ns();
-	bpf_spin_lock(&host->lock);
 	// A server that rotates the same addresses could otherwise cancel the rotation here.
-	if (host->addresses.sum != addresses->sum)
-		host->addresses = *addresses;
+	if (host->addresses.sum == addresses->sum)
+		return false;
+	host->name = *name;
+	bpf_spin_lock(&host->lock);
+	host->addresses = *addresses;
 	bpf_spin_unlock(&host->lock);
 	return true;
 }

@@ -1,17 +1,19 @@
 // The question of a message, which decides whether the message is any of Kloak's business.
 #pragma once
 
-#include "common/rule.h"
 #include "fingerprint.h"
+#include "match.h"
 #include "message.h"
 
 #define QUESTION_FIELDS_SIZE 4 // QTYPE and QCLASS
 
 struct question {
 	struct padded_name host;
-	u64 name; // the fingerprint of the name as it was asked
-	u32 end;  // offset of the first record
+	u64 host_name; // the fingerprint of host
+	u64 name;      // the fingerprint of the name as it was asked
+	u32 end;       // offset of the first record
 	u16 type;
+	u8 match; // an enum rule_match, for the host
 };
 
 INLINE bool type_is_address(u16 type)
@@ -60,11 +62,16 @@ GLOBAL bool question_read(u64 pod, struct message *m, struct question *q)
 
 	if (type_is_service(q->type)) {
 		q->name = name_fingerprint(&q->host.name);
-		return name_is_host(&q->host.name) && name_read(m, host_offset(m), &q->host.name) &&
-		       name_places(pod, &q->host);
-	}
-	if (!type_is_address(q->type) || !name_places(pod, &q->host))
+		if (!name_is_host(&q->host.name) || !name_read(m, host_offset(m), &q->host.name))
+			return false;
+	} else if (!type_is_address(q->type)) {
 		return false;
-	q->name = name_fingerprint(&q->host.name);
+	}
+	q->match = name_match(pod, &q->host);
+	if (q->match == MATCH_NONE)
+		return false;
+	q->host_name = name_fingerprint(&q->host.name);
+	if (type_is_address(q->type))
+		q->name = q->host_name;
 	return true;
 }

@@ -8,24 +8,33 @@
 #include "common/packet.h"
 #include "exchange.h"
 
-// virtual_ip_get gives the host's virtual IP, which it allocates if need be.
-GLOBAL bool virtual_ip_get(struct exchange *x, struct addr *addr)
+// virtual_ip_get finds or allocates the host's virtual IP, if the response can be given one.
+GLOBAL bool virtual_ip_get(struct exchange *x)
 {
 	const struct dns_settings *config = dns_config_get();
 
-	if (!x || !addr || !config)
+	if (!x || !config)
 		return false;
+
+	const struct pod *pod = bpf_map_lookup_elem(&pods, &x->pod);
+
+	if (!pod || pod->flags & POD_NO_VIRTUAL_IP)
+		return false;
+	if (x->message.is_cut || x->answer.is_partial || x->answer.is_signed) {
+		exchange_report(x, REASON_DNS_NOT_REWRITTEN);
+		return false;
+	}
 
 	const struct virtual_range *range = x->question.type == TYPE_A ? &config->v4 : &config->v6;
 
 	if (!range->size)
 		return false;
-	if (virtual_ip_find(range, x->host, addr))
+	if (virtual_ip_find(range, x->host, &x->virtual_ip))
 		return true;
 
 	x->new_virtual_ip.host = x->host;
 	x->new_virtual_ip.name = x->question.host.name;
-	if (!virtual_ip_claim(range, &x->new_virtual_ip, addr)) {
+	if (!virtual_ip_claim(range, &x->new_virtual_ip, &x->virtual_ip)) {
 		exchange_report(x, REASON_VIRTUAL_IPS_FULL);
 		return false;
 	}
@@ -33,19 +42,14 @@ GLOBAL bool virtual_ip_get(struct exchange *x, struct addr *addr)
 	return true;
 }
 
-INLINE u16 checksum_fold(u32 sum)
-{
-	sum = (sum & 0xffff) + (sum >> 16);
-	return sum + (sum >> 16);
-}
-
 // address_replace changes the copy of the message, and adds the change to the checksum.
-GLOBAL int address_replace(struct exchange *x, u32 offset, struct addr *addr)
+GLOBAL int address_replace(struct exchange *x, u32 offset)
 {
-	struct addr old;
-
-	if (!x || !addr)
+	if (!x)
 		return 0;
+
+	struct addr old, *addr = &x->virtual_ip;
+
 	address_read(&x->message, offset, x->question.type, &old);
 	if (x->question.type == TYPE_A)
 		__builtin_memcpy(message_at(&x->message, offset), &addr->bytes[12], sizeof(__be32));
@@ -53,39 +57,26 @@ GLOBAL int address_replace(struct exchange *x, u32 offset, struct addr *addr)
 		__builtin_memcpy(message_at(&x->message, offset), addr, sizeof(*addr));
 
 	u16 change = checksum_fold(
-	    bpf_csum_diff((__be32 *)&old, sizeof(old), (__be32 *)addr, sizeof(*addr), 0));
+	    (u32)bpf_csum_diff((__be32 *)&old, sizeof(old), (__be32 *)addr, sizeof(*addr), 0));
 
 	// Bytes at an odd offset count with their halves exchanged (RFC 1071, section 2).
 	x->checksum += offset % 2 ? __builtin_bswap16(change) : change;
 	return 0;
 }
 
-// response_rewrite rewrites the response in the UDP datagram at an offset, once its host is
-// updated. It gives the verdict on the packet.
+// response_rewrite rewrites the response in the UDP datagram at an offset, and gives the verdict.
 GLOBAL int response_rewrite(struct __sk_buff *skb, struct exchange *x, u32 udp)
 {
-	struct addr virtual_ip = {};
 	u32 i;
 
 	if (!x)
 		return VERDICT_NEXT;
-
-	const struct pod *pod = bpf_map_lookup_elem(&pods, &x->pod);
-	if (!pod || pod->flags & POD_NO_VIRTUAL_IP)
-		return VERDICT_NEXT;
-	if (x->message.is_cut || x->answer.is_partial || x->answer.is_signed) {
-		exchange_report(x, REASON_DNS_NOT_REWRITTEN);
-		return VERDICT_NEXT;
-	}
-	if (!virtual_ip_get(x, &virtual_ip))
-		return VERDICT_NEXT;
-
 	x->checksum = 0;
 	for_range (i, 0, x->answer.count) {
-		const struct record *record = answer_record(&x->answer, i);
+		const struct dns_record *record = answer_record(&x->answer, i);
 
 		if (record)
-			address_replace(x, record->data, &virtual_ip);
+			address_replace(x, record->data);
 	}
 
 	// The change to the checksum field cancels the change to the data, so a sum over the whole

@@ -18,7 +18,7 @@ struct stream_key {
 	u64 slot;
 };
 
-struct stream {
+struct dns_stream {
 	u64 endpoints; // a fingerprint; 0 in a free slot
 	u64 used;      // CLOCK_BOOTTIME
 	u32 syn;       // the sequence number of the pod's SYN
@@ -37,13 +37,13 @@ struct {
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, STREAMS_PER_POD *PODS_MAX);
 	__type(key, struct stream_key);
-	__type(value, struct stream);
+	__type(value, struct dns_stream);
 	PINNED;
 } dns_streams SEC(".maps");
 
-static const struct stream empty_stream;
+static const struct dns_stream empty_stream;
 
-INLINE struct stream *stream_at(u64 pod, u64 slot)
+INLINE struct dns_stream *stream_at(u64 pod, u64 slot)
 {
 	struct stream_key key = {pod, slot};
 
@@ -54,7 +54,7 @@ INLINE struct stream *stream_at(u64 pod, u64 slot)
 GLOBAL u32 stream_find(u64 pod, u64 endpoints)
 {
 	for (u32 slot = 0; slot < STREAMS_PER_POD; slot++) {
-		struct stream *stream = stream_at(pod, slot);
+		struct dns_stream *stream = stream_at(pod, slot);
 
 		if (!stream)
 			break;
@@ -72,7 +72,7 @@ GLOBAL u32 stream_victim(u64 pod)
 
 	for_range (slot, 0, STREAMS_PER_POD) {
 		struct stream_key key = {pod, slot};
-		struct stream *stream = bpf_map_lookup_elem(&dns_streams, &key);
+		struct dns_stream *stream = bpf_map_lookup_elem(&dns_streams, &key);
 
 		if (!stream)
 			bpf_map_update_elem(&dns_streams, &key, &empty_stream, BPF_NOEXIST);
@@ -86,14 +86,14 @@ GLOBAL u32 stream_victim(u64 pod)
 	return victim;
 }
 
-INLINE void stream_close(struct stream *stream, u64 endpoints)
+INLINE void stream_close(struct dns_stream *stream, u64 endpoints)
 {
 	__sync_val_compare_and_swap(&stream->endpoints, endpoints, 0);
 }
 
 GLOBAL bool stream_open(u64 pod, u64 endpoints, u32 syn, u32 syn_data)
 {
-	struct stream *stream = stream_at(pod, stream_find(pod, endpoints));
+	struct dns_stream *stream = stream_at(pod, stream_find(pod, endpoints));
 
 	if (stream && stream->syn == syn)
 		return true;

@@ -11,66 +11,56 @@
 #define STREAM_STEPS_MAX 4096
 #define STREAM_WINDOW (1 << 20)
 
-struct segment {
-	u64 pod;
-	u64 endpoints;
-	struct tcphdr header;
-	u32 data; // offset of the first byte that has not been consumed
-	u32 end;
-};
-
-INLINE bool segment_read(struct __sk_buff *skb, const struct packet *p, struct segment *s)
+INLINE bool dns_segment_read(struct __sk_buff *skb, const struct packet *p, struct dns_segment *s)
 {
 	if (bpf_skb_load_bytes(skb, p->transport, &s->header, sizeof(s->header)))
 		return false;
-	s->pod = pod_of_device(skb);
 	s->data = p->transport + s->header.doff * 4;
 	s->end = p->end;
 	return s->header.doff * 4 >= sizeof(s->header) && s->data <= s->end;
 }
 
-INLINE u64 handshake_fingerprint(const struct segment *s)
+GLOBAL u64 handshake_fingerprint(const struct dns_segment *s)
 {
-	return words_fingerprint(FINGERPRINT_HANDSHAKE, s->header.seq, s->header.ack_seq, 0);
+	if (!s)
+		return 0;
+	return fingerprint_of(FINGERPRINT_HANDSHAKE, s->header.seq, s->header.ack_seq);
 }
 
-// tcp_reply_sent is udp_response_sent for TCP: it records the pod's own SYN-ACKs from port 53.
-INLINE void tcp_reply_sent(struct __sk_buff *skb, const struct packet *p)
+// dns_segment_sent is for a segment that a pod sends from or to port 53. It watches the pod open
+// and abort connections.
+GLOBAL int dns_segment_sent(struct __sk_buff *skb, const struct packet *p, u64 pod)
 {
-	struct segment s;
+	struct dns_segment s;
 
-	if (segment_read(skb, p, &s) && s.header.syn && s.header.ack)
-		fact_add(s.pod, SHELF_QUERIES, handshake_fingerprint(&s));
-}
-
-// tcp_segment_sent watches the pod open and abort connections to port 53.
-GLOBAL int tcp_segment_sent(struct __sk_buff *skb, struct packet *p)
-{
-	struct segment s;
-
-	if (!p || !server_is_trusted(&p->destination) || !segment_read(skb, p, &s))
-		return VERDICT_NEXT;
+	if (!p || !dns_segment_read(skb, p, &s))
+		return 0;
+	// As in udp_response_sent, the pod's own could come back as a trusted server's.
+	if (s.header.source == bpf_htons(DNS_PORT) && s.header.syn && s.header.ack)
+		sent_add(pod, handshake_fingerprint(&s));
+	if (s.header.dest != bpf_htons(DNS_PORT) || !server_is_trusted(&p->destination))
+		return 0;
 	s.endpoints = endpoints_fingerprint(0, &p->destination, &p->source, s.header.source);
 	if (s.header.rst) {
-		struct stream *stream = stream_at(s.pod, stream_find(s.pod, s.endpoints));
+		struct dns_stream *stream = stream_at(pod, stream_find(pod, s.endpoints));
 
 		if (stream)
 			stream_close(stream, s.endpoints);
 	} else if (s.header.syn && !s.header.ack &&
-		   !stream_open(s.pod, s.endpoints, bpf_ntohl(s.header.seq), s.end - s.data)) {
-		count(s.pod, REASON_NAMES_FULL);
+		   !stream_open(pod, s.endpoints, bpf_ntohl(s.header.seq), s.end - s.data)) {
+		count(pod, REASON_NAMES_FULL);
 	}
-	return VERDICT_NEXT;
+	return 0;
 }
 
-INLINE u32 frame_size(const struct stream *stream)
+INLINE u32 frame_size(const struct dns_stream *stream)
 {
 	if (stream->received < LENGTH_PREFIX_SIZE)
 		return LENGTH_PREFIX_SIZE;
 	return LENGTH_PREFIX_SIZE + (stream->frame[0] << 8 | stream->frame[1]);
 }
 
-INLINE void frame_learn(struct stream *stream, struct exchange *x)
+INLINE void frame_learn(struct dns_stream *stream, struct exchange *x)
 {
 	struct message *m = &x->message;
 
@@ -78,17 +68,18 @@ INLINE void frame_learn(struct stream *stream, struct exchange *x)
 	m->is_cut = stream->received > STREAM_FRAME_SIZE;
 	bpf_probe_read_kernel(m->bytes, at_most(m->length, MESSAGE_SIZE),
 			      &stream->frame[LENGTH_PREFIX_SIZE]);
-	if (question_read(x->pod, m, &x->question) && is_response(x))
-		response_learn(x);
+	if (question_read(x->pod, m, &x->question) && is_response(x) &&
+	    response_read(x) >= RESPONSE_NO_HOST)
+		answer_learn(x);
 }
 
 // stream_step consumes some of a segment, and learns from the frame that this completes.
-GLOBAL bool stream_step(struct __sk_buff *skb, struct segment *s, struct stream *stream,
-			struct exchange *x)
+GLOBAL bool stream_step(struct __sk_buff *skb, struct dns_stream *stream, struct exchange *x)
 {
-	if (!s || !stream || !x)
+	if (!stream || !x)
 		return false;
 
+	struct dns_segment *s = &x->segment;
 	u64 size = min(min(frame_size(stream) - stream->received, s->end - s->data), STREAM_STEP);
 	// Bytes past STREAM_FRAME_SIZE land in the spare room behind it.
 	u8 *to = &stream->frame[at_most(stream->received, STREAM_FRAME_SIZE)];
@@ -105,14 +96,15 @@ GLOBAL bool stream_step(struct __sk_buff *skb, struct segment *s, struct stream 
 	return true;
 }
 
-INLINE void stream_accept(struct stream *stream, const struct segment *s)
+INLINE void stream_accept(struct dns_stream *stream, const struct exchange *x)
 {
+	const struct dns_segment *s = &x->segment;
 	u32 acknowledged = bpf_ntohl(s->header.ack_seq) - stream->syn - 1;
 
 	if (!s->header.syn || !s->header.ack || acknowledged > stream->syn_data)
 		return;
-	if (fact_is_recent(s->pod, SHELF_QUERIES, handshake_fingerprint(s), QUERY_LIFETIME)) {
-		count(s->pod, REASON_DNS_UNSOLICITED);
+	if (sent_find(sent_list_of(x->pod), handshake_fingerprint(s))) {
+		count(x->pod, REASON_DNS_UNSOLICITED);
 		stream_close(stream, s->endpoints);
 		return;
 	}
@@ -121,17 +113,19 @@ INLINE void stream_accept(struct stream *stream, const struct segment *s)
 	stream->accepted = s->endpoints;
 }
 
-GLOBAL int stream_receive(struct __sk_buff *skb, struct segment *s, struct stream *stream,
-			  struct exchange *x)
+// stream_receive is inline because the calls below it nest as deep as older kernels allow.
+INLINE int stream_receive(struct __sk_buff *skb, struct dns_stream *stream, struct exchange *x)
 {
-	if (!s || !stream || stream->endpoints != s->endpoints)
+	struct dns_segment *s = &x->segment;
+
+	if (stream->endpoints != s->endpoints)
 		return VERDICT_NEXT;
 	if (s->header.rst) {
 		stream_close(stream, s->endpoints);
 		return VERDICT_NEXT;
 	}
 	if (stream->accepted != s->endpoints)
-		stream_accept(stream, s);
+		stream_accept(stream, x);
 	if (stream->accepted != s->endpoints)
 		return VERDICT_NEXT;
 
@@ -145,36 +139,41 @@ GLOBAL int stream_receive(struct __sk_buff *skb, struct segment *s, struct strea
 	stream->used = bpf_ktime_get_boot_ns();
 	s->data += seen;
 	repeat (STREAM_STEPS_MAX)
-		if (!stream_step(skb, s, stream, x))
+		if (!stream_step(skb, stream, x))
 			break;
 	if (s->header.fin || s->data != s->end)
 		stream_close(stream, s->endpoints);
 	return VERDICT_NEXT;
 }
 
-// tcp_segment_received handles a segment from port 53. It is inline because the calls below it
-// already nest as deep as older kernels allow.
-INLINE int tcp_segment_received(struct __sk_buff *skb, const struct packet *p)
+// dns_segment_received gives the verdict on a segment that comes to a pod from port 53 outside it.
+GLOBAL int dns_segment_received(struct __sk_buff *skb, const struct packet *p, u64 pod)
 {
-	struct segment s;
-
-	if (!server_is_trusted(&p->source) || !segment_read(skb, p, &s))
+	if (!p || !server_is_trusted(&p->source))
 		return VERDICT_NEXT;
-	s.endpoints = endpoints_fingerprint(0, &p->source, &p->destination, s.header.dest);
 
-	struct stream *stream = stream_at(s.pod, stream_find(s.pod, s.endpoints));
+	struct exchange *x = exchange_begin(pod, &p->source);
+
+	if (!x || !dns_segment_read(skb, p, &x->segment))
+		return VERDICT_NEXT;
+
+	struct dns_segment *s = &x->segment;
+
+	s->endpoints = endpoints_fingerprint(0, &p->source, &p->destination, s->header.dest);
+
+	struct dns_stream *stream = stream_at(pod, stream_find(pod, s->endpoints));
 
 	if (!stream)
 		return VERDICT_NEXT;
 	// The later fragments cannot be told from any other, so the stream is lost.
 	if (p->is_fragment) {
-		stream_close(stream, s.endpoints);
+		stream_close(stream, s->endpoints);
 		return VERDICT_NEXT;
 	}
 	if (__sync_val_compare_and_swap(&stream->busy, 0, 1))
-		return s.data == s.end && !s.header.syn ? VERDICT_NEXT : VERDICT_DROP;
+		return s->data == s->end && !s->header.syn ? VERDICT_NEXT : VERDICT_DROP;
 
-	int verdict = stream_receive(skb, &s, stream, exchange_begin(s.pod, &p->source));
+	int verdict = stream_receive(skb, stream, x);
 
 	__sync_lock_test_and_set(&stream->busy, 0);
 	return verdict;

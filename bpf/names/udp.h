@@ -2,33 +2,32 @@
 #pragma once
 
 #include "learn.h"
+#include "response.h"
 #include "rewrite.h"
-
-#define QUERY_LIFETIME (30 * NS_PER_S)
+#include "sent.h"
 
 // datagram_read copies out the message of a datagram, and says whether its question concerns the
 // pod.
-GLOBAL bool datagram_read(struct __sk_buff *skb, struct packet *p, struct exchange *x)
+GLOBAL bool datagram_read(struct __sk_buff *skb, const struct packet *p, const struct udphdr *udp,
+			  struct exchange *x)
 {
-	struct udphdr udp;
-
-	if (!p || !x || bpf_skb_load_bytes(skb, p->transport, &udp, sizeof(udp)))
+	if (!p || !udp || !x)
 		return false;
 
-	u64 length = bpf_ntohs(udp.len), present = p->end - p->transport;
+	u64 length = bpf_ntohs(udp->len), present = p->end - p->transport;
 
 	if (length > present && !p->is_fragment)
 		return false;
 	// A batch of datagrams in one packet has one header, and only the first is read.
 	if (skb->gso_size)
-		present = min(present, sizeof(udp) + skb->gso_size);
-	present = min(min(present, length), sizeof(udp) + MESSAGE_SIZE);
-	if (present < sizeof(udp) + HEADER_SIZE)
+		present = min(present, sizeof(*udp) + skb->gso_size);
+	present = min(min(present, length), sizeof(*udp) + MESSAGE_SIZE);
+	if (present < sizeof(*udp) + HEADER_SIZE)
 		return false;
 
-	x->message.length = present - sizeof(udp);
+	x->message.length = present - sizeof(*udp);
 	x->message.is_cut = present < length;
-	return !bpf_skb_load_bytes(skb, p->transport + sizeof(udp), x->message.bytes,
+	return !bpf_skb_load_bytes(skb, p->transport + sizeof(*udp), x->message.bytes,
 				   at_most(x->message.length - 1, MESSAGE_SIZE - 1) + 1) &&
 	       question_read(x->pod, &x->message, &x->question);
 }
@@ -38,48 +37,44 @@ INLINE bool is_response(struct exchange *x)
 	return message_u16(&x->message, HEADER_FLAGS) & FLAG_QR;
 }
 
-INLINE u64 question_fingerprint(struct exchange *x)
+GLOBAL u64 question_fingerprint(struct exchange *x)
 {
-	return words_fingerprint(FINGERPRINT_QUESTION, x->question.name, x->question.type,
-				 message_u16(&x->message, HEADER_ID));
+	if (!x)
+		return 0;
+
+	u32 id = message_u16(&x->message, HEADER_ID);
+
+	return fingerprint_of(FINGERPRINT_QUESTION, id << 16 | x->question.type, x->question.name);
 }
 
-INLINE u64 endpoints_fingerprint(u64 of, const struct addr *server, const struct addr *client,
-				 __be16 port)
+// udp_query_sent records a query that the pod sends to port 53.
+INLINE void udp_query_sent(struct __sk_buff *skb, const struct packet *p, const struct udphdr *udp,
+			   u64 pod)
 {
-	of = address_fingerprint(FINGERPRINT_ENDPOINT, of, server);
-	return address_fingerprint(FINGERPRINT_ENDPOINT, of ^ port, client);
-}
+	if (!server_is_trusted(&p->destination))
+		return;
 
-// udp_query_sent records a query that the pod sends from a port to port 53.
-GLOBAL int udp_query_sent(struct __sk_buff *skb, struct packet *p, u32 port)
-{
-	if (!p || !server_is_trusted(&p->destination))
-		return VERDICT_NEXT;
-
-	struct exchange *x = exchange_begin(pod_of_device(skb), &p->destination);
+	struct exchange *x = exchange_begin(pod, &p->destination);
 
 	// A query that brings its own answers could come back from a server that echoes it.
-	if (!x || !datagram_read(skb, p, x) || is_response(x) ||
+	if (!x || !datagram_read(skb, p, udp, x) || is_response(x) ||
 	    message_u16(&x->message, HEADER_ANCOUNT))
-		return VERDICT_NEXT;
+		return;
 
-	u64 query = endpoints_fingerprint(question_fingerprint(x), &x->server, &p->source, port);
+	u64 query =
+	    endpoints_fingerprint(question_fingerprint(x), &x->server, &p->source, udp->source);
 
-	if (!fact_add(x->pod, SHELF_QUERIES, query))
+	if (!sent_add(x->pod, query))
 		exchange_report(x, REASON_NAMES_FULL);
 	count(x->pod, REASON_DNS_QUERY);
-	return VERDICT_NEXT;
 }
 
 // udp_response_sent records what the pod itself sends from port 53. A node that hairpins it may
 // give it the source address of a trusted server.
-GLOBAL int udp_response_sent(struct __sk_buff *skb, struct packet *p)
+INLINE int udp_response_sent(struct __sk_buff *skb, const struct packet *p,
+			     const struct udphdr *udp, u64 pod)
 {
-	if (!p)
-		return VERDICT_NEXT;
-
-	struct exchange *x = exchange_begin(pod_of_device(skb), &p->source);
+	struct exchange *x = exchange_begin(pod, &p->source);
 
 	if (!x)
 		return VERDICT_NEXT;
@@ -88,20 +83,42 @@ GLOBAL int udp_response_sent(struct __sk_buff *skb, struct packet *p)
 		count(x->pod, REASON_DNS_MALFORMED);
 		return VERDICT_DROP;
 	}
-	if (datagram_read(skb, p, x) && is_response(x))
-		fact_add(x->pod, SHELF_QUERIES, question_fingerprint(x));
+	if (datagram_read(skb, p, udp, x) && is_response(x))
+		sent_add(x->pod, question_fingerprint(x));
 	return VERDICT_NEXT;
 }
 
-// udp_response_received handles a datagram from port 53 to a port of the pod.
-GLOBAL int udp_response_received(struct __sk_buff *skb, struct packet *p, u32 port)
+INLINE bool udp_header_read(struct __sk_buff *skb, const struct packet *p, struct udphdr *udp)
 {
-	if (!p)
+	return !p->is_later_fragment && !bpf_skb_load_bytes(skb, p->transport, udp, sizeof(*udp));
+}
+
+// dns_datagram_sent gives the verdict on any UDP datagram that a pod sends.
+GLOBAL int dns_datagram_sent(struct __sk_buff *skb, const struct packet *p, u64 pod)
+{
+	struct udphdr udp;
+
+	if (!p || !udp_header_read(skb, p, &udp))
+		return VERDICT_NEXT;
+	if (udp.source == bpf_htons(DNS_PORT) &&
+	    udp_response_sent(skb, p, &udp, pod) == VERDICT_DROP)
+		return VERDICT_DROP;
+	if (udp.dest == bpf_htons(DNS_PORT))
+		udp_query_sent(skb, p, &udp, pod);
+	return VERDICT_NEXT;
+}
+
+// dns_datagram_received gives the verdict on any UDP datagram that comes to a pod from outside.
+GLOBAL int dns_datagram_received(struct __sk_buff *skb, const struct packet *p, u64 pod)
+{
+	struct udphdr udp;
+
+	if (!p || !udp_header_read(skb, p, &udp) || udp.source != bpf_htons(DNS_PORT))
 		return VERDICT_NEXT;
 
-	struct exchange *x = exchange_begin(pod_of_device(skb), &p->source);
+	struct exchange *x = exchange_begin(pod, &p->source);
 
-	if (!x || !datagram_read(skb, p, x) || !is_response(x))
+	if (!x || !datagram_read(skb, p, &udp, x) || !is_response(x))
 		return VERDICT_NEXT;
 	if (!server_is_trusted(&x->server)) {
 		exchange_report(x, REASON_DNS_UNTRUSTED);
@@ -109,19 +126,30 @@ GLOBAL int udp_response_received(struct __sk_buff *skb, struct packet *p, u32 po
 	}
 
 	u64 question = question_fingerprint(x);
-	u64 query = endpoints_fingerprint(question, &x->server, &p->destination, port);
+	u64 query = endpoints_fingerprint(question, &x->server, &p->destination, udp.dest);
+	struct sent_list *sent = sent_list_of(x->pod);
+	struct sent *open = sent_find(sent, query);
 
-	if (!fact_is_recent(x->pod, SHELF_QUERIES, query, QUERY_LIFETIME) ||
-	    fact_is_recent(x->pod, SHELF_QUERIES, question, QUERY_LIFETIME)) {
+	if (!open || sent_find(sent, question)) {
 		exchange_report(x, REASON_DNS_UNSOLICITED);
 		return VERDICT_NEXT;
 	}
 
-	enum lesson lesson = response_learn(x);
+	enum response response = response_read(x);
 
 	// A client passes over a malformed response and waits on.
-	if (lesson != LESSON_MALFORMED)
-		fact_remove(x->pod, SHELF_QUERIES, query);
-	return lesson == LESSON_HOST_UPDATED ? response_rewrite(skb, x, p->transport)
-					     : VERDICT_NEXT;
+	if (response != RESPONSE_MALFORMED)
+		sent_withdraw(open, query);
+	if (response < RESPONSE_NO_HOST)
+		return VERDICT_NEXT;
+
+	bool rewrites = response >= RESPONSE_NEW && virtual_ip_get(x);
+
+	// The usual answer: its addresses were learned when they were new, and the pod does not see
+	// them.
+	if (rewrites && response == RESPONSE_UNCHANGED)
+		count(x->pod, REASON_DNS_LEARNED);
+	else
+		answer_learn(x);
+	return rewrites ? response_rewrite(skb, x, p->transport) : VERDICT_NEXT;
 }

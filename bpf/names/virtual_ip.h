@@ -48,7 +48,8 @@ INLINE bool virtual_ip_is_for(const struct addr *addr, u64 host)
 
 	if (!entry || entry->host != host)
 		return false;
-	entry->idle_since = 0;
+	if (entry->idle_since)
+		entry->idle_since = 0;
 	return true;
 }
 

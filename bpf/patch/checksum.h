@@ -11,14 +11,6 @@ INLINE bool checksum_is_offloaded(struct __sk_buff *skb)
 	return BPF_CORE_READ_BITFIELD(kernel_skb(skb), ip_summed) == CHECKSUM_PARTIAL;
 }
 
-INLINE u16 checksum_fold(u64 sum)
-{
-	sum = (sum & 0xffffffff) + (sum >> 32);
-	sum = (sum & 0xffff) + (sum >> 16);
-	sum = (sum & 0xffff) + (sum >> 16);
-	return sum + (sum >> 16);
-}
-
 #define CHECKSUM_STRIDE 256
 
 // checksum_range sums the packet's bytes from an even offset on. It gives -1 if they cannot be

@@ -45,13 +45,13 @@ INLINE bool icmp_scrub(struct __sk_buff *skb, const struct packet *p, u32 from)
 
 // icmp_guard blanks the TCP data in an error for a pod that has had a swap, and gives the verdict.
 // The connection is not looked up, since it may have closed by now.
-INLINE int icmp_guard(struct __sk_buff *skb, const struct packet *p, u64 pod)
+GLOBAL int icmp_guard(struct __sk_buff *skb, const struct packet *p, u64 pod)
 {
 	struct pod_state *state = bpf_map_lookup_elem(&pod_states, &pod);
 	struct packet quoted;
 	u8 type;
 
-	if (!state || !state->counts[REASON_SWAPPED] || p->is_later_fragment)
+	if (!p || !state || !state->counts[REASON_SWAPPED] || p->is_later_fragment)
 		return VERDICT_NEXT;
 	if (bpf_skb_load_bytes(skb, p->transport, &type, sizeof(type)) ||
 	    (p->is_v6 && type == ICMP6_REDIRECT))

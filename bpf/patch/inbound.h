@@ -5,6 +5,7 @@
 
 #include "cut.h"
 #include "icmp.h"
+#include "names/tcp.h"
 #include "record.h"
 
 // A TLS 1.3 alert: header, two bytes, type and tag. Any answer to a request is longer.
@@ -53,6 +54,8 @@ INLINE int inbound_tcp(struct __sk_buff *skb, const struct packet *p, u64 pod)
 	    offset = p->transport + 4 * tcp.doff;
 	u16 from_port = bpf_ntohs(tcp.source), to_port = bpf_ntohs(tcp.dest);
 
+	if (from_port == DNS_PORT && dns_segment_received(skb, p, pod) == VERDICT_DROP)
+		return VERDICT_DROP;
 	if (tcp.syn && !tcp.ack) {
 		inbound_syn(pod, seq);
 		return VERDICT_NEXT;
@@ -90,5 +93,7 @@ int replies(struct __sk_buff *skb)
 		return VERDICT_NEXT;
 	if (p.protocol == (p.is_v6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP))
 		return icmp_guard(skb, &p, pod_of_device(skb));
+	if (p.protocol == IPPROTO_UDP)
+		return dns_datagram_received(skb, &p, pod_of_device(skb));
 	return p.protocol == IPPROTO_TCP ? inbound_tcp(skb, &p, pod_of_device(skb)) : VERDICT_NEXT;
 }

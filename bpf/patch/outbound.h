@@ -1,6 +1,7 @@
 // What a pod sends, as it arrives on the node's end of its veth.
 #pragma once
 
+#include "names/tcp.h"
 #include "tcp.h"
 
 // Neighbour discovery and DHCP use addresses that are not the pod's, and that no router forwards.
@@ -60,11 +61,15 @@ int patch(struct __sk_buff *skb)
 		return drop(id, REASON_FALSE_SOURCE);
 	if (p->is_v6 && ipv6_is_extension(p->protocol) && !p->is_later_fragment)
 		return drop(id, REASON_TCP_UNSUPPORTED);
+	if (p->protocol == IPPROTO_UDP)
+		return dns_datagram_sent(skb, p, id);
 	// A later fragment names no connection. It is useless without the first, which does.
 	if (p->protocol != IPPROTO_TCP || p->is_later_fragment)
 		return VERDICT_NEXT;
 	if (!outbound_read_tcp(skb, w, id))
 		return drop(id, REASON_PACKET_ERROR);
+	if (w->key.local_port == DNS_PORT || w->key.remote_port == DNS_PORT)
+		dns_segment_sent(skb, p, id);
 
 	bool has_data = segment_has_data(w);
 

@@ -14,4 +14,8 @@
 #include "track.h"
 
 // Types reach the BTF only through a variable.
-const enum connection_limit *exported_types;
+const struct {
+	enum connection_limit connection_limit;
+	enum fact_limit fact_limit;
+	enum sent_limit sent_limit;
+} *exported_types;

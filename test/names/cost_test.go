@@ -4,25 +4,21 @@ import (
 	"errors"
 	"net"
 	"testing"
-	"time"
 
 	"github.com/cilium/ebpf"
 	"github.com/miekg/dns"
+	"golang.org/x/sys/unix"
 
 	"getkloak.io/kloak/bpf"
 	"getkloak.io/kloak/test/testnet"
 )
 
 func TestIdleMemory(t *testing.T) {
-	shared, err := bpf.LoadState()
-	must(t, err)
-	own, err := bpf.LoadNames()
+	packets, err := packetPrograms()
 	must(t, err)
 	var total uint64
-	for name, spec := range own.Maps {
-		if spec.Pinning == ebpf.PinByName && shared.Maps[name] != nil {
-			continue
-		}
+	for _, name := range append(learnedMaps, bpf.NamesMapDnsServers, bpf.PatchMapExchanges) {
+		spec := packets.Maps[name].Copy()
 		spec.Pinning = ebpf.PinNone
 		m, err := ebpf.NewMap(spec)
 		must(t, err)
@@ -47,42 +43,35 @@ func TestOtherTrafficLeavesNoTrace(t *testing.T) {
 	var state bpf.StatePodState
 	must(t, n.state.Map(bpf.NamesMapPodStates).Lookup(p.id, &state))
 	expectEqual(t, "the counters", state.Counts, bpf.StatePodState{}.Counts)
-	expectEqual(t, "facts", len(n.keys(bpf.NamesMapDnsFacts)), 0)
+	expectEqual(t, "entries", len(n.keys(bpf.NamesMapDnsFacts))+len(n.keys(bpf.PatchMapDnsSent)), 0)
 }
 
-// BenchmarkPrograms reports the kernel's own timing of each program.
-func BenchmarkPrograms(b *testing.B) {
+// BenchmarkLookup reports the kernel's own timing of a query and its answer.
+func BenchmarkLookup(b *testing.B) {
 	p := newNode(b).newPod(rules)
 	r := p.toResolver(testnet.IPv4)
-	bound := response(b, api, dns.TypeA, api+". CNAME a.cdn.test.", "a.cdn.test. A 203.0.113.1", "a.cdn.test. A 203.0.113.2")
-	other := responseWith(b, "other.shop.svc.cluster.local", one...)
-	tls := route{r.from, withPort(r.to, 443)}
-	for _, c := range []struct {
-		about   string
-		out, in []byte
-		repeat  int // within one run, for frames that change no state
-	}{
-		{"TCP", tls.tcp(ack, 1, 1, make([]byte, 1400)), tls.back().tcp(ack, 1, 1, make([]byte, 1400)), 1000},
-		{"other name", r.udp(pack(b, queryFor(other))), r.back().udp(pack(b, other)), 1000},
-		{"bound name", r.udp(pack(b, queryFor(bound))), r.back().udp(pack(b, bound)), 1},
+	for about, m := range map[string]*dns.Msg{
+		"other name": responseWith(b, "other.shop.svc.cluster.local", one...),
+		"bound name": response(b, api, dns.TypeA, api+". CNAME a.cdn.test.", "a.cdn.test. A 203.0.113.1", "a.cdn.test. A 203.0.113.2"),
 	} {
-		b.Run(c.about, func(b *testing.B) {
-			var spent [2]time.Duration
-			must(b, p.Do(func() error {
-				for b.Loop() {
-					for i, program := range []string{bpf.NamesProgDnsEgress, bpf.NamesProgDnsIngress} {
-						_, each, err := p.node.loader.Program(program).Benchmark([][]byte{c.out, c.in}[i], c.repeat, nil)
-						if err != nil {
-							return err
-						}
-						spent[i] += each
-					}
-				}
-				return nil
-			}))
+		b.Run(about, func(b *testing.B) {
+			query, answer := r.udp(pack(b, queryFor(m))), r.back().udp(pack(b, m))
+			counting, err := ebpf.EnableStats(unix.BPF_STATS_RUN_TIME)
+			must(b, err)
+			defer func() { must(b, counting.Close()) }()
+			spent := func(program string) float64 {
+				stats, err := p.node.loader.Program(program).Stats()
+				must(b, err)
+				return float64(stats.Runtime)
+			}
+			sending, receiving := spent(bpf.PatchProgPatch), spent(bpf.PatchProgReplies)
+			for b.Loop() {
+				p.send(b, query)
+				p.receive(b, answer)
+			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(spent[0])/float64(b.N), "ns/egress")
-			b.ReportMetric(float64(spent[1])/float64(b.N), "ns/ingress")
+			b.ReportMetric((spent(bpf.PatchProgPatch)-sending)/float64(b.N), "ns/query")
+			b.ReportMetric((spent(bpf.PatchProgReplies)-receiving)/float64(b.N), "ns/answer")
 		})
 	}
 }

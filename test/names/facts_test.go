@@ -16,33 +16,20 @@ import (
 	"getkloak.io/kloak/test/testnet"
 )
 
-// eachFact lets visit read and change the facts of the pod's addresses, or those of its queries.
-func (p *pod) eachFact(t testing.TB, queries bool, visit func(fact *bpf.NamesFact)) {
+func (p *pod) addressFacts(t testing.TB) (count int) {
 	var (
 		key  struct{ Pod, Page uint64 }
-		page [bpf.NamesFactLimitFACTS_PER_PAGE]bpf.NamesFact
+		page [bpf.PatchFactLimitFACTS_PER_PAGE]bpf.PatchFact
 	)
-	facts := p.node.state.Map(bpf.NamesMapDnsFacts)
-	each := facts.Iterate()
+	each := p.node.state.Map(bpf.NamesMapDnsFacts).Iterate()
 	for each.Next(&key, &page) {
-		if maps.PodID(key.Pod) != p.id || queries != (key.Page >= uint64(bpf.NamesFactLimitADDRESS_PAGES)) {
-			continue
-		}
-		before := page
-		for i := range page {
-			if page[i].Fingerprint != 0 {
-				visit(&page[i])
+		for _, fact := range page {
+			if maps.PodID(key.Pod) == p.id && fact.Fingerprint != 0 {
+				count++
 			}
-		}
-		if page != before {
-			must(t, facts.Put(key, page))
 		}
 	}
 	must(t, each.Err())
-}
-
-func (p *pod) addressFacts(t testing.TB) (count int) {
-	p.eachFact(t, false, func(*bpf.NamesFact) { count++ })
 	return count
 }
 
@@ -58,7 +45,13 @@ func (p *pod) expectFacts(t testing.TB, name string, addrs []netip.Addr) {
 
 // ageQueries makes the pod's open queries older.
 func (p *pod) ageQueries(t testing.TB, by time.Duration) {
-	p.eachFact(t, true, func(fact *bpf.NamesFact) { fact.Used -= uint64(by) })
+	var list [bpf.PatchSentLimitSENT_PER_POD]bpf.PatchSent
+	sent := p.node.state.Map(bpf.PatchMapDnsSent)
+	must(t, sent.Lookup(p.id, &list))
+	for i := range list {
+		list[i].Time -= uint64(by)
+	}
+	must(t, sent.Put(p.id, list))
 }
 
 // Programs of two releases share the maps, so this pins what goes into a fingerprint too.
@@ -72,10 +65,10 @@ func TestFingerprintsAreSipHashUnderTheNodesOwnKey(t *testing.T) {
 		must(t, n.state.Map(bpf.NamesMapDnsConfig).Lookup(uint32(0), &settings))
 		keys[i] = settings.FingerprintKey
 
-		var name [256]byte
+		var name [len(api)/8*8 + 8]byte
 		copy(name[:], api)
 		const kindHost = 1
-		host := siphash(t, keys[i], [4]uint64{kindHost, siphash(t, keys[i], name), uint64(dns.TypeA), 0})
+		host := siphash(t, keys[i], [2]uint64{kindHost | uint64(dns.TypeA)<<32, siphash(t, keys[i], name)})
 		expectEqual(t, "the host's key", n.keys(bpf.NamesMapPodHosts), [][]byte{littleEndian(t, [2]uint64{uint64(p.id), host})})
 	}
 	if keys[0] == keys[1] {

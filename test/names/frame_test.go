@@ -101,11 +101,15 @@ func (r route) tcp(flags byte, seq, acknowledged uint32, payload []byte) []byte 
 	return r.ip(unix.IPPROTO_TCP, slices.Concat(header, []byte{tcpSize / 4 << 4, flags, 0xff, 0xff, 0, 0, 0, 0}, payload))
 }
 
-// run runs a tcx program on a frame, inside the pod.
+// run runs a tcx program on a frame, at its own end of the pod's veth.
 func (p *pod) run(t testing.TB, program string, frame []byte) (verdict uint32, out []byte) {
 	t.Helper()
-	must(t, p.Do(func() (err error) {
-		options := ebpf.RunOptions{Data: frame, DataOut: make([]byte, len(frame))}
+	options, at := ebpf.RunOptions{Data: frame, DataOut: make([]byte, len(frame))}, p.Namespace
+	if program == bpf.NodeProgram {
+		const ifindexWord = 10 // of struct __sk_buff
+		options.Context, at = [...]uint32{ifindexWord: uint32(p.VethIndex)}, testnet.Node
+	}
+	must(t, at.Do(func() (err error) {
 		verdict, err = p.node.loader.Program(program).Run(&options)
 		out = options.DataOut
 		return err
@@ -116,7 +120,7 @@ func (p *pod) run(t testing.TB, program string, frame []byte) (verdict uint32, o
 // send passes a frame out of the pod, which must neither change nor drop it.
 func (p *pod) send(t testing.TB, frame []byte) {
 	t.Helper()
-	if verdict, out := p.run(t, bpf.NamesProgDnsEgress, frame); verdict != verdictNext || !slices.Equal(out, frame) {
+	if verdict, out := p.run(t, bpf.PatchProgPatch, frame); verdict != verdictNext || !slices.Equal(out, frame) {
 		t.Fatalf("sent %x\ngot  %x with verdict %d", frame, out, verdict)
 	}
 }
@@ -124,7 +128,7 @@ func (p *pod) send(t testing.TB, frame []byte) {
 // receive passes a frame into the pod, and gives it as the pod sees it.
 func (p *pod) receive(t testing.TB, frame []byte) []byte {
 	t.Helper()
-	verdict, out := p.run(t, bpf.NamesProgDnsIngress, frame)
+	verdict, out := p.run(t, bpf.PatchProgReplies, frame)
 	if verdict != verdictNext {
 		t.Fatalf("verdict %d on %x", verdict, frame)
 	}

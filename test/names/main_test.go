@@ -1,6 +1,6 @@
 // Package names tests the programs that learn addresses from DNS and give hosts virtual IPs.
 //
-// Most tests load their own copy of them, without the patch program. Packet tests run the two tcx
+// Most tests load their own copy of them, which follows no connection. Packet tests run the two tcx
 // programs on made-up frames; the others attach them to pods and use real sockets and resolvers.
 package names
 
@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/cilium/ebpf"
@@ -59,17 +60,29 @@ func newNode(t testing.TB) *node {
 func (n *node) install() {
 	shared, sharedErr := bpf.LoadState()
 	names, namesErr := bpf.LoadNames()
-	must(n.t, errors.Join(sharedErr, namesErr))
+	packets, packetsErr := packetPrograms()
+	must(n.t, errors.Join(sharedErr, namesErr, packetsErr))
 	// An unused map makes each build differ from the last.
 	n.starts++
 	names.Maps["build"] = &ebpf.MapSpec{Type: ebpf.Array, KeySize: 4, ValueSize: 4, MaxEntries: uint32(n.starts)}
-	build := &loader.Build{Specs: []*ebpf.CollectionSpec{shared, names}, Layout: maps.LayoutVersion, OldestLayout: maps.OldestLayout}
+	build := &loader.Build{Specs: []*ebpf.CollectionSpec{shared, names, packets}, Layout: maps.LayoutVersion, OldestLayout: maps.OldestLayout}
 
 	l, err := loader.Install(loader.Options{PinDir: n.pinDir, Build: build})
 	must(n.t, err)
 	n.loader, n.state = l, l.State()
 	n.sync()
 }
+
+// packetPrograms gives the patch object without `track`, so that it follows no connection.
+var packetPrograms = sync.OnceValues(func() (*ebpf.CollectionSpec, error) {
+	specs, err := bpf.Specs()
+	if err != nil {
+		return nil, err
+	}
+	spec := specs[slices.IndexFunc(specs, func(s *ebpf.CollectionSpec) bool { return s.Programs[bpf.PatchProgPatch] != nil })]
+	delete(spec.Programs, bpf.PatchProgTrack)
+	return spec, nil
+})
 
 // upgrade replaces the agent and the programs.
 func (n *node) upgrade() {
@@ -109,12 +122,20 @@ func (n *node) keys(name string) (keys [][]byte) {
 	}
 }
 
-// forget empties the maps that the programs fill.
+// learnedMaps are the ones that the programs fill.
+var learnedMaps = []string{
+	bpf.NamesMapDnsFacts, bpf.PatchMapDnsSent, bpf.PatchMapDnsStreams, bpf.NamesMapPodHosts, bpf.NamesMapVirtualIps, bpf.NamesMapWildcardCounts,
+}
+
 func (n *node) forget() {
-	for _, name := range []string{bpf.NamesMapDnsFacts, bpf.NamesMapDnsStreams, bpf.NamesMapPodHosts, bpf.NamesMapVirtualIps, bpf.NamesMapWildcardCounts} {
-		for _, key := range n.keys(name) {
-			must(n.t, n.state.Map(name).Delete(key))
-		}
+	for _, name := range learnedMaps {
+		n.clear(name)
+	}
+}
+
+func (n *node) clear(name string) {
+	for _, key := range n.keys(name) {
+		must(n.t, n.state.Map(name).Delete(key))
 	}
 }
 

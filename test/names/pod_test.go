@@ -62,6 +62,13 @@ func (p *pod) refuseVirtualIPs() {
 	p.node.sync()
 }
 
+// shareAddresses lets the pod send frames that are another's in every byte.
+func (p *pod) shareAddresses(other *pod) {
+	entry := &p.node.desired.Pods[p.index()]
+	entry.Addresses = append(entry.Addresses, other.IPv4, other.IPv6)
+	p.node.sync()
+}
+
 func (p *pod) leave() {
 	p.node.desired.Pods = slices.Delete(p.node.desired.Pods, p.index(), p.index()+1)
 	p.node.sync()

@@ -168,3 +168,15 @@ func TestPodsThatRaceForAHostGetOneVirtualIP(t *testing.T) {
 	}
 	expectEqual(t, "virtual IPs", len(n.keys(bpf.NamesMapVirtualIps)), names)
 }
+
+// An answer that repeats the last is not learned again while a virtual IP hides its addresses.
+func TestAForgottenAddressIsLearnedAgainOnceThePodSeesIt(t *testing.T) {
+	p := newNode(t).newPod(rules)
+	p.resolve(t, api, one...)
+	p.node.clear(bpf.NamesMapDnsFacts)
+	expectEqual(t, "the repeated answer has a virtual IP", isVirtual(p.resolve(t, api, one...)), true)
+
+	p.refuseVirtualIPs()
+	expectEqual(t, "the address read", p.resolve(t, api, one...), one[0])
+	p.expectFacts(t, api, one)
+}

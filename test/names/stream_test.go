@@ -68,7 +68,7 @@ func TestStreamsSurviveReorderingAndResends(t *testing.T) {
 	s, data := p.openStream(t, p.toResolver(testnet.IPv4)), framed(t, responseWith(t, api, two...))
 
 	s.receive(t, 0, data[:10])
-	verdict, _ := p.run(t, bpf.NamesProgDnsIngress, s.segment(30, data[30:]))
+	verdict, _ := p.run(t, bpf.PatchProgReplies, s.segment(30, data[30:]))
 	expectEqual(t, "the verdict on an early segment", verdict, verdictDrop)
 	p.receiveUnchanged(t, s.out.back().tcp(syn|ack, serverSYN, podSYN+1, nil))
 	s.receive(t, 0, data[:5])
@@ -102,6 +102,7 @@ func TestAResponseInsideARecordIsNotBelieved(t *testing.T) {
 func TestOnlyStreamsThatThePodOpenedToATrustedServerTeach(t *testing.T) {
 	n := newNode(t)
 	p, neighbour := n.newPod(rules), n.newPod(rules)
+	neighbour.shareAddresses(p)
 	r, data := p.toResolver(testnet.IPv4), framed(t, responseWith(t, api, one...))
 	accept := func(t *testing.T, acknowledged uint32) {
 		p.receiveUnchanged(t, r.back().tcp(syn|ack, serverSYN, acknowledged, nil))
@@ -171,7 +172,7 @@ func TestAFloodOfStreamsEvictsOnlyThePodsOwn(t *testing.T) {
 		r := flooder.toResolver(testnet.IPv4)
 		flood = append(flood, flooder.openStream(t, route{withPort(r.from, 1024+port), r.to}))
 	}
-	expectEqual(t, "streams on the node", len(n.keys(bpf.NamesMapDnsStreams)), slots+1)
+	expectEqual(t, "streams on the node", len(n.keys(bpf.PatchMapDnsStreams)), slots+1)
 
 	waiting.receive(t, 0, framed(t, responseWith(t, api, one...)))
 	p.expectFacts(t, api, one)

@@ -1,12 +1,14 @@
 package names
 
 import (
+	"fmt"
 	"net/netip"
 	"testing"
 	"time"
 
 	"github.com/miekg/dns"
 
+	"getkloak.io/kloak/bpf"
 	"getkloak.io/kloak/maps"
 	"getkloak.io/kloak/test/testnet"
 )
@@ -33,6 +35,8 @@ func TestOnlyTrustedAnswersToOwnQueriesTeach(t *testing.T) {
 	alsoTrusted := map[testnet.Family]netip.Addr{testnet.IPv4: ip("10.96.0.99"), testnet.IPv6: ip("fd00:96::99")}
 	n.desired.DNS.Trusted = append(n.desired.DNS.Trusted, alsoTrusted[testnet.IPv4], alsoTrusted[testnet.IPv6])
 	p, neighbour, stranger := n.newPod(rules), n.newPod(rules), n.newPod("other.test")
+	neighbour.shareAddresses(p)
+	stranger.shareAddresses(p)
 
 	eachFamily(t, func(t *testing.T, family testnet.Family) {
 		for _, c := range []struct {
@@ -121,4 +125,30 @@ func TestTrustFollowsTheConfiguration(t *testing.T) {
 	must(t, err)
 	expectEqual(t, "the trusted servers", config.Trusted, testnet.DNS.Addrs[1:])
 	expectEqual(t, "the ranges", config.VirtualIPRanges, maps.DefaultVirtualIPRanges)
+}
+
+func TestEachQueryIsGoodForOneAnswer(t *testing.T) {
+	p := newNode(t).newPod(rules)
+	r, m := p.toResolver(testnet.IPv4), responseWith(t, api, one...)
+	p.send(t, r.udp(pack(t, queryFor(m))))
+	p.send(t, r.udp(pack(t, queryFor(m))))
+	for i, want := range []bool{true, true, false} {
+		got := addressesOf(unpack(t, p.receiveUDP(t, r.back(), pack(t, m))))[0]
+		expectEqual(t, fmt.Sprint("answer ", i, " has a virtual IP"), isVirtual(got), want)
+	}
+}
+
+func TestOneQueryTooManyForgetsTheOldest(t *testing.T) {
+	p := newNode(t).newPod(rules)
+	r, m := p.toResolver(testnet.IPv4), responseWith(t, api, one...)
+	const queries = uint16(bpf.PatchSentLimitSENT_PER_POD) + 1
+	for m.Id = range queries {
+		p.send(t, r.udp(pack(t, queryFor(m))))
+	}
+	// On a slow machine the answers could outlast the queries.
+	p.ageQueries(t, -time.Hour)
+	for m.Id = range queries {
+		got := addressesOf(unpack(t, p.receiveUDP(t, r.back(), pack(t, m))))[0]
+		expectEqual(t, fmt.Sprint("answer ", m.Id, " has a virtual IP"), isVirtual(got), m.Id > 0)
+	}
 }
