@@ -1,6 +1,7 @@
 package secretfile
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -147,5 +148,9 @@ func (f secretsFile) valueFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	f.Files = append(f.Files, path)
-	return unmark(data)
+	value, err := unmark(data)
+	if text := bytes.TrimRight(value, "\r\n"); len(bytes.TrimSpace(text)) < len(text) {
+		return nil, errors.New("the file has a space or an empty line before the value, or a space after it: remove that, or write `value:` with ' around it")
+	}
+	return value, err
 }

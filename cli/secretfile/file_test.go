@@ -127,11 +127,25 @@ func TestFaultsNameTheLineAndNoValue(t *testing.T) {
 		{"keepPrefix: sk_test_\n", "keepPrefix: sk_test_\n---\n" + clean, "line 8: a second document"},
 		{"port: ", "port:\u00a0", "line 5: this line has a no-break space"},
 		{clean, "```yaml\n" + clean + "```\n", "line 1: this is Markdown"},
+		{"secrets:", "// keys\nsecrets:", "line 1: a comment starts with #"},
 		{clean, "# nothing\n", "the file is empty"},
 	} {
 		err := new(Loader).parse([]byte(changed(c.from, c.to)), ".")
 		if err == nil || !strings.HasPrefix(err.Error(), c.want) || strings.Contains(err.Error(), "0123456789") {
 			t.Errorf("%q: got %v, want %s", c.to, err, c.want)
+		}
+	}
+}
+
+func TestSpaceAroundAValueInItsOwnFileIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	for _, contents := range []string{value + " \n", value + "\n \n", "\n" + value, "\t" + value, value + "\u00a0"} {
+		if err := os.WriteFile(filepath.Join(dir, "token"), []byte(contents), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		err := new(Loader).parse([]byte(changed("value: "+value, "valueFrom: {file: token}")), dir)
+		if err == nil || !strings.HasPrefix(err.Error(), "line 3: secret KEY: valueFrom file: the file has a space") {
+			t.Errorf("%q: got %v", contents, err)
 		}
 	}
 }

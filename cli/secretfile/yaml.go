@@ -55,6 +55,7 @@ var slips = []struct {
 }{
 	{regexp.MustCompile("(?m)^ *(```)"), "#", "this is Markdown's fence around the file: remove it"},
 	{regexp.MustCompile(`(?m)(?:[:-] +|[\[,] *)(\*)(?:[.,\]\s]|$)`), "x", star},
+	{regexp.MustCompile(`(?m)^\s*(//)`), "#", "a comment starts with #, not with //"},
 	{regexp.MustCompile(`(?m)^ *(\t+)`), " ", "YAML is not indented with tabs: use spaces"},
 	{regexp.MustCompile(`(\x{a0}+)`), " ", "this line has a no-break space, as text from a web page may: use a plain one"},
 }
