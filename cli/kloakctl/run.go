@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -74,6 +75,10 @@ func run(c *cli.Context) (status syscall.WaitStatus, err error) {
 	if c.Bool("dry-run") {
 		return 0, showDeclared(c, config.Secrets)
 	}
+	// The command could not reach what lies there, but it may not need to.
+	if err := maps.CheckVirtualIPRoutes(config.VirtualIPRanges); err != nil {
+		warn(fmt.Errorf("warning: %w, with --virtual-ip-range", err))
+	}
 	s, err := sandbox.New(c.Context, config)
 	if err != nil {
 		return 0, err
@@ -100,6 +105,7 @@ func runConfig(c *cli.Context) (config sandbox.Config, err error) {
 	config = sandbox.Config{
 		Name: "run/" + filepath.Base(c.Args().First()), Command: c.Args().Slice(),
 		Share: c.StringSlice("share"), NoVirtualIP: c.Bool("no-virtual-ip"), Log: warnings(),
+		VirtualIPRanges: maps.DefaultVirtualIPRanges,
 	}
 	if c.IsSet("pin-dir") {
 		config.Alias = c.String("pin-dir")

@@ -79,7 +79,7 @@ const coverTries = 10
 func (s *Sandbox) isExposed(path string) bool {
 	outside, outsideErr := os.Lstat(path)
 	inside, insideErr := os.Lstat(fmt.Sprintf("/proc/%d/root%s", s.process.Pid, path))
-	return outsideErr == nil && insideErr == nil && outside.Mode().IsRegular() && os.SameFile(outside, inside)
+	return outsideErr == nil && insideErr == nil && outside.Mode()&(os.ModeSymlink|os.ModeDir) == 0 && os.SameFile(outside, inside)
 }
 
 func coverIn(mounts *os.File, file confine.Hidden) error {

@@ -168,3 +168,13 @@ func TestBytesWrittenJustBeforeExitArrive(t *testing.T) {
 	done.Wait()
 	want(t, "bytes", received, 1<<20)
 }
+
+func TestWarnsOfAVirtualIPRangeThatTheMachineUses(t *testing.T) {
+	t.Parallel()
+	for flags, warns := range map[string]bool{"": true, " --virtual-ip-range 100.127.0.0/16": false} {
+		cmd := command(t, "unshare", "--net", "sh", "-ec",
+			"ip link set lo up; ip address add 198.18.0.1/30 dev lo; kloakctl run "+anySecret+flags+" -- true")
+		_, stderr := finish(t, cmd, 0)
+		want(t, fmt.Sprintf("a warning in %q", stderr), strings.Contains(stderr, "198.18.0.0/15 overlaps"), warns)
+	}
+}
