@@ -11,11 +11,12 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
 	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
 
 	"getkloak.io/kloak/maps"
 )
 
-// target is one pod's sites.
+// target is one pod's sites, with one of its veths.
 type target struct {
 	nodeEnd    netlink.Link
 	netnsPath  string
@@ -29,17 +30,27 @@ func (l *Loader) AttachPod(n maps.Network, netnsPath, cgroupPath string) error {
 	l.attaching.Lock()
 	defer l.attaching.Unlock()
 
-	t := target{netnsPath: netnsPath, cgroupPath: cgroupPath}
-	var err error
-	if t.cgroupID, err = cgroupID(cgroupPath); err != nil {
+	cgroup, err := cgroupID(cgroupPath)
+	if err != nil {
 		return err
 	}
-	if t.nodeEnd, err = netlink.LinkByIndex(n.Veth); err != nil {
-		return fmt.Errorf("find the node's end of the pod's veth, interface %d: %w", n.Veth, err)
+	var targets []target
+	for _, veth := range append([]int{n.Veth}, n.OtherVeths...) {
+		found, err := netlink.LinkByIndex(veth)
+		if err != nil {
+			return fmt.Errorf("find the node's end of the pod's veth, interface %d: %w", veth, err)
+		}
+		targets = append(targets, target{found, netnsPath, cgroupPath, cgroup})
 	}
 	for _, h := range l.hooks {
-		if err := l.attach(h, &t, filepath.Join(podLinksDir(l.pinDir, n.ID), h.program)); err != nil {
-			return fmt.Errorf("attach program %s: %w", h.program, err)
+		for i, t := range targets {
+			name := h.program
+			if i > 0 && h.site != podCgroup {
+				name = otherVethPin(h.program, t.nodeEnd.Attrs().Index)
+			}
+			if err := l.attach(h, &t, filepath.Join(podLinksDir(l.pinDir, n.ID), name)); err != nil {
+				return fmt.Errorf("attach program %s: %w", h.program, err)
+			}
 		}
 	}
 	return nil
@@ -81,7 +92,12 @@ func (t *target) attach(h hook, program *ebpf.Program) (attached link.Link, err 
 	tcx := link.TCXOptions{Interface: int(t.id(h.site)), Program: program, Attach: h.attach, Anchor: link.Head()}
 	switch {
 	case h.site == podCgroup:
-		return link.AttachCgroup(link.CgroupOptions{Path: t.cgroupPath, Attach: h.attach, Program: program})
+		attached, err = link.AttachCgroup(link.CgroupOptions{Path: t.cgroupPath, Attach: h.attach, Program: program})
+		if errors.Is(err, unix.EPERM) {
+			err = explainFailure(fmt.Errorf("a program on a cgroup above the pod's, such as a CNI's socket load balancer, allows no other beside it. "+
+				"Find it with `bpftool cgroup tree`, upgrade what attached it, and restart the node: %w", err))
+		}
+		return attached, err
 	case h.site == podEnd:
 		err = inNetns(t.netnsPath, func() (err error) {
 			attached, err = link.AttachTCX(tcx)
@@ -108,8 +124,7 @@ func detachPod(pinDir string, pod maps.PodID, hooks []hook) error {
 	if err != nil {
 		return err
 	}
-	order := func(name string) int { return slices.IndexFunc(hooks, func(h hook) bool { return h.program == name }) }
-	slices.SortFunc(names, func(a, b string) int { return order(b) - order(a) })
+	slices.SortFunc(names, func(a, b string) int { return hookIndex(hooks, b) - hookIndex(hooks, a) })
 	for _, name := range names {
 		if err := removeLink(filepath.Join(dir, name)); err != nil {
 			return fmt.Errorf("detach program %s from pod %s: %w", name, pod, err)

@@ -3,6 +3,7 @@ package loader
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/cilium/ebpf"
@@ -63,6 +64,52 @@ func TestAttachNamesWhatIsWrong(t *testing.T) {
 	wantError(t, l.AttachPod(n.network, n.pod.Path(), n.pod.Cgroup+"-gone"), "find the pod's cgroup")
 	n.network.Veth = 1 << 20
 	wantError(t, l.AttachPod(n.network, n.pod.Path(), n.pod.Cgroup), "find the node's end")
+}
+
+func TestACgroupProgramThatAllowsNoOtherIsNamedAsTheCause(t *testing.T) {
+	l, pod := mustInstall(t, Options{PinDir: newPinDir(t)}), testnet.NewPod(t)
+	network, err := FindNetwork(pod.Path())
+	must(t, err)
+	above, err := os.Open(pod.Cgroup)
+	must(t, err)
+	defer drop(above)
+	must(t, link.RawAttachProgram(link.RawAttachProgramOptions{
+		Target: int(above.Fd()), Program: l.Program(bpf.NamesProgConnect4), Attach: ebpf.AttachCGroupInet4Connect,
+	}))
+	below := filepath.Join(pod.Cgroup, "below")
+	must(t, os.Mkdir(below, 0o700))
+	wantError(t, l.AttachPod(network, pod.Path(), below), "connect4", "allows no other beside it")
+}
+
+func TestLinksOnASecondVethAreUpgradedAndDetached(t *testing.T) {
+	const second = 7000
+	n := node{pinDir: newPinDir(t), pod: testnet.NewPod(t)}
+	must(t, testnet.Node.IP("link add second index %d up type veth peer v4if0 netns %s", second, n.pod.Name))
+	must(t, n.pod.IP("address add 169.254.172.2/22 dev v4if0\nlink set v4if0 up\nroute replace default dev v4if0"))
+	var err error
+	n.network, err = FindNetwork(n.pod.Path())
+	must(t, err)
+	if !slices.Equal(n.network.Veths(), []int{n.pod.VethIndex, second}) || len(n.network.Addresses) != 3 {
+		t.Fatalf("found %+v", n.network)
+	}
+	attachedTo := func(veth int) []link.AttachedProgram {
+		result, err := link.QueryPrograms(link.QueryOptions{Target: veth, Attach: ebpf.AttachTCXIngress})
+		must(t, err)
+		return result.Programs
+	}
+	l := n.start(t, toyRelease(1), Installed)
+	must(t, l.AttachPod(n.network, n.pod.Path(), n.pod.Cgroup))
+	old := attachedTo(second)
+	must(t, l.Close())
+
+	l = n.start(t, toyRelease(2), Upgraded)
+	if now := attachedTo(second); len(old) != 1 || len(now) != 1 || now[0].ID == old[0].ID || now[0].ID != attachedTo(n.pod.VethIndex)[0].ID {
+		t.Errorf("the second veth had %v, and has %v after the upgrade", old, now)
+	}
+	must(t, l.DetachPod(n.network.ID))
+	if left := attachedTo(second); len(left) > 0 {
+		t.Errorf("the second veth still has %v", left)
+	}
 }
 
 func TestEachProgramIsAttachedAfterThoseItNeeds(t *testing.T) {

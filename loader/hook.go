@@ -55,3 +55,8 @@ func (b *Build) hooks() []hook {
 }
 
 var socketPrograms = []ebpf.ProgramType{ebpf.CGroupSKB, ebpf.CGroupSock, ebpf.CGroupSockAddr, ebpf.CGroupSockopt}
+
+// hookIndex gives the place of the hook that a link's pin is for, or -1.
+func hookIndex(hooks []hook, pin string) int {
+	return slices.IndexFunc(hooks, func(h hook) bool { return h.program == programOfPin(pin) })
+}

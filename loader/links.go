@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
@@ -27,6 +28,14 @@ type Link struct {
 
 func podLinksDir(pinDir string, pod maps.PodID) string {
 	return filepath.Join(pinDir, linksDir, pod.String())
+}
+
+// A link is pinned under its program's name. On one of a pod's other veths, the index is added.
+func otherVethPin(program string, veth int) string { return fmt.Sprintf("%s@%d", program, veth) }
+
+func programOfPin(pin string) string {
+	program, _, _ := strings.Cut(pin, "@")
+	return program
 }
 
 // AttachedPods lists the pods that have links, including those that have left.
@@ -84,7 +93,7 @@ func readLink(path string) (Link, error) {
 	if err != nil {
 		return Link{}, err
 	}
-	found := Link{Program: filepath.Base(path), ProgramID: info.Program}
+	found := Link{Program: programOfPin(filepath.Base(path)), ProgramID: info.Program}
 	switch {
 	case info.TCX() != nil:
 		found.Kind, found.Target = "tcx", uint64(info.TCX().Ifindex)

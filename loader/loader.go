@@ -5,7 +5,7 @@
 //	manifest                 layout version and build
 //	maps/NAME                the pinned maps
 //	programs/LOAD/NAME       the programs of one load
-//	links/POD/PROGRAM        tcx and cgroup links
+//	links/POD/PROGRAM[@VETH] tcx and cgroup links
 //	probes/                  uprobe links
 package loader
 

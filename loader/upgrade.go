@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
@@ -81,8 +80,8 @@ func (l *Loader) upgradePod(pod maps.PodID) error {
 	}
 	for _, name := range names {
 		path := filepath.Join(dir, name)
-		if slices.ContainsFunc(l.hooks, func(h hook) bool { return h.program == name }) {
-			err = l.swapLink(path, name)
+		if hookIndex(l.hooks, name) >= 0 {
+			err = l.swapLink(path, programOfPin(name))
 		} else {
 			err = removeLink(path)
 		}

@@ -21,9 +21,19 @@ func (id PodID) String() string { return strconv.FormatUint(uint64(id), 10) }
 
 // Network is how a pod is joined to the node.
 type Network struct {
-	ID        PodID        `json:"id"`
-	Veth      int          `json:"veth"` // index of the node's end
-	Addresses []netip.Addr `json:"addresses"`
+	ID   PodID `json:"id"`
+	Veth int   `json:"veth"` // index of the node's end
+	// OtherVeths are for a pod that has default routes through several.
+	OtherVeths []int        `json:"otherVeths,omitempty"`
+	Addresses  []netip.Addr `json:"addresses"`
+}
+
+// Veths gives the node's end of each of the pod's veths.
+func (n Network) Veths() []int {
+	if n.Veth == 0 {
+		return nil
+	}
+	return append([]int{n.Veth}, n.OtherVeths...)
 }
 
 // Pod is a network namespace and the secrets that are bound to it.

@@ -14,17 +14,22 @@ func (p *pass) admitPods(pods []Pod) []*Pod {
 	var admitted []*Pod
 	ids, veths := map[PodID]*Pod{}, map[int]*Pod{}
 	for i := range pods {
-		switch pod := &pods[i]; {
+		pod := &pods[i]
+		own := pod.Veths()
+		switch shared := slices.IndexFunc(own, func(veth int) bool { return veths[veth] != nil }); {
 		case pod.ID == 0:
 			p.refuse(pod, "", errors.New("its network namespace is not known"))
 		case ids[pod.ID] != nil:
 			p.refuse(pod, "", fmt.Errorf("it shares its network namespace with pod %s", ids[pod.ID].Name))
-		case pod.Veth != 0 && veths[pod.Veth] != nil:
-			p.refuse(pod, "", fmt.Errorf("it shares interface %d with pod %s", pod.Veth, veths[pod.Veth].Name))
+		case shared >= 0:
+			p.refuse(pod, "", fmt.Errorf("it shares interface %d with pod %s", own[shared], veths[own[shared]].Name))
 		case len(pod.Addresses) > MaxPodAddresses:
 			p.refuse(pod, "", fmt.Errorf("it has %d addresses, and the limit is %d", len(pod.Addresses), MaxPodAddresses))
 		default:
-			ids[pod.ID], veths[pod.Veth] = pod, pod
+			ids[pod.ID] = pod
+			for _, veth := range own {
+				veths[veth] = pod
+			}
 			admitted = append(admitted, pod)
 		}
 	}
@@ -71,11 +76,16 @@ func (p *pass) addPod(pod *Pod) error {
 	if err := p.bind(pod, entries, &record); err != nil {
 		return err
 	}
-	if err := p.pods.put(pod.ID, record); err != nil || pod.Veth == 0 {
+	if err := p.pods.put(pod.ID, record); err != nil {
 		return p.refuseIfFull(pod, "", err)
 	}
-	p.want.veths[record.Veth] = true
-	return p.refuseIfFull(pod, "", p.veths.put(record.Veth, pod.ID))
+	for _, veth := range pod.Veths() {
+		p.want.veths[uint32(veth)] = true
+		if err := p.veths.put(uint32(veth), pod.ID); err != nil {
+			return p.refuseIfFull(pod, "", err)
+		}
+	}
+	return nil
 }
 
 func podRecord(pod *Pod) bpf.StatePod {

@@ -43,6 +43,11 @@ func (s *State) Pods() ([]PodInfo, error) {
 	secrets := map[uint64]string{}
 	err := errors.Join(
 		scan(s, bpf.StateMapPods, func(id *PodID, record *bpf.StatePod) { pods[*id] = podInfo(*id, record) }),
+		scan(s, bpf.StateMapVeths, func(veth *uint32, id *PodID) {
+			if pod := pods[*id]; pod != nil && int(*veth) != pod.Veth {
+				pod.OtherVeths = append(pod.OtherVeths, int(*veth))
+			}
+		}),
 		scan(s, bpf.StateMapPodStates, func(id *PodID, state *bpf.StatePodState) {
 			if pod := pods[*id]; pod != nil {
 				s.addCounts(pod, state)
@@ -61,6 +66,7 @@ func (s *State) Pods() ([]PodInfo, error) {
 	}
 	list := make([]PodInfo, 0, len(pods))
 	for _, pod := range pods {
+		slices.Sort(pod.OtherVeths)
 		slices.SortFunc(pod.Bindings, func(a, b Binding) int { return cmp.Compare(a.Secret, b.Secret) })
 		list = append(list, *pod)
 	}

@@ -65,7 +65,7 @@ func (t *sandboxes) found(uid types.UID, s sandbox) {
 	if s.err != nil && old.network.ID != 0 {
 		return
 	}
-	same := s.network.ID == old.network.ID && s.network.Veth == old.network.Veth && s.cgroup == old.cgroup &&
+	same := s.network.ID == old.network.ID && slices.Equal(s.network.Veths(), old.network.Veths()) && s.cgroup == old.cgroup &&
 		slices.Equal(s.network.Addresses, old.network.Addresses)
 	if same {
 		s.attached = old.attached

@@ -18,10 +18,11 @@ const (
 	Self = Dir + "/self"
 	// BPFFS is a BPF file system that only the node sees.
 	BPFFS = "/sys/fs/bpf"
+	// UplinkIndex is the node's interface to the servers.
+	UplinkIndex = 100
 
-	resolvConf   = "/etc/resolv.conf"
-	jumboMTU     = 9000
-	serversIndex = 100
+	resolvConf = "/etc/resolv.conf"
+	jumboMTU   = 9000
 )
 
 var (
@@ -74,7 +75,7 @@ func wireNode() error {
 			route add 100.64.0.0/16 via 192.0.2.2
 			route add 10.96.0.0/16 via 192.0.2.2
 			route add 2001:db8:1::/64 via 2001:db8::2
-			route add fd00:96::/64 via 2001:db8::2`, jumboMTU, serversIndex),
+			route add fd00:96::/64 via 2001:db8::2`, jumboMTU, UplinkIndex),
 		Servers.IP(`address add 192.0.2.2/24 dev eth0
 			address add 2001:db8::2/64 dev eth0 nodad
 			link set eth0 up

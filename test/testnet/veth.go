@@ -19,7 +19,7 @@ const (
 func (p *Pod) LoseOnVeth(t testing.TB, share float64) {
 	t.Helper()
 	const scale = 1 << 16
-	p.attachToVeth(t, link.Head(), asm.Instructions{
+	AttachIngress(t, p.VethIndex, link.Head(), asm.Instructions{
 		asm.FnGetPrandomU32.Call(),
 		asm.And.Imm(asm.R0, scale-1),
 		asm.JGE.Imm(asm.R0, int32(share*scale), "next"),
@@ -34,10 +34,10 @@ func (p *Pod) SkipRouting(t testing.TB) {
 	t.Helper()
 	// Neighbour discovery is for the node, and its packets are shorter than this.
 	const shortest, lengthOffset = 100, 0
-	p.attachToVeth(t, link.Tail(), asm.Instructions{
+	AttachIngress(t, p.VethIndex, link.Tail(), asm.Instructions{
 		asm.LoadMem(asm.R0, asm.R1, lengthOffset, asm.Word),
 		asm.JLT.Imm(asm.R0, shortest, "next"),
-		asm.Mov.Imm(asm.R1, serversIndex),
+		asm.Mov.Imm(asm.R1, UplinkIndex),
 		asm.Mov.Imm(asm.R2, 0),
 		asm.Mov.Imm(asm.R3, 0),
 		asm.Mov.Imm(asm.R4, 0),
@@ -46,8 +46,9 @@ func (p *Pod) SkipRouting(t testing.TB) {
 	})
 }
 
-// attachToVeth runs a program until the test ends. It hands a packet on by a jump to "next".
-func (p *Pod) attachToVeth(t testing.TB, anchor link.Anchor, instructions asm.Instructions) {
+// AttachIngress runs a tcx program on an interface of the node until the test ends. It hands a
+// packet on by a jump to "next".
+func AttachIngress(t testing.TB, index int, anchor link.Anchor, instructions asm.Instructions) {
 	t.Helper()
 	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{
 		Type:         ebpf.SchedCLS,
@@ -56,7 +57,7 @@ func (p *Pod) attachToVeth(t testing.TB, anchor link.Anchor, instructions asm.In
 	Must(t, err)
 	defer func() { _ = program.Close() }()
 	attached, err := link.AttachTCX(link.TCXOptions{
-		Interface: p.VethIndex, Program: program, Attach: ebpf.AttachTCXIngress, Anchor: anchor,
+		Interface: index, Program: program, Attach: ebpf.AttachTCXIngress, Anchor: anchor,
 	})
 	Must(t, err)
 	t.Cleanup(func() { _ = attached.Close() })

@@ -16,7 +16,10 @@ import (
 	"context"
 	"log/slog"
 	"math"
+	"net/netip"
+	"slices"
 	"sync"
+	"testing"
 	"time"
 
 	"getkloak.io/kloak/loader"
@@ -30,6 +33,7 @@ var Loader *loader.Loader
 var (
 	desiredMu sync.Mutex
 	pods      = map[*Pod]bool{}
+	trusted   = slices.Clone(testnet.DNS.Addrs)
 )
 
 // Install loads the data plane. Give it to [testnet.Main].
@@ -50,13 +54,22 @@ var startWatcher = sync.OnceValues(func() (*loader.Watcher, error) {
 	return Loader.Probes().Watch(context.Background(), loader.WatchOptions{Confined: true, Patience: testnet.Patience, Log: slog.Default()})
 })
 
+// Trust adds a DNS server to the trusted ones, until the test ends.
+func Trust(t testing.TB, server netip.Addr) {
+	t.Helper()
+	testnet.Must(t, change(func() { trusted = append(trusted, server) }))
+	t.Cleanup(func() {
+		testnet.Must(t, change(func() { trusted = slices.DeleteFunc(trusted, func(addr netip.Addr) bool { return addr == server }) }))
+	})
+}
+
 // change alters pods or secrets, and syncs them.
 func change(alter func()) error {
 	desiredMu.Lock()
 	defer desiredMu.Unlock()
 	alter()
 
-	desired := maps.Desired{DNS: maps.DNSConfig{Trusted: testnet.DNS.Addrs, Retention: time.Hour}}
+	desired := maps.Desired{DNS: maps.DNSConfig{Trusted: trusted, Retention: time.Hour}}
 	listed := map[*Secret]bool{}
 	for pod := range pods {
 		entry := maps.Pod{Network: pod.Network, Name: "test/" + pod.Name, NoVirtualIP: pod.noVirtualIP}

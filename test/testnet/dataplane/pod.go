@@ -22,9 +22,15 @@ type Pod struct {
 // it logs the pod's counters.
 func NewPod(t testing.TB, secrets ...*Secret) *Pod {
 	t.Helper()
+	return Attach(t, testnet.NewPod(t), secrets...)
+}
+
+// Attach is NewPod for a pod whose network the test has prepared.
+func Attach(t testing.TB, pod *testnet.Pod, secrets ...*Secret) *Pod {
+	t.Helper()
 	watcher, err := startWatcher()
 	testnet.Must(t, err)
-	p := NewUnprobedPod(t, secrets...)
+	p := attachUnprobed(t, pod, secrets)
 	testnet.Must(t, watcher.Add(p.Network.ID, p.PID()))
 	return p
 }
@@ -32,7 +38,12 @@ func NewPod(t testing.TB, secrets ...*Secret) *Pod {
 // NewUnprobedPod is NewPod for tests that attach probes themselves.
 func NewUnprobedPod(t testing.TB, secrets ...*Secret) *Pod {
 	t.Helper()
-	p := &Pod{Pod: testnet.NewPod(t), secrets: secrets}
+	return attachUnprobed(t, testnet.NewPod(t), secrets)
+}
+
+func attachUnprobed(t testing.TB, pod *testnet.Pod, secrets []*Secret) *Pod {
+	t.Helper()
+	p := &Pod{Pod: pod, secrets: secrets}
 	var err error
 	p.Network, err = loader.FindNetwork(p.Path())
 	testnet.Must(t, err)
