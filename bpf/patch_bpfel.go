@@ -73,6 +73,7 @@ type PatchConnection struct {
 				_         structs.HostLayout
 				RoundKeys [64]uint64
 				State     [2][8]uint64
+				Shared    [5]uint64
 				LastKey   [4]uint32
 				Rounds    uint32
 				Reserved  uint32
@@ -185,19 +186,19 @@ type PatchConnection struct {
 		Reserved uint32
 	}
 	Plaintext struct {
-		_        structs.HostLayout
-		Position uint64
-		Keep     uint64
-		Skip     uint64
-		Left     uint64
-		NameId   uint64
-		Opaque   uint32
-		Place    uint32
-		Padding  uint32
-		Reserved uint32
-		Protocol PatchProtocol
-		State    uint32
-		Request  struct {
+		_          structs.HostLayout
+		Position   uint64
+		Keep       uint64
+		Skip       uint64
+		Left       uint64
+		NameId     uint64
+		Opaque     uint32
+		Place      uint32
+		Padding    uint32
+		HeadLength uint32
+		Protocol   PatchProtocol
+		State      uint32
+		Request    struct {
 			_                structs.HostLayout
 			ContentLength    uint64
 			Host             uint8
@@ -210,7 +211,8 @@ type PatchConnection struct {
 			IsHttp10         uint8
 			InTrailers       uint8
 			EndsWith         uint8
-			Reserved         [6]uint8
+			Reserved         [2]uint8
+			Start            uint32
 		}
 	}
 	Http2 struct {

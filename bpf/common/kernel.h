@@ -24,6 +24,7 @@ typedef __s64 s64;
 
 #define ALIGNED __attribute__((aligned(8)))
 #define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("nounroll")
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define ONCE(place) (*(volatile typeof(place) *)&(place))
 

@@ -14,6 +14,7 @@
 #define IP_FRAGMENT_OFFSET 0x1fff
 #define IPV6_FRAGMENT_OFFSET 0xfff8
 #define IPV6_EXTENSIONS_MAX 6
+#define PACKET_HEADERS_MAX 128
 
 struct packet {
 	struct addr source;
@@ -27,11 +28,24 @@ struct packet {
 	bool is_later_fragment; // which has no transport header
 };
 
+// packet_load reads a header. It is nearly always in the linear part, where that takes no call.
+INLINE bool packet_load(struct __sk_buff *skb, u32 offset, void *to, const u32 size)
+{
+	const void *from = (void *)(long)ONCE(skb->data) + at_most(offset, PACKET_HEADERS_MAX);
+
+	if (offset > PACKET_HEADERS_MAX || from + size > (void *)(long)ONCE(skb->data_end))
+		return !bpf_skb_load_bytes(skb, offset, to, size);
+	UNROLL
+	for (u32 i = 0; i < size / sizeof(u32); i++)
+		((u32 *)to)[i] = ((const u32 *)from)[i];
+	return true;
+}
+
 INLINE bool packet_parse_v4(struct __sk_buff *skb, u32 offset, struct packet *p)
 {
 	struct iphdr ip;
 
-	if (bpf_skb_load_bytes(skb, offset, &ip, sizeof(ip)) || ip.ihl < 5)
+	if (!packet_load(skb, offset, &ip, sizeof(ip)) || ip.ihl < 5)
 		return false;
 
 	u16 fragment = bpf_ntohs(ip.frag_off);
@@ -65,11 +79,11 @@ INLINE bool packet_parse_v6(struct __sk_buff *skb, u32 offset, struct packet *p)
 	struct {
 		__be16 payload_length;
 		u8 next;
-	} ip;
+		u8 hop_limit;
+	} __attribute__((aligned(4))) ip;
 
-	if (bpf_skb_load_bytes(skb, offset + offsetof(struct ipv6hdr, payload_len), &ip, 3) ||
-	    bpf_skb_load_bytes(skb, offset + offsetof(struct ipv6hdr, saddr), p,
-			       2 * sizeof(p->source)))
+	if (!packet_load(skb, offset + offsetof(struct ipv6hdr, payload_len), &ip, sizeof(ip)) ||
+	    !packet_load(skb, offset + offsetof(struct ipv6hdr, saddr), p, 2 * sizeof(p->source)))
 		return false;
 	p->transport = offset + sizeof(struct ipv6hdr);
 	p->end = ip.payload_length ? p->transport + bpf_ntohs(ip.payload_length) : skb->len;
@@ -111,9 +125,11 @@ INLINE bool packet_is_ip(const struct __sk_buff *skb)
 // packet_parse fails for what is not IP, or is shorter than its header says.
 INLINE bool packet_parse(struct __sk_buff *skb, struct packet *p)
 {
-	return packet_is_ip(skb) &&
-	       packet_parse_at(skb, ETH_HLEN, skb->protocol == bpf_htons(ETH_P_IPV6), p) &&
-	       p->transport <= p->end && p->end <= skb->len;
+	bool parsed = skb->protocol == bpf_htons(ETH_P_IP)
+			  ? packet_parse_v4(skb, ETH_HLEN, p)
+			  : packet_is_ip(skb) && packet_parse_at(skb, ETH_HLEN, true, p);
+
+	return parsed && p->transport <= p->end && p->end <= skb->len;
 }
 
 INLINE u16 checksum_fold(u64 sum)

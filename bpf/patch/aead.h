@@ -6,6 +6,8 @@
 #include "poly1305.h"
 
 #define AEAD_TAG_SIZE 16
+#define RECORD_CIPHERTEXT_MAX (16384 + 256)
+#define KEYSTREAM_UNIT 32
 
 enum cipher_kind {
 	CIPHER_NONE = 0,
@@ -21,6 +23,11 @@ struct cipher {
 	struct ghash ghash;
 };
 
+// Room for the keystream of a record's text.
+struct cipher_stream {
+	u8 bytes[RECORD_CIPHERTEXT_MAX + RUN_MAX + 64];
+} ALIGNED;
+
 // A tag being computed.
 struct mac {
 	struct poly1305 poly1305;
@@ -34,12 +41,6 @@ INLINE bool cipher_is_gcm(const struct cipher *cipher)
 	return cipher->kind != CIPHER_CHACHA20_POLY1305;
 }
 
-// The log2 of the keystream bytes that one call of cipher_block gives.
-INLINE u32 cipher_block_shift(const struct cipher *cipher)
-{
-	return cipher_is_gcm(cipher) ? 5 : 6;
-}
-
 INLINE void cipher_init(struct cipher *cipher, enum cipher_kind kind, const struct aes_key *key)
 {
 	cipher->kind = kind;
@@ -50,23 +51,46 @@ INLINE void cipher_init(struct cipher *cipher, enum cipher_kind kind, const stru
 		*(struct aes_key *)cipher->aes.round_keys = *key;
 }
 
-// cipher_block writes a block of keystream, which for AES is two of the cipher's. Block 0 serves
-// the tag, and the text starts at block 1. The nonce is the IV with `nonce` XORed into its last 8
-// bytes.
-INLINE void cipher_block(struct cipher *cipher, u64 nonce, u32 index, struct chacha20_block *out)
+// cipher_counter gives the IV with `nonce` XORed into its last 8 bytes, and a block's number where
+// the cipher wants it.
+INLINE struct block cipher_counter(const struct cipher *cipher, u64 nonce, u32 number)
 {
 	u32 first = cipher->iv[0], second = cipher->iv[1] ^ nonce,
 	    third = cipher->iv[2] ^ nonce >> 32;
 
-	if (cipher_is_gcm(cipher)) {
-		*(struct block_pair *)out =
-		    (struct block_pair){{first, second, third, bpf_htonl(2 * index), first, second,
-					 third, bpf_htonl(2 * index + 1)}};
-		aes_encrypt(&cipher->aes, (struct block_pair *)out);
-	} else {
-		struct block counter = {{index, first, second, third}};
+	return cipher_is_gcm(cipher) ? (struct block){{first, second, third, bpf_htonl(number)}}
+				     : (struct block){{number, first, second, third}};
+}
 
-		chacha20((const struct aes_key *)cipher->aes.round_keys, &counter, out);
+INLINE const struct aes_key *chacha20_key(const struct cipher *cipher)
+{
+	return (const struct aes_key *)cipher->aes.round_keys;
+}
+
+// cipher_stream writes the units of a text's keystream from `first` up to `end`, each in its place.
+// The first 64 bytes of ChaCha20's and the first 32 of AES's serve the tag instead.
+INLINE void cipher_stream(struct cipher *cipher, u64 nonce, u32 first, u32 end,
+			  struct cipher_stream *out)
+{
+	u32 i;
+
+	if (!cipher_is_gcm(cipher)) {
+		for_range (i, first / 2, (end + 1) / 2) {
+			struct block counter = cipher_counter(cipher, nonce, i + 1);
+
+			chacha20(chacha20_key(cipher), &counter,
+				 (void *)&out->bytes[at_most(64 * i, RECORD_CIPHERTEXT_MAX)]);
+		}
+		return;
+	}
+	for_range (i, first, end) {
+		u32 number = 2 * (i + 1);
+
+		if (i == first || !(u8)number)
+			aes_begin(&cipher->aes, cipher_counter(cipher, nonce, number));
+		aes_two_blocks(
+		    &cipher->aes, number,
+		    (void *)&out->bytes[at_most(KEYSTREAM_UNIT * i, RECORD_CIPHERTEXT_MAX)]);
 	}
 }
 
@@ -74,17 +98,21 @@ GLOBAL int mac_begin(struct mac *mac, struct cipher *cipher, u64 nonce)
 {
 	if (!mac || !cipher)
 		return 0;
-	cipher_block(cipher, nonce, 0, &mac->secret);
+
+	struct block counter = cipher_counter(cipher, nonce, 0);
+
 	if (!cipher_is_gcm(cipher)) {
+		chacha20(chacha20_key(cipher), &counter, &mac->secret);
 		poly1305_init(&mac->poly1305, (const u8 *)&mac->secret);
 		return 0;
 	}
+	aes_encrypt(&cipher->aes, &counter, (void *)&mac->secret);
 	if (!cipher->ghash.square_count) {
-		struct block_pair *zeros = (void *)&mac->secret.words[8];
+		struct block_pair *hash_key = (void *)&mac->secret.words[8];
 
-		*zeros = (struct block_pair){};
-		aes_encrypt(&cipher->aes, zeros);
-		ghash_init(&cipher->ghash, element_load(zeros));
+		counter = (struct block){};
+		aes_encrypt(&cipher->aes, &counter, hash_key);
+		ghash_init(&cipher->ghash, element_load(hash_key));
 	}
 	mac->sum = (struct element){};
 	return 0;

@@ -17,6 +17,7 @@
 struct aes {
 	u64 round_keys[64]; // spread
 	u64 state[2][8];    // before and after a round; there is no room for it on the stack
+	u64 shared[5];	    // of the first two rounds; see aes_begin
 	u32 last_key[4];
 	u32 rounds;
 	u32 reserved;
@@ -57,8 +58,8 @@ INLINE void aes_expand_words(struct aes *aes, const struct aes_key *key, const u
 	u32 rcon = 1, t = 0;
 
 	aes->rounds = nk + 6;
-	_Pragma("nounroll") for (u32 i = 0; i < 4 * (nk + 7); i++)
-	{
+	NO_UNROLL
+	for (u32 i = 0; i < 4 * (nk + 7); i++) {
 		if (i >= nk && i % nk == 0) {
 			t = aes_sub_word(t >> 8 | t << 24) ^ rcon;
 			rcon = (rcon << 1) ^ (rcon >> 7) * 0x11b;
@@ -81,8 +82,9 @@ GLOBAL int aes_expand(struct aes *aes, const struct aes_key *key, u32 key_length
 		aes_expand_words(aes, key, 4);
 	else
 		aes_expand_words(aes, key, 8);
-	_Pragma("nounroll") for (u32 i = 0; i < 4 * 14; i++) aes->round_keys[i] =
-	    aes_spread((u32)aes->round_keys[i]);
+	NO_UNROLL
+	for (u32 i = 0; i < 4 * 14; i++)
+		aes->round_keys[i] = aes_spread((u32)aes->round_keys[i]);
 	return 0;
 }
 
@@ -125,30 +127,69 @@ GLOBAL int aes_expand(struct aes *aes, const struct aes_key *key, u32 key_length
 		(to)[column] = sum;                                         \
 	})
 
-#define aes_each_column(step, to, from, keys)                                       \
-	(step(to, from, keys, 0), step(to, from, keys, 1), step(to, from, keys, 2), \
-	 step(to, from, keys, 3), step(to, from, keys, 4), step(to, from, keys, 5), \
-	 step(to, from, keys, 6), step(to, from, keys, 7))
+#define aes_block(step, to, from, keys, first)                         \
+	(step(to, from, keys, first), step(to, from, keys, first + 1), \
+	 step(to, from, keys, first + 2), step(to, from, keys, first + 3))
 
-// aes_encrypt works in place, on two blocks: one's round runs while the other's waits for memory.
-GLOBAL int aes_encrypt(struct aes *aes, struct block_pair *blocks)
+#define aes_pair(step, to, from, keys) \
+	(aes_block(step, to, from, keys, 0), aes_block(step, to, from, keys, 4))
+
+INLINE u64 aes_entry(u32 row, u64 column)
 {
-	if (!aes || !blocks)
-		return 0;
+	return load64((const u8 *)aes_tables + row * AES_ROW_SIZE +
+		      masked(column >> 16 * row, AES_ROW_SIZE - 8));
+}
 
+// aes_begin does what is common to the blocks that differ from this one only in their last byte.
+// That byte reaches one lookup of the first round and four of the second.
+INLINE void aes_begin(struct aes *aes, struct block block)
+{
 	u64 *even = aes->state[0], *odd = aes->state[1];
 	const u64 *keys = aes->round_keys;
 
 	UNROLL
-	for (u32 i = 0; i < COUNT_OF(blocks->words); i++)
-		ONCE(even[i]) = aes_spread(ONCE(blocks->words[i])) ^ keys[i % 4];
-	_Pragma("nounroll") for (u32 round = 2;; round += 2, keys += 8)
-	{
-		aes_each_column(aes_round_column, odd, even, keys + 4);
+	for (u32 i = 0; i < 4; i++)
+		ONCE(even[i]) = aes_spread(block.words[i]) ^ keys[i];
+	aes_block(aes_round_column, odd, even, keys + 4, 0);
+	aes_block(aes_round_column, even + 4, odd, keys + 8, 0);
+	aes->shared[4] = odd[0] ^ aes_entry(3, even[3]);
+	UNROLL
+	for (u32 i = 0; i < 4; i++)
+		aes->shared[i] = even[4 + i] ^ aes_entry((4 - i) % 4, odd[0]);
+}
+
+// aes_two_blocks encrypts those that end in an even byte and in the next. One's round runs while
+// the other's waits for memory.
+INLINE void aes_two_blocks(struct aes *aes, u8 last, struct block_pair *out)
+{
+	u64 *even = aes->state[0], *odd = aes->state[1];
+	const u64 *keys = aes->round_keys + 8;
+
+	UNROLL
+	for (u32 block = 0; block < 2; block++) {
+		u64 column =
+		    aes->shared[4] ^ aes_entry(3, (u64)(last | block) << 51 ^ aes->round_keys[3]);
+
+		UNROLL
+		for (u32 i = 0; i < 4; i++)
+			ONCE(even[4 * block + i]) = aes->shared[i] ^ aes_entry((4 - i) % 4, column);
+	}
+	NO_UNROLL
+	for (u32 round = 4;; round += 2, keys += 8) {
+		aes_pair(aes_round_column, odd, even, keys + 4);
 		if (round == 14 || round == aes->rounds)
 			break;
-		aes_each_column(aes_round_column, even, odd, keys + 8);
+		aes_pair(aes_round_column, even, odd, keys + 8);
 	}
-	aes_each_column(aes_last_column, blocks->words, odd, aes->last_key);
+	aes_pair(aes_last_column, out->words, odd, aes->last_key);
+}
+
+// aes_encrypt encrypts a block whose last byte is even, and the one that has 1 more there.
+GLOBAL int aes_encrypt(struct aes *aes, const struct block *block, struct block_pair *out)
+{
+	if (!aes || !block || !out)
+		return 0;
+	aes_begin(aes, *block);
+	aes_two_blocks(aes, block->words[3] >> 24, out);
 	return 0;
 }

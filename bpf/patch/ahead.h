@@ -30,9 +30,10 @@ INLINE s64 ahead_sure_length(struct __sk_buff *skb, struct connection *c, struct
 {
 	struct ahead *a = &w->ahead;
 	struct record *r = &a->record;
-	u8 last = *run_at(&w->clear, length - 1);
+	u8 last = *text_at(&a->text, a->have + length - 1);
 
-	if (a->seq == r->body && may_be_control(w->clear.bytes, length, r->tag - r->body - 1))
+	if (a->seq == r->body &&
+	    may_be_control(text_at(&a->text, a->have), length, r->tag - r->body - 1))
 		return 0;
 	if (last && !is_inner_type(last))
 		return length;
@@ -69,9 +70,11 @@ INLINE enum step ahead_read(struct __sk_buff *skb, struct connection *c, struct 
 
 	if (!length)
 		return STEP_MORE;
-	if (!record_decrypt(skb, c, w, r, range(a->seq, length)))
+	const u8 *wire = stream_view(skb, c, w, a->seq, length);
+
+	if (!wire)
 		return STEP_FAIL;
-	copy(text_at(&a->text, a->have), &w->clear, length, RUN_MAX);
+	record_crypt(c, w, r, range(a->seq, length), wire, text_at(&a->text, a->have));
 	if (!r->closed)
 		length = ahead_sure_length(skb, c, w, length);
 	if (length <= 0)

@@ -201,20 +201,21 @@ struct request {
 	u8 is_http_1_0;
 	u8 in_trailers;
 	u8 ends_with; // the reason why nothing after this head is read, or 0
-	u8 reserved[6];
+	u8 reserved[2];
+	u32 start; // its position
 };
 
 // The plaintext, as the parsers see it.
 struct plaintext {
-	u64 position; // of the cursor
-	u64 keep;     // parsed bytes that the cursor has yet to pass
-	u64 skip;     // bytes after those, which need not even be decrypted
-	u64 left;     // content bytes before the next piece of framing
-	u64 name_id;  // of the current header, in header_names
-	u32 opaque;   // content bytes that the parser has no more to learn from
-	u32 place;    // of the current content
-	u32 padding;  // framing that follows it, and says nothing
-	u32 reserved;
+	u64 position;	 // of the cursor
+	u64 keep;	 // parsed bytes that the cursor has yet to pass
+	u64 skip;	 // bytes after those, which need not even be decrypted
+	u64 left;	 // content bytes before the next piece of framing
+	u64 name_id;	 // of the current header, in header_names
+	u32 opaque;	 // content bytes that the parser has no more to learn from
+	u32 place;	 // of the current content
+	u32 padding;	 // framing that follows it, and says nothing
+	u32 head_length; // of the last HTTP/1.1 request; the next is likely to be alike
 	enum protocol protocol;
 	u32 state; // the protocol's own
 	struct request request;

@@ -18,7 +18,8 @@ GLOBAL int data_end_record(struct __sk_buff *skb, struct connection *c, struct w
 
 	if (c->edit.done && !tls->sealed && !cut_begin(c))
 		return fail(w, REASON_CUT_SWAPS_OFF);
-	if (stream_pass(skb, c, w, earlier(r->end, c->stream.seen)) != STEP_ON || !seal(skb, c, w))
+	if (stream_pass(skb, c, w, earlier(r->end, c->stream.seen)) != STEP_ON ||
+	    (tls->changed && !seal(skb, c, w)))
 		return STEP_FAIL;
 	if (c->stream.cursor != r->end)
 		return STEP_MORE;
@@ -120,7 +121,7 @@ INLINE enum step data_skip(struct __sk_buff *skb, struct connection *c, struct w
 	bool may_change = c->tls.changed || p->skip < record_room(r, cursor);
 
 	if (c->tls.key_state != KEY_LIKELY && (seal_is_linear(c) || !may_change))
-		c->tls.skipped = true;
+		c->tls.skipped |= before(w->segment.fresh, cursor + length);
 	else if (!stream_keep(skb, c, w, cursor + length))
 		return STEP_FAIL;
 	c->stream.cursor = cursor + length;

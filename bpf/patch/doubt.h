@@ -20,14 +20,14 @@ enum outcome {
 	OUTCOME_RESET,
 };
 
-INLINE const struct skb_shared_info *shared_info(struct __sk_buff *skb)
+INLINE const struct skb_shared_info *shared_info(struct __sk_buff *skb, struct work *w)
 {
 	struct sk_buff *kernel = kernel_skb(skb);
-	unsigned char *head = NULL;
 
-	// The verifier allows no arithmetic on the pointer itself.
-	bpf_core_read(&head, sizeof(head), &kernel->head);
-	return bpf_rdonly_cast(head + kernel->end, bpf_core_type_id_kernel(struct skb_shared_info));
+	// The verifier allows no arithmetic on the pointer, until it has been through a map.
+	ONCE(w->number) = (u64)kernel->head;
+	return bpf_rdonly_cast((void *)ONCE(w->number) + kernel->end,
+			       bpf_core_type_id_kernel(struct skb_shared_info));
 }
 
 // give_up ends a connection's swaps, or the connection itself if it cannot go on without them.
@@ -51,8 +51,10 @@ GLOBAL int give_up(struct connection *c, u32 reason, bool can_go_on)
 	return OUTCOME_RESET;
 }
 
-INLINE bool syn_offers_mptcp(struct __sk_buff *skb, struct work *w)
+GLOBAL bool syn_offers_mptcp(struct __sk_buff *skb, struct work *w)
 {
+	if (!w)
+		return true;
 	u32 at = w->packet.transport + sizeof(struct tcphdr);
 	u8 option[2];
 
@@ -69,10 +71,8 @@ INLINE bool syn_offers_mptcp(struct __sk_buff *skb, struct work *w)
 }
 
 // segment_doubt gives the reason why a segment cannot be patched safely, or 0.
-GLOBAL u32 segment_doubt(struct __sk_buff *skb, struct connection *c, struct work *w)
+INLINE u32 segment_doubt(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
-	if (!c || !w)
-		return REASON_PACKET_ERROR;
 	if (w->tcp.urg || w->packet.has_options || w->packet.is_fragment ||
 	    (w->tcp.syn && syn_offers_mptcp(skb, w)) ||
 	    (w->tcp.syn && w->segment.seq != c->stream.first))
@@ -82,8 +82,8 @@ GLOBAL u32 segment_doubt(struct __sk_buff *skb, struct connection *c, struct wor
 		return REASON_ROUTED_BACK;
 
 	// Spliced pages stay writable by the pod, so they are copied before they are read.
-	if (shared_info(skb)->flags && bpf_skb_pull_data(skb, skb->len))
+	if (shared_info(skb, w)->flags && bpf_skb_pull_data(skb, skb->len))
 		return REASON_PACKET_ERROR;
 	// A timestamp comes back to the socket with a copy of the packet as it left the node.
-	return shared_info(skb)->tx_flags & SKBTX_TIMESTAMPS ? REASON_TX_TIMESTAMP : 0;
+	return shared_info(skb, w)->tx_flags & SKBTX_TIMESTAMPS ? REASON_TX_TIMESTAMP : 0;
 }

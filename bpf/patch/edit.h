@@ -29,7 +29,7 @@ struct {
 
 GLOBAL bool edit_save(struct connection *c, struct work *w)
 {
-	if (!c || !w || !c->edit.length || c->edit.saved)
+	if (!c || !w || c->edit.saved)
 		return true;
 	pages_charge(c, EDIT_PAGES);
 	c->edit.saved = true;
@@ -40,8 +40,8 @@ GLOBAL bool edit_save(struct connection *c, struct work *w)
 
 GLOBAL bool edit_restore(struct connection *c, struct work *w)
 {
-	if (!c || !w || !c->edit.length)
-		return true;
+	if (!c || !w)
+		return false;
 
 	struct edit_bytes *bytes = bpf_map_lookup_elem(&edits, edit_key(c, EDIT_BYTES));
 	struct edit_bytes *expected = bpf_map_lookup_elem(&edits, edit_key(c, EDIT_EXPECTED));
@@ -51,21 +51,26 @@ GLOBAL bool edit_restore(struct connection *c, struct work *w)
 	       !copy(&w->expected, expected, c->edit.length - c->edit.known, TEXT_MAX);
 }
 
-GLOBAL int edit_end(struct connection *c)
+GLOBAL int edit_unsave(struct connection *c)
 {
 	if (!c)
 		return 0;
-	if (c->edit.saved) {
-		struct edit_bytes *bytes = bpf_map_lookup_elem(&edits, edit_key(c, EDIT_BYTES));
 
-		if (bytes)
-			wipe(bytes, c->edit.length, TEXT_MAX);
-		bpf_map_delete_elem(&edits, edit_key(c, EDIT_BYTES));
-		bpf_map_delete_elem(&edits, edit_key(c, EDIT_EXPECTED));
-		pages_charge(c, -EDIT_PAGES);
-	}
-	c->edit = (struct edit){};
+	struct edit_bytes *bytes = bpf_map_lookup_elem(&edits, edit_key(c, EDIT_BYTES));
+
+	if (bytes)
+		wipe(bytes, c->edit.length, TEXT_MAX);
+	bpf_map_delete_elem(&edits, edit_key(c, EDIT_BYTES));
+	bpf_map_delete_elem(&edits, edit_key(c, EDIT_EXPECTED));
+	pages_charge(c, -EDIT_PAGES);
 	return 0;
+}
+
+INLINE void edit_end(struct connection *c)
+{
+	if (c->edit.saved)
+		edit_unsave(c);
+	c->edit = (struct edit){};
 }
 
 INLINE bool edit_is_due(const struct connection *c)
@@ -81,13 +86,16 @@ GLOBAL int edit_apply(struct __sk_buff *skb, struct connection *c, struct work *
 
 	struct edit *edit = &c->edit;
 	u32 seq = c->stream.cursor, offset = seq - c->tls.record.body, i;
+	u8 *wire = stream_view(skb, c, w, seq, length);
 
-	if (!record_decrypt(skb, c, w, &c->tls.record, range(seq, length)))
+	if (!wire)
 		return STEP_FAIL;
+	record_crypt(c, w, &c->tls.record, range(seq, length), wire, &w->clear);
 
 	u32 known = edit->known > edit->done ? edit->known - edit->done : 0;
 
-	if (!text_equal(&w->expected, edit->done + known - edit->known, &w->clear, known, length))
+	if (known < length &&
+	    !text_equal(&w->expected, edit->done + known - edit->known, &w->clear, known, length))
 		return fail(w, REASON_PLACEHOLDER_ALTERED);
 
 	// The change lies in its run as it does in the record's blocks, with zeros around it.
@@ -96,7 +104,8 @@ GLOBAL int edit_apply(struct __sk_buff *skb, struct connection *c, struct work *
 		u64 change = load64(run_at(&w->clear, 8 * i)) ^
 			     load64(text_at(&w->edit, edit->done + 8 * i));
 
-		*(u64 *)run_at(&w->wire, 8 * i) ^= change;
+		change &= first_bytes(length - 8 * i);
+		*(u64 *)(wire + masked(8 * i, RUN_MAX - 1)) ^= change;
 		*(u64 *)(run_at(&w->change, 8 * i) + offset % 16) = change;
 	}
 	__builtin_memset(&w->change.bytes[masked(offset % 16 + length, 2 * RUN_MAX - 1)], 0,

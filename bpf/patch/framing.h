@@ -146,11 +146,11 @@ INLINE u32 gather_walk(struct connection *c, struct work *w, u32 length, const b
 		if (!part)
 			break;
 		if (back)
-			copy(text_at(&w->edit, g->at - w->ahead.at), text_at(&w->field, g->count),
-			     part, COPY_MAX);
+			copy_short(text_at(&w->edit, g->at - w->ahead.at),
+				   text_at(&w->field, g->count), part, COPY_MAX);
 		else
-			copy(text_at(&w->field, g->count), text_at(&w->ahead.text, g->at), part,
-			     COPY_MAX);
+			copy_short(text_at(&w->field, g->count), text_at(&w->ahead.text, g->at),
+				   part, COPY_MAX);
 		g->at += part;
 		g->left -= part;
 		g->count += part;

@@ -27,7 +27,7 @@ INLINE void element_add(struct element *sum, struct element e)
 
 // carryless_product multiplies two 32-bit polynomials with integer multiplications. Each operand is
 // split into every fourth bit: at most 8 terms meet in a column, so carries stay in the gaps.
-static __attribute__((noinline)) u64 carryless_product(u64 a, u64 b)
+INLINE u64 carryless_product(u64 a, u64 b)
 {
 	const u64 m = 0x1111111111111111, n = 0x11111111;
 	u64 a0 = a & n, a1 = a >> 1 & n, a2 = a >> 2 & n, a3 = a >> 3 & n, product = 0;
@@ -43,11 +43,23 @@ static __attribute__((noinline)) u64 carryless_product(u64 a, u64 b)
 	return product;
 }
 
-// Karatsuba: three half products in place of four.
-INLINE struct element carryless_product64(u64 a, u64 b)
+// Karatsuba, twice over: nine products of 32 bits in place of sixteen.
+#define KARATSUBA_PRODUCTS 9
+
+// karatsuba_split packs the halves of two factors, and their sums, as the operands of three
+// products.
+INLINE void karatsuba_split(volatile u64 *terms, u64 a, u64 b)
 {
-	u64 low = carryless_product(a, b), high = carryless_product(a >> 32, b >> 32);
-	u64 middle = carryless_product(a ^ a >> 32, b ^ b >> 32) ^ low ^ high;
+	u64 low = a << 32 | (u32)b, high = a >> 32 << 32 | b >> 32;
+
+	terms[0] = low;
+	terms[1] = high;
+	terms[2] = low ^ high;
+}
+
+INLINE struct element karatsuba_join(const volatile u64 *terms)
+{
+	u64 low = terms[0], high = terms[1], middle = terms[2] ^ low ^ high;
 
 	return (struct element){high ^ middle >> 32, low ^ middle << 32};
 }
@@ -55,12 +67,22 @@ INLINE struct element carryless_product64(u64 a, u64 b)
 // element_multiply sets x to x * y. They may be the same.
 GLOBAL int element_multiply(struct element *x, const struct element *y)
 {
+	volatile u64 terms[KARATSUBA_PRODUCTS];
+
 	if (!x || !y)
 		return 0;
+	karatsuba_split(terms, x->low, y->low);
+	karatsuba_split(terms + 3, x->high, y->high);
+	karatsuba_split(terms + 6, x->low ^ x->high, y->low ^ y->high);
+	NO_UNROLL
+	for (u32 i = 0; i < KARATSUBA_PRODUCTS; i++) {
+		u64 operands = terms[i];
 
-	struct element low = carryless_product64(x->low, y->low);
-	struct element high = carryless_product64(x->high, y->high);
-	struct element middle = carryless_product64(x->low ^ x->high, y->low ^ y->high);
+		terms[i] = carryless_product(operands >> 32, operands);
+	}
+
+	struct element low = karatsuba_join(terms), high = karatsuba_join(terms + 3),
+		       middle = karatsuba_join(terms + 6);
 	u64 z0 = low.low, z1 = low.high ^ middle.low ^ low.low ^ high.low;
 	u64 z3 = high.high, z2 = high.low ^ middle.high ^ low.high ^ high.high;
 

@@ -71,6 +71,15 @@ GLOBAL bool header_is_echoed(struct work *w)
 	return false;
 }
 
+// header_may_be_special is true of each name that the next function knows whole.
+INLINE bool header_may_be_special(u8 first, u32 length)
+{
+#define may_be(literal) (length == LENGTH(literal) && (first | 0x20) == (literal)[0])
+	return may_be("host") || may_be("authorization") || may_be("content-length") ||
+	       may_be("transfer-encoding") || may_be("upgrade");
+#undef may_be
+}
+
 INLINE enum field_kind header_kind_of_name(struct work *w)
 {
 	if (w->header_length >= HEADER_NAME_SIZE)
@@ -92,10 +101,8 @@ INLINE enum field_kind header_kind_of_name(struct work *w)
 }
 
 // header_kind is for the name that header_read has read. It also sets the work area's name_id.
-GLOBAL u32 header_kind(struct work *w, bool wants_id)
+INLINE u32 header_kind(struct work *w, bool wants_id)
 {
-	if (!w)
-		return FIELD_OTHER;
 
 	u64 *id = wants_id && w->header_length < HEADER_NAME_SIZE
 		      ? bpf_map_lookup_elem(&header_names, &w->header)

@@ -8,16 +8,20 @@
 #include "huffman.h"
 
 #define HPACK_STATIC_ENTRIES 61
-#define HPACK_INTEGER_MAX 5 // bytes
+#define HPACK_INTEGER_MAX 5  // bytes
+#define HPACK_INTEGER_ROOM 8 // a word is copied faster
 #define HPACK_HUFFMAN 0x80
+#define HPACK_INDEXED 0x80
+
+// The static table's names that say which host a request is for.
+#define HPACK_AUTHORITY 1
+#define HPACK_HOST 38
 
 // hpack_integer reads an integer with a prefix of that many bits into the work area's number.
 // It gives the offset after it, which is past the gathered bytes if they end too soon, or 0 if
 // the integer is too long.
-GLOBAL u32 hpack_integer(struct work *w, u32 at, u32 prefix)
+INLINE u32 hpack_integer(struct work *w, u32 at, u32 prefix)
 {
-	if (!w)
-		return 0;
 
 	const u8 *bytes = text_at(&w->field, at);
 	u32 full = (1 << prefix) - 1;
@@ -62,8 +66,14 @@ INLINE u32 hpack_decode(struct work *w, struct text *to)
 	return end - start;
 }
 
+// An entry in the table may outlive the policy, which may name its header later.
+INLINE bool hpack_wants_id(const struct connection *c, const struct work *w)
+{
+	return w->head.indexing || c->destination.places & PLACE_NAMED_HEADER;
+}
+
 // hpack_name classifies the name in the spare buffer.
-GLOBAL int hpack_name(struct work *w, u32 length)
+GLOBAL int hpack_name(struct work *w, u32 length, bool wants_id)
 {
 	if (!w)
 		return 0;
@@ -79,9 +89,14 @@ GLOBAL int hpack_name(struct work *w, u32 length)
 			: name_is(w, "path")	  ? FIELD_PATH
 						  : FIELD_PSEUDO;
 	else
-		*kind = is_token ? header_kind(w, true) : FIELD_OTHER;
+		*kind = is_token ? header_kind(w, wants_id) : FIELD_OTHER;
 	w->head.name_id = w->name_id;
 	return 0;
+}
+
+INLINE u64 hpack_slot(const struct connection *c, u32 age)
+{
+	return masked(c->http2.inserted - 1 - age, HPACK_ENTRIES - 1);
 }
 
 // hpack_lookup finds a table entry. `unseen` entries, all pseudo-headers, have been added to the
@@ -93,11 +108,12 @@ INLINE enum step hpack_lookup(struct connection *c, struct work *w, u32 index, u
 	if (index <= HPACK_STATIC_ENTRIES) {
 		__builtin_memcpy(&w->spare, hpack_static_names[masked(index, 63)],
 				 sizeof(hpack_static_names[0]));
-		hpack_name(w, text_find_below(&w->spare, 0, sizeof(hpack_static_names[0]), 1));
+		hpack_name(w, text_find_below(&w->spare, 0, sizeof(hpack_static_names[0]), 1),
+			   hpack_wants_id(c, w));
 	} else if (index <= HPACK_STATIC_ENTRIES + unseen) {
 		w->head.entry.kind = FIELD_PSEUDO;
 	} else if (age < min(c->http2.inserted, HPACK_ENTRIES)) {
-		u64 slot = masked(c->http2.inserted - 1 - age, HPACK_ENTRIES - 1);
+		u64 slot = hpack_slot(c, age);
 
 		w->head.entry = c->http2.entries[slot];
 		w->head.name_id = c->http2.name_ids[slot];
@@ -146,7 +162,7 @@ GLOBAL int hpack_head(struct connection *c, struct work *w, u32 at, u32 unseen)
 	if (step != STEP_ON)
 		return step;
 	head->end = w->string.end;
-	hpack_name(w, hpack_decode(w, &w->spare));
+	hpack_name(w, hpack_decode(w, &w->spare), hpack_wants_id(c, w));
 	return STEP_ON;
 }
 

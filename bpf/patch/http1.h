@@ -2,6 +2,7 @@
 #pragma once
 
 #include "http1_line.h"
+#include "http1_plain.h"
 
 #define CONTENT_LENGTH_DIGITS_MAX 18
 
@@ -70,6 +71,7 @@ INLINE enum step http1_end_head(struct connection *c, struct work *w)
 		return fail(w, REASON_HTTP_AMBIGUOUS);
 	if (p->request.ends_with)
 		return fail(w, p->request.ends_with);
+	p->head_length = (u32)p->position + w->ahead.at - p->request.start;
 	p->left = p->request.content_length;
 	p->padding = 0;
 	p->place = PLACE_BODY;
@@ -144,6 +146,7 @@ INLINE enum step http1_content(struct connection *c, struct work *w)
 	case HTTP1_TARGET:
 		return http1_target(c, w);
 	case HTTP1_NAME:
+		http1_pass_plain(c, w);
 		return http1_name(c, w);
 	case HTTP1_SCHEME:
 		return http1_scheme(c, w);

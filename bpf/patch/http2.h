@@ -71,13 +71,37 @@ INLINE enum step http2_use_entry(struct connection *c, struct work *w,
 	return STEP_ON;
 }
 
+// http2_pass_indexed is a shortcut for the commonest field: one byte that names an entry with no
+// value in it, and no host but the connection's.
+INLINE bool http2_pass_indexed(struct connection *c, struct work *w)
+{
+	u32 index = ahead_here(w)[0] - HPACK_INDEXED, age = index - HPACK_STATIC_ENTRIES - 1;
+	struct request *request = &c->plaintext.request;
+
+	if (index > HPACK_STATIC_ENTRIES) {
+		const struct hpack_entry *entry = &c->http2.entries[hpack_slot(c, age)];
+
+		if (index >= 127 || age >= c->http2.inserted || entry->held)
+			return false;
+		if (entry->kind == FIELD_AUTHORITY || entry->kind == FIELD_HOST) {
+			if (entry->host != HOST_AGREES || request->host)
+				return false;
+			request->host = HOST_AGREES;
+		}
+	} else if (index <= HPACK_AUTHORITY || index == HPACK_HOST) {
+		return false;
+	}
+	take(c, w, 1);
+	return true;
+}
+
 GLOBAL int http2_head(struct connection *c, struct work *w)
 {
 	if (!c || !w)
 		return STEP_FAIL;
 
-	// Most are one byte, and nearly all the others are short.
-	gather(c, w, ahead_here(w)[0] >> 7 ? HPACK_INTEGER_MAX : HEADER_LENGTH_MAX);
+	// Only a literal name makes it longer than an integer.
+	gather(c, w, ahead_here(w)[0] & 0x8f ? HPACK_INTEGER_ROOM : HEADER_LENGTH_MAX);
 
 	enum step step = hpack_head(c, w, 0, 0);
 
@@ -115,7 +139,7 @@ GLOBAL int http2_value(struct connection *c, struct work *w)
 
 	struct hpack_entry entry = {.kind = c->http2.kind};
 
-	gather(c, w, HPACK_INTEGER_MAX);
+	gather(c, w, HPACK_INTEGER_ROOM);
 
 	enum step step = hpack_string(w, 0);
 	u32 end = w->string.end;
@@ -208,5 +232,7 @@ INLINE enum step http2_content(struct connection *c, struct work *w)
 		return c->http2.type == FRAME_DATA ? body_step(c, w) : skip_content(c);
 	if (c->plaintext.state == HTTP2_VALUE)
 		return http2_value(c, w);
-	return ahead_left(w) ? http2_head(c, w) : STEP_MORE;
+	if (!ahead_left(w))
+		return STEP_MORE;
+	return http2_pass_indexed(c, w) ? STEP_ON : http2_head(c, w);
 }

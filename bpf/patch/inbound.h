@@ -47,7 +47,7 @@ INLINE int inbound_tcp(struct __sk_buff *skb, const struct packet *p, u64 pod)
 {
 	struct tcphdr tcp;
 
-	if (p->is_later_fragment || bpf_skb_load_bytes(skb, p->transport, &tcp, sizeof(tcp)))
+	if (p->is_later_fragment || !packet_load(skb, p->transport, &tcp, sizeof(tcp)))
 		return VERDICT_NEXT;
 
 	u32 seq = bpf_ntohl(tcp.seq), ack = bpf_ntohl(tcp.ack_seq),

@@ -59,19 +59,15 @@ INLINE bool page_store(struct connection *c)
 	return true;
 }
 
-// kept_add keeps the first bytes of the work area's wire run.
-GLOBAL bool kept_add(struct connection *c, struct work *w, u32 seq, u32 length)
+INLINE bool page_has_room(const struct page *page, u32 length)
 {
-	if (!c || !w)
-		return false;
+	return page->used + length <= PAGE_BYTES && page->count < PAGE_PIECES;
+}
 
+// page_extend enters bytes that have been written at the end of the connection's page.
+INLINE void page_extend(struct connection *c, u32 seq, u32 length)
+{
 	struct page *page = &c->page;
-
-	if ((page->used + length > PAGE_BYTES || page->count == PAGE_PIECES) && !page_store(c)) {
-		w->failure = REASON_PAGES_FULL;
-		return false;
-	}
-
 	struct piece *piece = &page->pieces[masked(page->count - 1, PAGE_PIECES - 1)];
 
 	page->first = page->count ? earlier(page->first, seq) : seq;
@@ -84,16 +80,35 @@ GLOBAL bool kept_add(struct connection *c, struct work *w, u32 seq, u32 length)
 	else
 		page->pieces[masked(page->count++, PAGE_PIECES - 1)] =
 		    (struct piece){seq, page->used, length};
-	copy(&page->bytes[at_most(page->used, PAGE_BYTES)], &w->wire, length, RUN_MAX);
 	page->used += length;
+}
+
+INLINE u8 *page_at(struct connection *c, u32 offset)
+{
+	return &c->page.bytes[at_most(offset, PAGE_BYTES)];
+}
+
+// kept_add keeps the first bytes of the work area's wire run.
+GLOBAL bool kept_add(struct connection *c, struct work *w, u32 seq, u32 length)
+{
+	if (!c || !w)
+		return false;
+	w->window.length = 0;
+	if (!page_has_room(&c->page, length) && !page_store(c)) {
+		w->failure = REASON_PAGES_FULL;
+		return false;
+	}
+	copy_short(page_at(c, c->page.used), &w->wire, length, RUN_MAX);
+	page_extend(c, seq, length);
 	return true;
 }
 
-// kept_free drops the pages that hold nothing from `seq` on.
-GLOBAL int kept_free(struct connection *c, u32 seq)
+// kept_free_stored drops the stored pages that hold nothing from `seq` on. It says whether that was
+// all of them.
+GLOBAL bool kept_free_stored(struct connection *c, u32 seq)
 {
 	if (!c)
-		return 0;
+		return false;
 	repeat (PAGES_MAX) {
 		if (c->stream.first_page == c->stream.last_page)
 			break;
@@ -102,14 +117,19 @@ GLOBAL int kept_free(struct connection *c, u32 seq)
 		struct page *page = bpf_map_lookup_elem(&pages, &key);
 
 		if (page && before(seq, page->end))
-			return 0;
+			return false;
 		bpf_map_delete_elem(&pages, &key);
 		pages_charge(c, -1);
 		c->stream.first_page++;
 	}
-	if (!before(seq, c->page.end))
+	return true;
+}
+
+INLINE void kept_free(struct connection *c, u32 seq)
+{
+	if ((c->stream.first_page == c->stream.last_page || kept_free_stored(c, seq)) &&
+	    !before(seq, c->page.end))
 		c->page.count = c->page.used = 0;
-	return 0;
 }
 
 INLINE void kept_free_all(struct connection *c)

@@ -27,7 +27,7 @@ INLINE bool outbound_read_tcp(struct __sk_buff *skb, struct work *w, u64 pod)
 	const struct packet *p = &w->packet;
 	struct tcphdr *tcp = &w->tcp;
 
-	if (bpf_skb_load_bytes(skb, p->transport, tcp, sizeof(*tcp)))
+	if (!packet_load(skb, p->transport, tcp, sizeof(*tcp)))
 		return false;
 	w->key = (struct connection_key){pod, p->source, p->destination, bpf_ntohs(tcp->source),
 					 bpf_ntohs(tcp->dest)};

@@ -124,9 +124,9 @@ GLOBAL u32 match_write(struct connection *c, struct work *w, struct text *text, 
 
 		if (!chunk)
 			return REASON_SECRET_CHANGED;
-		copy(text_at(text, at + i * VALUE_CHUNK_SIZE),
-		     value ? chunk->value : chunk->placeholder,
-		     w->match.length - i * VALUE_CHUNK_SIZE, VALUE_CHUNK_SIZE);
+		copy_short(text_at(text, at + i * VALUE_CHUNK_SIZE),
+			   value ? chunk->value : chunk->placeholder,
+			   w->match.length - i * VALUE_CHUNK_SIZE, VALUE_CHUNK_SIZE);
 	}
 	return binding_has(c->key.pod, w->match.tag, w->match.secret) ? 0 : REASON_SECRET_CHANGED;
 }

@@ -7,6 +7,7 @@
 // Enough to read the framing between two pieces of a body that is skipped.
 #define FRAMING_WANT 16
 #define BODY_START_WANT 144
+#define HEAD_WANT_MAX 4096
 
 // protocol_detect looks at the first bytes. It consumes them if they are HTTP.
 GLOBAL int protocol_detect(struct connection *c, struct work *w)
@@ -89,6 +90,8 @@ INLINE u32 plaintext_want(const struct connection *c)
 			   ? !c->http2.in_block && c->http2.body_open
 			   : p->state == HTTP1_BODY && (p->left || p->request.chunked);
 
+	if (!in_body && p->head_length)
+		return min(p->head_length + BODY_START_WANT, HEAD_WANT_MAX);
 	if (!in_body || c->destination.places & (PLACE_BODY | PLACE_ANYWHERE))
 		return RUN_MAX;
 	return p->request.body_seen ? FRAMING_WANT : BODY_START_WANT;

@@ -91,10 +91,10 @@ GLOBAL u32 rule_finding(struct connection *c, const struct host_rule *rule)
 		return FOUND_ANY;
 	if (rule->kind == HOST_RULE_NETWORK)
 		return network_has(rule, &c->key.remote) ? FOUND_ADDRESS : 0;
-	_Pragma("nounroll") for (u32 i = 0; i < CONNECTION_RULES_MAX;
-				 i++) if (rule->kind == HOST_RULE_NAME &&
-					  c->destination.rules[i] ==
-					      load64(&rule->match)) return FOUND_NAME;
+	NO_UNROLL
+	for (u32 i = 0; i < CONNECTION_RULES_MAX; i++)
+		if (rule->kind == HOST_RULE_NAME && c->destination.rules[i] == load64(&rule->match))
+			return FOUND_NAME;
 	return FOUND_OTHER_NAME;
 }
 

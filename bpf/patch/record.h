@@ -41,11 +41,12 @@ GLOBAL int record_open(struct __sk_buff *skb, struct connection *c, struct work 
 
 	u32 header_size =
 	    RECORD_HEADER_SIZE + (c->tls.has_explicit_nonce ? EXPLICIT_NONCE_SIZE : 0);
-	const u8 *header = w->wire.bytes;
-
 	if (!stream_has(c, start + header_size))
 		return STEP_MORE;
-	if (!stream_read(skb, c, w, start, header_size))
+
+	const u8 *header = stream_view(skb, c, w, start, header_size);
+
+	if (!header)
 		return STEP_FAIL;
 
 	u32 length = load_be16(header + 3);
@@ -77,58 +78,69 @@ INLINE u64 record_nonce(const struct connection *c, const struct record *r)
 	return c->tls.has_explicit_nonce ? r->explicit_nonce : bpf_cpu_to_be64(r->number);
 }
 
-// keystream_fill computes what is missing of the keystream for a part of the record's body.
+// keystream_fill computes what is missing of the keystream for 1 to RUN_MAX bytes of the record's
+// body.
 GLOBAL int keystream_fill(struct connection *c, struct keystream *k, struct record *r, u32 offset,
 			  u32 length)
 {
 	if (!c || !k || !r)
 		return 0;
+
+	u32 first = offset / KEYSTREAM_UNIT, end = (offset + length - 1) / KEYSTREAM_UNIT + 1;
+
 	if (!k->valid || k->record != r->start) {
-		__builtin_memset(k->known, 0, RECORD_CIPHERTEXT_MAX / 32 / 64 * 8 + 8);
 		k->record = r->start;
 		k->valid = true;
+		k->first = k->end = k->last = ~0;
 	}
 
-	u32 shift = cipher_block_shift(&c->tls.cipher), i;
+	bool has_last = end - 1 == k->last;
 
-	for_range (i, offset >> shift, ((offset + length - 1) >> shift) + 1) {
-		u64 *known = &k->known[masked(i / 64, COUNT_OF(k->known) - 1)],
-		    bit = 1ULL << i % 64;
-
-		if (*known & bit)
-			continue;
-		*known |= bit;
-		cipher_block(&c->tls.cipher, record_nonce(c, r), i + 1,
-			     (void *)&k->bytes[at_most(i << shift, RECORD_CIPHERTEXT_MAX)]);
+	if (first >= k->first && first <= k->end) {
+		first = k->end;
+		k->end = end > first ? end : first;
+	} else if (end == first + 1) {
+		k->last = first;
+	} else {
+		k->first = first;
+		k->end = end;
 	}
+	end -= has_last;
+	if (first < end)
+		cipher_stream(&c->tls.cipher, record_nonce(c, r), first, end, &k->stream);
 	return 0;
 }
 
-// record_crypt encrypts or decrypts 1 to RUN_MAX bytes of the record's body.
+// record_crypt encrypts or decrypts 1 to RUN_MAX bytes of the record's body, and up to 15 after
+// them.
 INLINE void record_crypt(struct connection *c, struct work *w, struct record *r, u64 part,
-			 const struct run *from, struct run *to)
+			 const void *from, void *to)
 {
 	u32 offset = (u32)part - r->body, length = part >> 32;
 
 	keystream_fill(c, &w->keystream, r, offset, length);
 
-	const u64 *keystream = (void *)&w->keystream.bytes[at_most(offset, RECORD_CIPHERTEXT_MAX)];
-	const u64 *in = (void *)from;
-	u64 *out = (void *)to;
+	const u64 *keystream =
+	    (void *)&w->keystream.stream.bytes[at_most(offset, RECORD_CIPHERTEXT_MAX)];
+	const u64 *in = from;
+	u64 *out = to;
 
+	NO_UNROLL
 	for (u32 i = 0; i < RUN_MAX / 8 && 8 * i < length; i += 2) {
 		out[i] = in[i] ^ keystream[i];
 		out[i + 1] = in[i + 1] ^ keystream[i + 1];
 	}
 }
 
-// record_decrypt fills the wire and clear runs with 1 to RUN_MAX bytes of the record's body.
+// record_decrypt fills the clear run with 1 to RUN_MAX bytes of the record's body.
 GLOBAL bool record_decrypt(struct __sk_buff *skb, struct connection *c, struct work *w,
 			   struct record *r, u64 part)
 {
-	if (!c || !w || !r || !stream_read(skb, c, w, part, part >> 32))
+	const u8 *wire = c && w && r ? stream_view(skb, c, w, part, part >> 32) : NULL;
+
+	if (!wire)
 		return false;
-	record_crypt(c, w, r, part, &w->wire, &w->clear);
+	record_crypt(c, w, r, part, wire, &w->clear);
 	return true;
 }
 

@@ -91,6 +91,7 @@ GLOBAL bool reframe_rewrite(struct __sk_buff *skb, struct connection *c, struct 
 
 	// The packet's own bytes no longer count.
 	w->segment.fresh = c->stream.seen;
+	w->window.length = 0;
 	first->end = first->content_end + extra + 1 + AEAD_TAG_SIZE;
 	if (!reframe_write(c, w, first, range(0, extra)) || !reframe_seal(skb, c, w, first))
 		return false;

@@ -30,7 +30,12 @@ GLOBAL int seal_add_change(struct connection *c, struct work *w, u32 block, u32 
 	if (!seal_is_linear(c))
 		return 0;
 	for_range (i, 0, blocks) {
-		ghash_advance(&tls->cipher.ghash, &tls->change, block + i - tls->change_block);
+		u32 distance = block + i - tls->change_block;
+
+		if (distance == 1)
+			element_multiply(&tls->change, &tls->cipher.ghash.squares[0]);
+		else if (distance)
+			ghash_advance(&tls->cipher.ghash, &tls->change, distance);
 		element_add(&tls->change,
 			    element_load(&w->change.bytes[masked(16 * i, 2 * RUN_MAX - 1)]));
 		tls->change_block = block + i;
@@ -71,22 +76,26 @@ GLOBAL bool seal(struct __sk_buff *skb, struct connection *c, struct work *w)
 	struct tls *tls = &c->tls;
 	u32 seq = tls->record.tag + tls->sealed, end = earlier(tls->record.end, c->stream.seen);
 
-	if (!tls->changed || !before(seq, end))
+	if (!before(seq, end))
 		return true;
-	if ((!tls->sealed && !seal_compute(skb, c, w)) || !stream_read(skb, c, w, seq, end - seq))
+	if (!tls->sealed && !seal_compute(skb, c, w))
+		return false;
+
+	u8 *wire = stream_view(skb, c, w, seq, end - seq);
+
+	if (!wire)
 		return false;
 
 	u8 keep = seal_is_linear(c) ? 0xff : 0;
 
 	if (end - seq == AEAD_TAG_SIZE) {
-		u64 *tag = (void *)&w->wire, *fix = (void *)&tls->seal,
-		    mask = keep * 0x0101010101010101;
+		u64 *tag = (void *)wire, *fix = (void *)&tls->seal, mask = EACH_BYTE(keep);
 
 		tag[0] = (tag[0] & mask) ^ fix[0];
 		tag[1] = (tag[1] & mask) ^ fix[1];
 	} else {
 		for_range (i, 0, end - seq) {
-			u8 *byte = run_at(&w->wire, i);
+			u8 *byte = wire + masked(i, AEAD_TAG_SIZE - 1);
 
 			*byte = (*byte & keep) ^
 				((u8 *)&tls->seal)[masked(tls->sealed + i, AEAD_TAG_SIZE - 1)];

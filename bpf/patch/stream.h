@@ -8,10 +8,38 @@ INLINE bool stream_has(const struct connection *c, u32 end)
 	return !before(c->stream.seen, end);
 }
 
+// stream_open_window keeps the segment's new bytes, if they are few and about to be parsed.
+INLINE void stream_open_window(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	struct segment *segment = &w->segment;
+	u32 length = segment->end - segment->fresh;
+
+	if (c->plaintext.skip || !page_has_room(&c->page, length) ||
+	    bpf_skb_load_bytes(skb, segment->offset + segment->fresh - segment->seq,
+			       page_at(c, c->page.used), at_most(length - 1, PAGE_BYTES - 1) + 1))
+		return;
+	w->window = (struct window){segment->fresh, length, c->page.used};
+	page_extend(c, segment->fresh, length);
+	segment->fresh = segment->end;
+}
+
+INLINE bool window_has(const struct work *w, u32 seq, u32 length)
+{
+	return (u64)(u32)(seq - w->window.seq) + length <= w->window.length;
+}
+
 // stream_read puts up to RUN_MAX seen bytes into the wire run, patched as far as they have been.
-INLINE bool stream_read(struct __sk_buff *skb, struct connection *c, struct work *w, u32 seq,
+GLOBAL bool stream_read(struct __sk_buff *skb, struct connection *c, struct work *w, u32 seq,
 			u32 length)
 {
+	if (!c || !w)
+		return false;
+	if (window_has(w, seq, length)) {
+		copy_short(&w->wire, page_at(c, w->window.offset + seq - w->window.seq), length,
+			   RUN_MAX);
+		return true;
+	}
+
 	u32 end = seq + length, from = later(seq, w->segment.fresh);
 
 	if ((before(from, end) && bpf_skb_load_bytes(skb, w->segment.offset + from - w->segment.seq,
@@ -25,16 +53,22 @@ INLINE bool stream_read(struct __sk_buff *skb, struct connection *c, struct work
 	return true;
 }
 
-// stream_keep keeps the bytes from the cursor up to `end`, as they are.
-GLOBAL bool stream_keep(struct __sk_buff *skb, struct connection *c, struct work *w, u32 end)
+// stream_view is stream_read with no copy, where the window allows. It gives NULL if it fails.
+INLINE u8 *stream_view(struct __sk_buff *skb, struct connection *c, struct work *w, u32 seq,
+		       u32 length)
 {
+	if (window_has(w, seq, length))
+		return page_at(c, w->window.offset + seq - w->window.seq);
+	return stream_read(skb, c, w, seq, length) ? w->wire.bytes : NULL;
+}
+
+GLOBAL bool stream_keep_range(struct __sk_buff *skb, struct connection *c, struct work *w, u32 from,
+			      u32 end)
+{
+	u32 i;
+
 	if (!c || !w)
 		return false;
-
-	u32 from = later(c->stream.cursor, w->segment.fresh), i;
-
-	if (!before(from, end))
-		return true;
 	for_range (i, 0, (end - from + RUN_MAX - 1) / RUN_MAX) {
 		u32 seq = from + i * RUN_MAX, length = min(end - seq, RUN_MAX);
 
@@ -42,6 +76,14 @@ GLOBAL bool stream_keep(struct __sk_buff *skb, struct connection *c, struct work
 			return false;
 	}
 	return true;
+}
+
+// stream_keep keeps the bytes from the cursor up to `end`, as they are.
+INLINE bool stream_keep(struct __sk_buff *skb, struct connection *c, struct work *w, u32 end)
+{
+	u32 from = later(c->stream.cursor, w->segment.fresh);
+
+	return !before(from, end) || stream_keep_range(skb, c, w, from, end);
 }
 
 // stream_pass moves the cursor over bytes that a decision rests on.
@@ -53,9 +95,9 @@ INLINE enum step stream_pass(struct __sk_buff *skb, struct connection *c, struct
 	return STEP_ON;
 }
 
-// stream_patch replaces bytes by the start of the wire run.
+// stream_patch is for bytes that have been changed where stream_view gave them.
 INLINE bool stream_patch(struct connection *c, struct work *w, u32 seq, u32 length)
 {
 	c->stream.patched = w->segment.patched = true;
-	return kept_add(c, w, seq, length);
+	return window_has(w, seq, length) || kept_add(c, w, seq, length);
 }

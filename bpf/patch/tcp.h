@@ -54,12 +54,13 @@ INLINE enum outcome segment_consume(struct __sk_buff *skb, struct connection *c,
 	s->seen = w->segment.end;
 	s->has_gap = false;
 	w->failure = REASON_PACKET_ERROR;
+	stream_open_window(skb, c, w);
 
-	enum step step = edit_restore(c, w) ? tls_advance(skb, c, w) : STEP_FAIL;
+	enum step step = !c->edit.length || edit_restore(c, w) ? tls_advance(skb, c, w) : STEP_FAIL;
 
 	if (step == STEP_FAIL || !stream_keep(skb, c, w, s->seen))
 		return give_up(c, w->failure, true);
-	if (!edit_save(c, w))
+	if (c->edit.length && !edit_save(c, w))
 		return give_up(c, REASON_PAGES_FULL, false);
 	if (step != STEP_HOLD || s->cursor == s->seen || before(s->cursor, s->released))
 		return segment_release(skb, c, w);
@@ -90,17 +91,25 @@ INLINE enum outcome segment_hold(struct __sk_buff *skb, struct connection *c, st
 	return OUTCOME_DROP;
 }
 
+INLINE bool segment_write(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	if (w->segment.resent || !w->window.length)
+		return kept_replay(skb, c, w);
+	return !bpf_skb_store_bytes(skb, w->segment.offset, page_at(c, w->window.offset),
+				    at_most(w->window.length - 1, PAGE_BYTES - 1) + 1, 0);
+}
+
 // segment_replay writes what is kept over the segment.
 INLINE bool segment_replay(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
 	struct segment *segment = &w->segment;
 
 	if (checksum_is_offloaded(skb))
-		return kept_replay(skb, c, w);
+		return segment_write(skb, c, w);
 
 	s64 old_sum = checksum_range(skb, &w->wire, segment->offset, w->packet.end);
 
-	return kept_replay(skb, c, w) &&
+	return segment_write(skb, c, w) &&
 	       checksum_update(skb, w->packet.transport + offsetof(struct tcphdr, check), old_sum,
 			       checksum_range(skb, &w->wire, segment->offset, w->packet.end));
 }
@@ -150,6 +159,8 @@ INLINE enum outcome segment_handle(struct __sk_buff *skb, struct connection *c, 
 				    BPF_ANY);
 	segment->fresh = s->seen;
 	segment->patched = false;
+	segment->resent = before(segment->seq, s->seen);
+	w->window.length = 0;
 	kept_free(c, c->stage == STAGE_PASSING ? ONCE(s->acked)
 					       : earlier(ONCE(s->acked), tls_needed_from(c)));
 	// Once all that was kept is acknowledged, a connection that is passing is like any other.
@@ -166,8 +177,7 @@ INLINE enum outcome segment_handle(struct __sk_buff *skb, struct connection *c, 
 	if (c->stage == STAGE_PASSING)
 		s->released = later(s->released, segment->end);
 	if (outcome == OUTCOME_PASS && segment->seq != segment->end &&
-	    (segment->patched || before(segment->seq, segment->fresh)) &&
-	    !segment_replay(skb, c, w))
+	    (segment->patched || segment->resent) && !segment_replay(skb, c, w))
 		return OUTCOME_DROP;
 	return outcome;
 }
@@ -208,7 +218,8 @@ INLINE int tcp_segment(struct __sk_buff *skb, struct connection *c, struct work 
 	connection_unlock(c);
 	if (ONCE(c->closing))
 		connection_delete(&w->key);
-	work_wipe(w);
+	if (w->soiled)
+		work_wipe(w);
 	if (outcome == OUTCOME_RESET)
 		return reset(skb, w, server_expects);
 	return outcome == OUTCOME_PASS ? VERDICT_NEXT : VERDICT_DROP;

@@ -7,6 +7,8 @@
 #define TEXT_MAX 32000 // the longest content
 #define RUN_MAX 512    // bytes that are read, decrypted or kept at a time
 #define COPY_MAX 1024
+#define SHORT_MAX 256
+#define WIPE_SHORT 96
 
 // The slack lets the verifier accept a copy of COPY_MAX bytes at any masked offset.
 struct text {
@@ -42,10 +44,46 @@ INLINE u8 *run_at(struct run *run, u64 offset)
 #define copy(to, from, length, limit) bpf_probe_read_kernel(to, at_most(length, limit), from)
 #define wipe(to, length, limit) copy(to, NULL, length, limit)
 
+// copy_short is `copy` for what is usually a credential or less. The helper makes three calls, and
+// where returns are mitigated those cost more than such a copy.
+#define copy_short(to, from, length, limit)                       \
+	((u32)((length) - sizeof(u64)) <= SHORT_MAX - sizeof(u64) \
+	     ? copy_words(to, from, length)                       \
+	     : (void)copy(to, from, length, limit))
+
+// wipe_short may wipe more than it is told.
+#define wipe_short(to, length, limit) \
+	((length) <= WIPE_SHORT ? wipe_words(to) : (void)wipe(to, length, limit))
+
+INLINE void wipe_words(void *to)
+{
+	barrier_var(to);
+	UNROLL
+	for (u32 i = 0; i < WIPE_SHORT / sizeof(u64); i++)
+		((volatile u64 *)to)[i] = 0;
+}
+
 // The machines that Kloak runs on are little-endian, and load from any alignment.
 INLINE u64 load64(const void *p)
 {
 	return *(const u64 *)p;
+}
+
+// copy_words is for 8 to SHORT_MAX bytes.
+INLINE void copy_words(void *to, const void *from, u32 length)
+{
+	u64 last = at_most(length - (u32)sizeof(u64), SHORT_MAX - sizeof(u64));
+
+	*(u64 *)(to + last) = load64(from + last);
+	NO_UNROLL
+	for (u64 at = 0; at < last; at += sizeof(u64))
+		*(volatile u64 *)(to + at) = load64(from + at);
+}
+
+// first_bytes masks that many bytes of a word, at least one.
+INLINE u64 first_bytes(u32 count)
+{
+	return ~0ULL >> (64 - 8 * min(count, 8));
 }
 
 INLINE u32 load_be16(const u8 *p)
@@ -95,7 +133,7 @@ INLINE bool is_blank(u8 c)
 	return c == ' ' || c == '\t';
 }
 
-GLOBAL int text_copy(struct text *to, u32 to_at, struct text *from, u32 from_at, u32 length)
+GLOBAL int text_copy_long(struct text *to, u32 to_at, struct text *from, u32 from_at, u32 length)
 {
 	u32 i;
 
@@ -110,23 +148,41 @@ GLOBAL int text_copy(struct text *to, u32 to_at, struct text *from, u32 from_at,
 	return 0;
 }
 
+INLINE void text_copy(struct text *to, u32 to_at, struct text *from, u32 from_at, u32 length)
+{
+	if (length - (u32)sizeof(u64) <= SHORT_MAX - sizeof(u64))
+		copy_words(text_at(to, to_at), text_at(from, from_at), length);
+	else if (length)
+		text_copy_long(to, to_at, from, from_at, length);
+}
+
+#define EACH_BYTE(byte) (0x0101010101010101ULL * (byte))
+
+// bytes_below sets the top bit of the first byte that is less than `bound`, and of no earlier one.
+INLINE u64 bytes_below(u64 word, u8 bound)
+{
+	return (word - EACH_BYTE(bound)) & ~word & EACH_BYTE(0x80);
+}
+
+// first_marked gives the index of the first byte whose top bit is set.
+INLINE u32 first_marked(u64 marks)
+{
+	// The product moves that index to the top.
+	return ((marks & -marks) >> 7) * 0x0001020304050607 >> 56;
+}
+
 // text_find_below gives the offset of the first byte that is less than `bound`, or `to`.
 GLOBAL u32 text_find_below(struct text *text, u32 from, u32 to, u8 bound)
 {
-	const u64 ones = 0x0101010101010101;
 	u32 i;
 
 	if (!text || from >= to)
 		return to;
 	for_range (i, 0, (to - from + 7) / 8) {
-		u64 word = load64(text_at(text, from + 8 * i));
-		u64 below = (word - ones * bound) & ~word & ones << 7;
+		u64 below = bytes_below(load64(text_at(text, from + 8 * i)), bound);
 
-		// The product moves the index of the lowest marked byte to the top.
 		if (below)
-			return min(from + 8 * i +
-				       (((below & -below) >> 7) * 0x0001020304050607 >> 56),
-				   to);
+			return min(from + 8 * i + first_marked(below), to);
 	}
 	return to;
 }

@@ -5,7 +5,6 @@
 #include "common/packet.h"
 #include "connection.h"
 
-#define RECORD_CIPHERTEXT_MAX (16384 + 256)
 #define FIELD_SWAPS_MAX 64
 
 // What a step of a layer came to.
@@ -31,14 +30,26 @@ struct segment {
 	u32 end;
 	u32 fresh; // bytes before this one are read from what was kept, never from the packet
 	bool patched;
+	bool resent; // in part
 };
 
-// The keystream of one record, computed a block at a time as it is needed.
+// The new bytes of a small segment, kept all at once. They are read and patched where they lie in
+// the connection's page, until anything else is kept.
+struct window {
+	u32 seq;
+	u32 length;
+	u32 offset;
+};
+
+// The keystream of one record, computed as it is needed. Known are the units from `first` up to
+// `end`, and one more, which is usually the `last`.
 struct keystream {
 	u32 record;
+	u32 first;
+	u32 end;
+	u32 last;
 	bool valid;
-	u64 known[16];
-	u8 bytes[RECORD_CIPHERTEXT_MAX + RUN_MAX + 64] ALIGNED;
+	struct cipher_stream stream;
 };
 
 // The plaintext from the cursor on, across records. It is what the parsers read.
@@ -99,6 +110,7 @@ struct work {
 	struct tcphdr tcp;
 	struct connection_key key;
 	struct segment segment;
+	struct window window;
 	u32 failure;
 
 	// A result that does not fit a return value, to be read at once.
@@ -171,13 +183,13 @@ INLINE void soil(struct work *w, u32 length)
 // work_wipe leaves no value behind in the work area.
 GLOBAL int work_wipe(struct work *w)
 {
-	if (!w || !w->soiled)
+	if (!w)
 		return 0;
-	wipe(&w->field, w->soiled, sizeof(struct text));
-	wipe(&w->plain, w->soiled, sizeof(struct text));
-	wipe(&w->spare, w->soiled, sizeof(struct text));
-	wipe(&w->edit, w->soiled, sizeof(struct text));
-	wipe(&w->change, w->soiled + 32, sizeof(struct run));
+	wipe_short(&w->field, w->soiled, sizeof(struct text));
+	wipe_short(&w->plain, w->soiled, sizeof(struct text));
+	wipe_short(&w->spare, w->soiled, sizeof(struct text));
+	wipe_short(&w->edit, w->soiled, sizeof(struct text));
+	wipe_short(&w->change, w->soiled + 32, sizeof(struct run));
 	w->soiled = 0;
 	return 0;
 }

@@ -83,12 +83,11 @@ func TestAESVectors(t *testing.T) {
 		aes256: "8ea2b7ca516745bfeafc49904b496089",
 	} {
 		job := &wrappersJob{Kind: kind, X: [16]byte(unhex("00112233445566778899aabbccddeeff"))}
-		job.Y = job.X
 		for i := range job.Key {
 			job.Key[i] = byte(i)
 		}
-		if k.run(k.EncryptBlock, job); hex.EncodeToString(job.X[:]) != want || job.Y != job.X {
-			t.Errorf("cipher %d gives %x, want %s", kind, job.X, want)
+		if k.run(k.EncryptBlock, job); hex.EncodeToString(job.Y[:]) != want {
+			t.Errorf("cipher %d gives %x, want %s", kind, job.Y, want)
 		}
 	}
 }

@@ -45,11 +45,12 @@ static struct scratch s;
 	}                                                               \
 	INLINE void run_##name(struct job *job)
 
-// x = AES(key, x), and the same for y
+// x and y = AES(key, x), with the last bit of x clear and set
 WRAPPER(encrypt_block)
 {
 	cipher_init(&s.cipher, job->kind, (void *)job->key);
-	aes_encrypt(&s.cipher.aes, (void *)job->x);
+	job->x[15] &= ~1;
+aes_encrypt(&s.cipher.aes, (void *)job->x, (void *)job->x);
 }
 
 // x = x * y^exponent
@@ -80,10 +81,7 @@ WRAPPER(open_aead)
 	cipher_init(&s.cipher, job->kind, (void *)job->key);
 	__builtin_memcpy(s.cipher.iv, job->nonce, sizeof(job->nonce));
 
-	u32 shift = cipher_block_shift(&s.cipher);
-
-	for_range (i, 0, (job->length >> shift) + 1)
-		cipher_block(&s.cipher, 0, i + 1, (void *)text_at(&job->out, i << shift));
+	cipher_stream(&s.cipher, 0, 0, job->length / KEYSTREAM_UNIT + 1, (void *)&job->out);
 	mac_begin(&s.mac, &s.cipher, 0);
 	mac_absorb(&s.mac, &s.cipher, &job->aad, job->aad_length);
 	for_range (i, 0, (job->length + RUN_MAX - 1) / RUN_MAX) {
