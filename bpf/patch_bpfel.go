@@ -23,45 +23,59 @@ const (
 )
 
 type PatchConnection struct {
-	_     structs.HostLayout
-	Lock  uint32
-	Stage PatchStage
-	Page  struct {
-		_      structs.HostLayout
-		First  uint32
-		End    uint32
-		Count  uint32
-		Used   uint32
-		Pieces [32]struct {
-			_      structs.HostLayout
-			Seq    uint32
-			Offset uint16
-			Length uint16
+	_         structs.HostLayout
+	Key       PatchConnectionKey
+	Id        uint64
+	Opened    uint64
+	Lock      uint32
+	Stage     PatchStage
+	Closing   uint64
+	Swaps     uint32
+	Reason    uint32
+	Plaintext struct {
+		_          structs.HostLayout
+		Position   uint64
+		Keep       uint64
+		Skip       uint64
+		Left       uint64
+		NameId     uint64
+		Opaque     uint32
+		Place      uint32
+		Padding    uint32
+		HeadLength uint32
+		Protocol   PatchProtocol
+		State      uint32
+		Request    struct {
+			_                structs.HostLayout
+			ContentLength    uint64
+			Host             uint8
+			HostAhead        uint8
+			Swapped          uint8
+			NeedsHost        uint8
+			BodySeen         uint8
+			HasContentLength uint8
+			Chunked          uint8
+			IsHttp10         uint8
+			InTrailers       uint8
+			EndsWith         uint8
+			Reserved         [2]uint8
+			Start            uint32
 		}
-		Bytes [1536]uint8
 	}
-	Key     PatchConnectionKey
-	Id      uint64
-	Opened  uint64
-	Closing uint64
-	Swaps   uint32
-	Reason  uint32
-	Stream  struct {
-		_           structs.HostLayout
-		First       uint32
-		Acked       uint32
-		Released    uint32
-		Cursor      uint32
-		Seen        uint32
-		ServerFirst uint32
-		FirstPage   uint32
-		LastPage    uint32
-		HeldSince   uint64
-		HasGap      uint8
-		Patched     uint8
-		ServerHello uint8
-		RoutedBack  uint8
-		Reserved    uint32
+	Edit struct {
+		_         structs.HostLayout
+		Start     uint64
+		Tag       uint64
+		Secret    uint64
+		Length    uint32
+		Known     uint32
+		Done      uint32
+		Middle    uint32
+		MiddleEnd uint32
+		Whole     uint32
+		Blind     uint8
+		Saved     uint8
+		Reserved  [6]uint8
 	}
 	Tls struct {
 		_      structs.HostLayout
@@ -93,6 +107,13 @@ type PatchConnection struct {
 				LastExponent uint32
 				SquareCount  uint32
 			}
+		}
+		Bulk struct {
+			_        structs.HostLayout
+			Batch    uint64
+			Content  uint32
+			Reserved uint32
+			Masks    [16]uint8
 		}
 		Record struct {
 			_             structs.HostLayout
@@ -150,6 +171,20 @@ type PatchConnection struct {
 		LimitsRecords     uint8
 		Reserved          [2]uint8
 	}
+	Page struct {
+		_      structs.HostLayout
+		First  uint32
+		End    uint32
+		Count  uint32
+		Used   uint32
+		Pieces [32]struct {
+			_      structs.HostLayout
+			Seq    uint32
+			Offset uint16
+			Length uint16
+		}
+		Bytes [1536]uint8
+	}
 	Destination struct {
 		_    structs.HostLayout
 		Name struct {
@@ -163,57 +198,6 @@ type PatchConnection struct {
 		HasServerName uint8
 		NameReached   uint8
 		Reserved      [6]uint8
-	}
-	Edit struct {
-		_         structs.HostLayout
-		Start     uint64
-		Tag       uint64
-		Secret    uint64
-		Length    uint32
-		Known     uint32
-		Done      uint32
-		Middle    uint32
-		MiddleEnd uint32
-		Whole     uint32
-		Blind     uint8
-		Saved     uint8
-		Reserved  [6]uint8
-	}
-	Cut struct {
-		_        structs.HostLayout
-		Tag      uint64
-		End      uint32
-		Reserved uint32
-	}
-	Plaintext struct {
-		_          structs.HostLayout
-		Position   uint64
-		Keep       uint64
-		Skip       uint64
-		Left       uint64
-		NameId     uint64
-		Opaque     uint32
-		Place      uint32
-		Padding    uint32
-		HeadLength uint32
-		Protocol   PatchProtocol
-		State      uint32
-		Request    struct {
-			_                structs.HostLayout
-			ContentLength    uint64
-			Host             uint8
-			HostAhead        uint8
-			Swapped          uint8
-			NeedsHost        uint8
-			BodySeen         uint8
-			HasContentLength uint8
-			Chunked          uint8
-			IsHttp10         uint8
-			InTrailers       uint8
-			EndsWith         uint8
-			Reserved         [2]uint8
-			Start            uint32
-		}
 	}
 	Http2 struct {
 		_             structs.HostLayout
@@ -244,7 +228,30 @@ type PatchConnection struct {
 		}
 		NameIds [128]uint64
 	}
-	Reserved [512]uint8
+	Reserved [192]uint8
+	Cut      struct {
+		_        structs.HostLayout
+		Tag      uint64
+		End      uint32
+		Reserved uint32
+	}
+	Stream struct {
+		_           structs.HostLayout
+		First       uint32
+		Acked       uint32
+		Released    uint32
+		Cursor      uint32
+		Seen        uint32
+		ServerFirst uint32
+		FirstPage   uint32
+		LastPage    uint32
+		HeldSince   uint64
+		HasGap      uint8
+		Patched     uint8
+		ServerHello uint8
+		RoutedBack  uint8
+		Reserved    uint32
+	}
 }
 
 type PatchConnectionKey struct {
@@ -275,6 +282,7 @@ const (
 	PatchConnectionLimitCONNECTION_RULES_MAX PatchConnectionLimit = 8
 	PatchConnectionLimitHPACK_ENTRIES        PatchConnectionLimit = 128
 	PatchConnectionLimitHPACK_HELD_MAX       PatchConnectionLimit = 8
+	PatchConnectionLimitBULK_BATCH           PatchConnectionLimit = 16
 )
 
 type PatchFact struct {

@@ -6,7 +6,8 @@
 #include "poly1305.h"
 
 #define AEAD_TAG_SIZE 16
-#define RECORD_CIPHERTEXT_MAX (16384 + 256)
+#define RECORD_CONTENT_MAX 16384
+#define RECORD_CIPHERTEXT_MAX (RECORD_CONTENT_MAX + 256)
 #define KEYSTREAM_UNIT 32
 
 enum cipher_kind {
@@ -87,9 +88,10 @@ INLINE void cipher_stream(struct cipher *cipher, u64 nonce, u32 first, u32 end,
 		u32 number = 2 * (i + 1);
 
 		if (i == first || !(u8)number)
-			aes_begin(&cipher->aes, cipher_counter(cipher, nonce, number));
+			aes_begin(&cipher->aes, cipher_counter(cipher, nonce, number),
+				  AES_COUNTER_COLUMN);
 		aes_two_blocks(
-		    &cipher->aes, number,
+		    &cipher->aes, number, AES_COUNTER_COLUMN,
 		    (void *)&out->bytes[at_most(KEYSTREAM_UNIT * i, RECORD_CIPHERTEXT_MAX)]);
 	}
 }

@@ -14,6 +14,10 @@
 #define AES_ROW_SIZE (256 * sizeof(u64))
 #define AES_SBOX_OFFSET (4 * AES_ROW_SIZE + 3) // of SubBytes(0), which has three zeros on each side
 
+// The columns of a GCM counter block that end in the lowest byte of the nonce, and of the counter.
+#define AES_NONCE_COLUMN 2
+#define AES_COUNTER_COLUMN 3
+
 struct aes {
 	u64 round_keys[64]; // spread
 	u64 state[2][8];    // before and after a round; there is no room for it on the stack
@@ -140,10 +144,11 @@ INLINE u64 aes_entry(u32 row, u64 column)
 		      masked(column >> 16 * row, AES_ROW_SIZE - 8));
 }
 
-// aes_begin does what is common to the blocks that differ from this one only in their last byte.
-// That byte reaches one lookup of the first round and four of the second.
-INLINE void aes_begin(struct aes *aes, struct block block)
+// aes_begin does what is common to the blocks that differ from this one only in the last byte of a
+// column. That byte reaches one lookup of the first round and four of the second.
+INLINE void aes_begin(struct aes *aes, struct block block, const u32 column)
 {
+	const u32 reached = (column + 1) % 4;
 	u64 *even = aes->state[0], *odd = aes->state[1];
 	const u64 *keys = aes->round_keys;
 
@@ -152,27 +157,28 @@ INLINE void aes_begin(struct aes *aes, struct block block)
 		ONCE(even[i]) = aes_spread(block.words[i]) ^ keys[i];
 	aes_block(aes_round_column, odd, even, keys + 4, 0);
 	aes_block(aes_round_column, even + 4, odd, keys + 8, 0);
-	aes->shared[4] = odd[0] ^ aes_entry(3, even[3]);
+	aes->shared[4] = odd[reached] ^ aes_entry(3, even[column]);
 	UNROLL
 	for (u32 i = 0; i < 4; i++)
-		aes->shared[i] = even[4 + i] ^ aes_entry((4 - i) % 4, odd[0]);
+		aes->shared[i] = even[4 + i] ^ aes_entry((reached - i) % 4, odd[reached]);
 }
 
-// aes_two_blocks encrypts those that end in an even byte and in the next. One's round runs while
+// aes_two_blocks encrypts those that have an even byte there, and the next. One's round runs while
 // the other's waits for memory.
-INLINE void aes_two_blocks(struct aes *aes, u8 last, struct block_pair *out)
+INLINE void aes_two_blocks(struct aes *aes, u8 last, const u32 column, struct block_pair *out)
 {
 	u64 *even = aes->state[0], *odd = aes->state[1];
 	const u64 *keys = aes->round_keys + 8;
 
 	UNROLL
 	for (u32 block = 0; block < 2; block++) {
-		u64 column =
-		    aes->shared[4] ^ aes_entry(3, (u64)(last | block) << 51 ^ aes->round_keys[3]);
+		u64 reached = aes->shared[4] ^
+			      aes_entry(3, (u64)(last | block) << 51 ^ aes->round_keys[column]);
 
 		UNROLL
 		for (u32 i = 0; i < 4; i++)
-			ONCE(even[4 * block + i]) = aes->shared[i] ^ aes_entry((4 - i) % 4, column);
+			ONCE(even[4 * block + i]) =
+			    aes->shared[i] ^ aes_entry((column + 1 - i) % 4, reached);
 	}
 	NO_UNROLL
 	for (u32 round = 4;; round += 2, keys += 8) {
@@ -189,7 +195,7 @@ GLOBAL int aes_encrypt(struct aes *aes, const struct block *block, struct block_
 {
 	if (!aes || !block || !out)
 		return 0;
-	aes_begin(aes, *block);
-	aes_two_blocks(aes, block->words[3] >> 24, out);
+	aes_begin(aes, *block, AES_COUNTER_COLUMN);
+	aes_two_blocks(aes, block->words[AES_COUNTER_COLUMN] >> 24, AES_COUNTER_COLUMN, out);
 	return 0;
 }

@@ -15,6 +15,7 @@ enum connection_limit {
 	CONNECTION_RULES_MAX = 8,
 	HPACK_ENTRIES = 128, // all that fit in a table of the usual 4,096 bytes
 	HPACK_HELD_MAX = 8,
+	BULK_BATCH = 16,
 };
 
 struct connection_key {
@@ -107,8 +108,17 @@ enum key_state {
 	KEY_VERIFIED = 2,
 };
 
+// The keystream over the content types of a batch of records that are all of one size.
+struct bulk {
+	u64 batch; // 1 + its number, or 0
+	u32 content;
+	u32 reserved;
+	u8 masks[BULK_BATCH];
+};
+
 struct tls {
 	struct cipher cipher;
+	struct bulk bulk;
 	struct record record;
 	struct record previous; // the last under the previous key
 	struct element change;	// GHASH of what was changed in this record, up to change_block
@@ -253,24 +263,27 @@ struct http2 {
 	u64 name_ids[HPACK_ENTRIES];
 };
 
+// A connection's replies are often seen on another CPU. It reads the map's key, which lies just
+// before the entry, and the last two fields. So those share no cache line with the other fields
+// that packets change.
 struct connection {
+	struct connection_key key;
+	u64 id;	    // its socket's cookie
+	u64 opened; // CLOCK_BOOTTIME
 	u32 lock;
 	enum stage stage;
-	struct page page; // early, so that the verifier sees room after any offset in it
-	struct connection_key key;
-	u64 id;	     // its socket's cookie
-	u64 opened;  // CLOCK_BOOTTIME
 	u64 closing; // the socket is gone, and whoever can take the lock deletes the entry
 	u32 swaps;
 	u32 reason; // why swapping has ended, or 0
-	struct stream stream;
-	struct tls tls;
-	struct destination destination;
-	struct edit edit;
-	struct cut cut;
 	struct plaintext plaintext;
+	struct edit edit;
+	struct tls tls;
+	struct page page; // not last, so that the verifier sees room after any offset in it
+	struct destination destination;
 	struct http2 http2;
-	u8 reserved[512];
+	u8 reserved[192];
+	struct cut cut;
+	struct stream stream;
 };
 
 struct {
@@ -319,6 +332,11 @@ INLINE u32 earlier(u32 a, u32 b)
 INLINE u32 later(u32 a, u32 b)
 {
 	return before(a, b) ? b : a;
+}
+
+INLINE struct binding *binding_of(const struct connection *c, u64 tag)
+{
+	return bpf_map_lookup_elem(&bindings, &(struct binding_key){c->key.pod, tag});
 }
 
 GLOBAL int connection_report(struct connection *c, u32 reason, u64 secret)

@@ -21,11 +21,6 @@
 // Honest clients have many cuts in flight at once.
 #define CUTS_PENDING_MAX 1024
 
-INLINE struct binding *binding_of(struct connection *c, u64 tag)
-{
-	return bpf_map_lookup_elem(&bindings, &(struct binding_key){c->key.pod, tag});
-}
-
 INLINE u64 *cut_proof(struct connection *c, u64 secret)
 {
 	return &c->tls.proven[masked(secret, COUNT_OF(c->tls.proven) - 1)];

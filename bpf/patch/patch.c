@@ -3,6 +3,7 @@
 // A packet goes down these layers, each a header of its own:
 //
 //   outbound -> tcp -> tls -> handshake -> hello, trial
+//                          -> bulk
 //                          -> data -> ahead -> plaintext -> http1, http2 -> swap
 //                                  -> reframe, edit -> seal
 //

@@ -49,7 +49,8 @@ GLOBAL bool placeholder_may_start(struct connection *c, u64 letters, u32 count)
 }
 
 // placeholder_match sets the work area's match to the tag's secret. It gives the reason why that
-// may not be swapped here, REASON_NONE if the tag is none of the pod's, or 0.
+// may not be swapped here, REASON_NONE if the tag is none of the pod's, or 0. Neither is final
+// until match_is_current has been asked.
 GLOBAL u32 placeholder_match(struct connection *c, struct work *w, u64 tag)
 {
 	struct binding *binding = c ? binding_of(c, tag) : NULL;
@@ -65,9 +66,13 @@ GLOBAL u32 placeholder_match(struct connection *c, struct work *w, u64 tag)
 		return REASON_SECRET_CHANGED;
 	w->match.length = min(secret->length, VALUE_SIZE_MAX);
 
-	u32 refusal = secret_refusal(c, secret, &w->match);
+	return secret_refusal(c, secret, &w->match);
+}
 
-	return binding_has(c->key.pod, tag, w->match.secret) ? refusal : REASON_SECRET_CHANGED;
+// match_is_current says that the secret has not been replaced while it was read.
+INLINE bool match_is_current(const struct connection *c, const struct work *w)
+{
+	return binding_has(c, w->match.tag, w->match.secret);
 }
 
 INLINE struct value_chunk *match_chunk(const struct work *w, u32 index)
@@ -128,5 +133,5 @@ GLOBAL u32 match_write(struct connection *c, struct work *w, struct text *text, 
 			   value ? chunk->value : chunk->placeholder,
 			   w->match.length - i * VALUE_CHUNK_SIZE, VALUE_CHUNK_SIZE);
 	}
-	return binding_has(c->key.pod, w->match.tag, w->match.secret) ? 0 : REASON_SECRET_CHANGED;
+	return match_is_current(c, w) ? 0 : REASON_SECRET_CHANGED;
 }

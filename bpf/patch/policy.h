@@ -28,9 +28,9 @@ INLINE u32 destination_rules(struct connection *c, struct work *w)
 	return places;
 }
 
-INLINE bool binding_has(u64 pod, u64 tag, u64 secret)
+INLINE bool binding_has(const struct connection *c, u64 tag, u64 secret)
 {
-	struct binding *binding = bpf_map_lookup_elem(&bindings, &(struct binding_key){pod, tag});
+	struct binding *binding = binding_of(c, tag);
 
 	return binding && binding->secret == secret;
 }
@@ -54,7 +54,7 @@ GLOBAL bool destination_update(struct connection *c, struct work *w)
 	for_range (i, 0, min(c->http2.held_count, HPACK_HELD_MAX)) {
 		struct held_value *held = &c->http2.held[masked(i, HPACK_HELD_MAX - 1)];
 
-		c->http2.held_stale |= !binding_has(c->key.pod, held->tag, held->secret);
+		c->http2.held_stale |= !binding_has(c, held->tag, held->secret);
 	}
 	return d->places;
 }

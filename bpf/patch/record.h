@@ -4,6 +4,7 @@
 #include "stream.h"
 
 #define RECORD_HEADER_SIZE 5
+#define RECORD_OVERHEAD (RECORD_HEADER_SIZE + 1 + AEAD_TAG_SIZE) // in TLS 1.3
 #define EXPLICIT_NONCE_SIZE 8
 #define PADDING_STRIDE 256
 

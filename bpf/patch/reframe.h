@@ -14,9 +14,6 @@
 // TCP sends no more than its first window while the first segment is held back.
 #define REFRAME_WAIT_MAX 8192
 
-#define RECORD_CONTENT_MAX 16384
-#define RECORD_OVERHEAD (RECORD_HEADER_SIZE + 1 + AEAD_TAG_SIZE)
-
 // reframe_read appends a whole record's content to the spare buffer, which has `w->number` bytes.
 GLOBAL bool reframe_read(struct __sk_buff *skb, struct connection *c, struct work *w,
 			 struct record *r)

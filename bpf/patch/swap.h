@@ -19,6 +19,8 @@ GLOBAL int refuse(struct connection *c, struct work *w, u32 reason)
 		return STEP_ON;
 	if (reason == REASON_CUT)
 		return STEP_CUT;
+	if (!match_is_current(c, w))
+		reason = REASON_SECRET_CHANGED;
 	if (reason == REASON_SECRET_CHANGED && w->retries++ < SECRET_RETRIES)
 		return STEP_AGAIN;
 	connection_report(c, reason, w->match.secret);

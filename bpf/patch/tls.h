@@ -1,6 +1,7 @@
 // The client's stream as a sequence of TLS records.
 #pragma once
 
+#include "bulk.h"
 #include "data.h"
 #include "handshake.h"
 
@@ -17,8 +18,11 @@ INLINE enum step tls_open_record(struct __sk_buff *skb, struct connection *c, st
 
 INLINE enum step tls_step(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
+	if (!c->tls.in_record && c->stream.cursor == c->stream.seen)
+		return STEP_MORE;
 	if (!c->tls.in_record)
-		return tls_open_record(skb, c, w);
+		return bulk_may_start(c, w) && bulk_pass(skb, c, w) ? STEP_ON
+								    : tls_open_record(skb, c, w);
 	if (c->stage != STAGE_DATA) {
 		if (!stream_has(c, c->tls.record.end))
 			return STEP_MORE;
