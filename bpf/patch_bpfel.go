@@ -275,6 +275,7 @@ type PatchConnectionLimit uint32
 const (
 	PatchConnectionLimitCONNECTIONS_MAX      PatchConnectionLimit = 131072
 	PatchConnectionLimitPOD_CONNECTIONS_MAX  PatchConnectionLimit = 16384
+	PatchConnectionLimitPORT_SLOTS           PatchConnectionLimit = 16384
 	PatchConnectionLimitPAGES_MAX            PatchConnectionLimit = 131072
 	PatchConnectionLimitPOD_PAGES_MAX        PatchConnectionLimit = 8192
 	PatchConnectionLimitPAGE_PIECES          PatchConnectionLimit = 32
@@ -367,6 +368,7 @@ const (
 	PatchMapPodRules       = "pod_rules"
 	PatchMapPodStates      = "pod_states"
 	PatchMapPods           = "pods"
+	PatchMapPortSlots      = "port_slots"
 	PatchMapSecrets        = "secrets"
 	PatchMapSocketHosts    = "socket_hosts"
 	PatchMapSyns           = "syns"
@@ -455,6 +457,7 @@ type PatchMapSpecs struct {
 	PodRules       *ebpf.MapSpec `ebpf:"pod_rules"`
 	PodStates      *ebpf.MapSpec `ebpf:"pod_states"`
 	Pods           *ebpf.MapSpec `ebpf:"pods"`
+	PortSlots      *ebpf.MapSpec `ebpf:"port_slots"`
 	Secrets        *ebpf.MapSpec `ebpf:"secrets"`
 	SocketHosts    *ebpf.MapSpec `ebpf:"socket_hosts"`
 	Syns           *ebpf.MapSpec `ebpf:"syns"`
@@ -515,6 +518,7 @@ type PatchMaps struct {
 	PodRules       *ebpf.Map `ebpf:"pod_rules"`
 	PodStates      *ebpf.Map `ebpf:"pod_states"`
 	Pods           *ebpf.Map `ebpf:"pods"`
+	PortSlots      *ebpf.Map `ebpf:"port_slots"`
 	Secrets        *ebpf.Map `ebpf:"secrets"`
 	SocketHosts    *ebpf.Map `ebpf:"socket_hosts"`
 	Syns           *ebpf.Map `ebpf:"syns"`
@@ -550,6 +554,7 @@ func (m *PatchMaps) Close() error {
 		m.PodRules,
 		m.PodStates,
 		m.Pods,
+		m.PortSlots,
 		m.Secrets,
 		m.SocketHosts,
 		m.Syns,

@@ -53,8 +53,10 @@ INLINE enum step ahead_next_record(struct __sk_buff *skb, struct connection *c, 
 	return step;
 }
 
-INLINE enum step ahead_read(struct __sk_buff *skb, struct connection *c, struct work *w)
+GLOBAL int ahead_read(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
+	if (!c || !w)
+		return STEP_FAIL;
 	struct ahead *a = &w->ahead;
 	struct record *r = &a->record;
 

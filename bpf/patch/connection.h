@@ -8,6 +8,7 @@
 enum connection_limit {
 	CONNECTIONS_MAX = 131072,
 	POD_CONNECTIONS_MAX = 16384,
+	PORT_SLOTS = 16384,
 	PAGES_MAX = 131072,
 	POD_PAGES_MAX = 8192,
 	PAGE_PIECES = 32,
@@ -294,16 +295,6 @@ struct {
 	__type(value, struct connection);
 	PINNED;
 } connections SEC(".maps");
-
-// Patched connections that have just closed. A segment of theirs may still be queued on another
-// CPU, and must not pass for that of a connection that was never followed.
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 4096);
-	__type(key, struct connection_key);
-	__type(value, u8);
-	PINNED;
-} closed SEC(".maps");
 
 struct syn_key {
 	u64 pod;

@@ -4,6 +4,7 @@
 #include "cut.h"
 #include "edit.h"
 #include "lock.h"
+#include "ports.h"
 
 #define CONNECTION_WIPED (sizeof(struct connection) - offsetof(struct connection, stage))
 
@@ -20,7 +21,7 @@ GLOBAL bool connection_delete(struct connection_key *key)
 		return false;
 	}
 	if (c->stream.patched || c->stage == STAGE_RESET)
-		bpf_map_update_elem(&closed, key, &(u8){}, BPF_ANY);
+		closed_add(key);
 	cut_settle(c, false);
 	edit_end(c);
 	kept_free_all(c);
@@ -29,7 +30,10 @@ GLOBAL bool connection_delete(struct connection_key *key)
 
 	struct pod_state *state = bpf_map_lookup_elem(&pod_states, &key->pod);
 
-	if (!bpf_map_delete_elem(&connections, key) && state)
+	if (bpf_map_delete_elem(&connections, key))
+		return true;
+	ports_count(key, -1);
+	if (state)
 		__sync_fetch_and_add(&state->connections, -1);
 	return true;
 }

@@ -91,7 +91,8 @@ GLOBAL u32 http2_recode(struct work *w)
 	soil(w, (length > w->span ? length : w->span) + sizeof(u64));
 	if (length > value->end - value->start)
 		return 0;
-	text_copy(&w->spare, length, &w->field, value->end, rest);
+	if (rest)
+		text_copy(&w->spare, length, &w->field, value->end, rest);
 
 	u32 start = hpack_put_length(w, length);
 

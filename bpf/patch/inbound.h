@@ -6,6 +6,7 @@
 #include "cut.h"
 #include "icmp.h"
 #include "names/tcp.h"
+#include "ports.h"
 #include "record.h"
 
 // A TLS 1.3 alert: header, two bytes, type and tag. Any answer to a request is longer.
@@ -60,6 +61,8 @@ INLINE int inbound_tcp(struct __sk_buff *skb, const struct packet *p, u64 pod)
 		inbound_syn(pod, seq);
 		return VERDICT_NEXT;
 	}
+	if (!ports_may_be_followed(to_port, from_port))
+		return VERDICT_NEXT;
 
 	struct connection_key key = {pod, p->destination, p->source, to_port, from_port};
 	struct connection *c = bpf_map_lookup_elem(&connections, &key);

@@ -76,11 +76,10 @@ int patch(struct __sk_buff *skb)
 	if (w->tcp.rst && !has_data)
 		return VERDICT_NEXT;
 
-	struct connection *c = bpf_map_lookup_elem(&connections, &w->key);
+	struct connection *c = connection_find(&w->key);
 
 	if (!c)
-		return has_data && bpf_map_lookup_elem(&closed, &w->key) ? VERDICT_DROP
-									 : VERDICT_NEXT;
+		return has_data && closed_has(&w->key) ? VERDICT_DROP : VERDICT_NEXT;
 	if (c->stage == STAGE_PASSING && !c->stream.patched)
 		return VERDICT_NEXT;
 	// A pure ACK is the chance to free the pages of a connection that then falls idle.

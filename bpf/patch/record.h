@@ -126,8 +126,11 @@ INLINE void record_crypt(struct connection *c, struct work *w, struct record *r,
 	const u64 *in = from;
 	u64 *out = to;
 
+	// A bound of its own, or the verifier follows the caller once for each length.
+	u64 last = masked((length - 1) / 8, RUN_MAX / 8 - 1);
+
 	NO_UNROLL
-	for (u32 i = 0; i < RUN_MAX / 8 && 8 * i < length; i += 2) {
+	for (u64 i = 0; i <= last; i += 2) {
 		out[i] = in[i] ^ keystream[i];
 		out[i + 1] = in[i + 1] ^ keystream[i + 1];
 	}
@@ -143,6 +146,14 @@ GLOBAL bool record_decrypt(struct __sk_buff *skb, struct connection *c, struct w
 		return false;
 	record_crypt(c, w, r, part, wire, &w->clear);
 	return true;
+}
+
+// record_encrypt fills the wire run from the clear run.
+GLOBAL int record_encrypt(struct connection *c, struct work *w, struct record *r, u64 part)
+{
+	if (c && w && r)
+		record_crypt(c, w, r, part, &w->clear, &w->wire);
+	return 0;
 }
 
 // record_find_last sets found_seq and found_byte to the last byte in a part that is not zero.

@@ -55,7 +55,7 @@ GLOBAL bool reframe_write(struct connection *c, struct work *w, struct record *r
 			copy(&w->clear, text_at(&w->spare, offset + done), length - done, RUN_MAX);
 		if (length - done < size)
 			*run_at(&w->clear, length - done) = APPLICATION_DATA;
-		record_crypt(c, w, r, range(from + done, size), &w->clear, &w->wire);
+		record_encrypt(c, w, r, range(from + done, size));
 		if (!stream_patch(c, w, from + done, size))
 			return false;
 	}

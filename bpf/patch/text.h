@@ -7,7 +7,7 @@
 #define TEXT_MAX 32000 // the longest content
 #define RUN_MAX 512    // bytes that are read, decrypted or kept at a time
 #define COPY_MAX 1024
-#define SHORT_MAX 256
+#define SHORT_MAX 128
 #define WIPE_SHORT 96
 
 // The slack lets the verifier accept a copy of COPY_MAX bytes at any masked offset.
@@ -69,15 +69,32 @@ INLINE u64 load64(const void *p)
 	return *(const u64 *)p;
 }
 
-// copy_words is for 8 to SHORT_MAX bytes.
+// copy_ends copies the first and the last `size` bytes.
+INLINE void copy_ends(void *to, const void *from, u32 length, const u32 size)
+{
+	u64 last = at_most(length - size, SHORT_MAX / 2);
+
+	UNROLL
+	for (u32 at = 0; at < size; at += sizeof(u64)) {
+		*(volatile u64 *)(to + at) = load64(from + at);
+		*(volatile u64 *)(to + last + at) = load64(from + last + at);
+	}
+}
+
+// copy_words is for 8 to SHORT_MAX bytes. It has no loop, which the verifier could not follow
+// inside another.
 INLINE void copy_words(void *to, const void *from, u32 length)
 {
-	u64 last = at_most(length - (u32)sizeof(u64), SHORT_MAX - sizeof(u64));
-
-	*(u64 *)(to + last) = load64(from + last);
-	NO_UNROLL
-	for (u64 at = 0; at < last; at += sizeof(u64))
-		*(volatile u64 *)(to + at) = load64(from + at);
+	barrier_var(to);
+	barrier_var(from);
+	if (length <= 16)
+		copy_ends(to, from, length, 8);
+	else if (length <= 32)
+		copy_ends(to, from, length, 16);
+	else if (length <= 64)
+		copy_ends(to, from, length, 32);
+	else
+		copy_ends(to, from, length, 64);
 }
 
 // first_bytes masks that many bytes of a word, at least one.
@@ -133,12 +150,16 @@ INLINE bool is_blank(u8 c)
 	return c == ' ' || c == '\t';
 }
 
-GLOBAL int text_copy_long(struct text *to, u32 to_at, struct text *from, u32 from_at, u32 length)
+GLOBAL int text_copy(struct text *to, u32 to_at, struct text *from, u32 from_at, u32 length)
 {
 	u32 i;
 
 	if (!to || !from)
 		return 0;
+	if (length && length <= COPY_MAX) {
+		copy_short(text_at(to, to_at), text_at(from, from_at), length, COPY_MAX);
+		return 0;
+	}
 	for_range (i, 0, (length + COPY_MAX - 1) / COPY_MAX) {
 		u32 done = i * COPY_MAX;
 
@@ -146,14 +167,6 @@ GLOBAL int text_copy_long(struct text *to, u32 to_at, struct text *from, u32 fro
 		     COPY_MAX);
 	}
 	return 0;
-}
-
-INLINE void text_copy(struct text *to, u32 to_at, struct text *from, u32 from_at, u32 length)
-{
-	if (length - (u32)sizeof(u64) <= SHORT_MAX - sizeof(u64))
-		copy_words(text_at(to, to_at), text_at(from, from_at), length);
-	else if (length)
-		text_copy_long(to, to_at, from, from_at, length);
 }
 
 #define EACH_BYTE(byte) (0x0101010101010101ULL * (byte))

@@ -35,7 +35,7 @@ INLINE void socket_key(struct bpf_sock_ops *ops, struct connection_key *key)
 // had a value from it, it must not pass unread, and both sockets are reset.
 INLINE bool connection_make_way(struct connection_key *key)
 {
-	struct connection *c = bpf_map_lookup_elem(&connections, key);
+	struct connection *c = connection_find(key);
 
 	if (!c)
 		return true;
@@ -65,8 +65,7 @@ INLINE void connection_create(struct bpf_sock_ops *ops, struct connection_key *k
 
 	if (!state || !sk || !connection_make_way(key))
 		return;
-	if (bpf_map_lookup_elem(&closed, key))
-		bpf_map_delete_elem(&closed, key);
+	closed_remove(key);
 
 	const struct name *host = socket_host(sk);
 
@@ -76,10 +75,12 @@ INLINE void connection_create(struct bpf_sock_ops *ops, struct connection_key *k
 
 	struct connection *c = NULL;
 
+	ports_count(key, 1);
 	if (state->connections < POD_CONNECTIONS_MAX &&
 	    insert(&connections, key, &empty_connection))
 		c = bpf_map_lookup_elem(&connections, key);
 	if (!c) {
+		ports_count(key, -1);
 		report(key->pod, REASON_CONNECTIONS_FULL,
 		       &(struct subject){0, &key->remote, host, key->remote_port});
 		return;

@@ -57,6 +57,8 @@ func (k *kernel) connect(t testing.TB, f flow, host string) {
 	connection := bpf.PatchConnection{Stage: bpf.PatchStageSTAGE_SYN, Key: f.key(k.pod), Id: uint64(f.clientPort)}
 	copy(connection.Destination.Name.Text[:], host)
 	testnet.Must(t, k.state.Map("connections").Put(connection.Key, &connection))
+	slot := uint32(f.clientPort^f.serverPort) % uint32(bpf.PatchConnectionLimitPORT_SLOTS)
+	testnet.Must(t, k.state.Map("port_slots").Put(slot, [2]uint64{1}))
 	k.offerKeys(t, nil, 0)
 }
 
