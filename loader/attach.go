@@ -99,7 +99,7 @@ func (t *target) attach(h hook, program *ebpf.Program) (attached link.Link, err 
 		}
 		return attached, err
 	case h.site == podEnd:
-		err = inNetns(t.netnsPath, func() (err error) {
+		err = InNetns(t.netnsPath, func() (err error) {
 			attached, err = link.AttachTCX(tcx)
 			return err
 		})

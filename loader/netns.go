@@ -10,8 +10,8 @@ import (
 	"getkloak.io/kloak/maps"
 )
 
-// inNetns runs f in a network namespace, on a thread other than the caller's.
-func inNetns(path string, f func() error) error {
+// InNetns runs f in a network namespace, on a thread other than the caller's.
+func InNetns(path string, f func() error) error {
 	target, err := netns.GetFromPath(path)
 	if err != nil {
 		return fmt.Errorf("open the network namespace %s: %w", path, err)
@@ -28,7 +28,7 @@ func inNetns(path string, f func() error) error {
 		}
 		if err != nil {
 			runtime.UnlockOSThread()
-			result <- fmt.Errorf("enter the network namespace %s: %w", path, err)
+			result <- fmt.Errorf("enter the network namespace %s, which needs CAP_SYS_ADMIN: %w", path, err)
 			return
 		}
 		err = f()

@@ -26,7 +26,7 @@ func FindNetwork(netnsPath string) (maps.Network, error) {
 	}
 	var n maps.Network
 	var podEnds []podInterface
-	err = inNetns(netnsPath, func() (err error) {
+	err = InNetns(netnsPath, func() (err error) {
 		if n.ID, err = netnsCookie(); err != nil {
 			return err
 		}

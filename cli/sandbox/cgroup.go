@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"getkloak.io/kloak/cli/sandbox/cgroups"
 	"getkloak.io/kloak/cli/sandbox/namespace"
 )
 
@@ -67,7 +68,7 @@ func newCgroup() (*cgroup, error) {
 
 func (c *cgroup) Close() error {
 	defer c.parent.Close()
-	err := removeCgroup(c.path)
+	err := cgroups.Remove(c.path)
 	c.alive.Close()
 	_ = c.janitor.Wait() // its work is done already
 	return err
@@ -76,23 +77,7 @@ func (c *cgroup) Close() error {
 func runJanitor(name string) error {
 	signal.Ignore(unix.SIGHUP, unix.SIGINT, unix.SIGTERM)
 	_, _ = io.Copy(io.Discard, os.Stdin) // ends when kloakctl does
-	return removeCgroup(filepath.Join("/proc/self/fd/3", name))
-}
-
-// removeCgroup kills what is in a cgroup, and removes it.
-func removeCgroup(path string) error {
-	deadline := time.Now().Add(time.Minute)
-	for {
-		_ = os.WriteFile(filepath.Join(path, "cgroup.kill"), []byte("1"), 0) // rmdir tells if it did not work
-		err := unix.Rmdir(path)
-		switch {
-		case err == nil || errors.Is(err, unix.ENOENT):
-			return nil
-		case !errors.Is(err, unix.EBUSY) || time.Now().After(deadline):
-			return fmt.Errorf("remove cgroup %s: %w", filepath.Base(path), err)
-		}
-		time.Sleep(5 * time.Millisecond)
-	}
+	return cgroups.Remove(filepath.Join("/proc/self/fd/3", name))
 }
 
 // removeAbandoned clears up after runs whose janitors were killed with them. The kernel refuses to

@@ -25,5 +25,5 @@
 //		if got := server.Only(t).URI; got != "/hello" { ... }
 //	}
 //
-// This package knows nothing of Kloak. Package dataplane installs it on the node.
+// This package knows nothing of the data plane. Package dataplane installs that on the node.
 package testnet

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"getkloak.io/kloak/cli/sandbox/cgroups"
 )
 
 // rolePrefix starts argv[0] when the test binary runs as something other than its tests.
@@ -69,7 +71,7 @@ func superviseNode() (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, removeCgroup(cgroup)) }()
+	defer func() { err = errors.Join(err, cgroups.Remove(cgroup)) }()
 
 	// In a session of its own, the janitor outlives a signal to this process group.
 	janitor := roleCommand("janitor", cgroup)

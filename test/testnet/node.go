@@ -3,10 +3,8 @@ package testnet
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
-	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -95,34 +93,4 @@ func bind(source, target string) error {
 		return fmt.Errorf("bind %s to %s: %w", source, target, err)
 	}
 	return nil
-}
-
-var privateFiles sync.Map
-
-// Private lays a copy over a binary or library, on the node and in pods that are made from now on.
-// A uprobe on that path then traps no other process of the machine.
-func Private(path string) error {
-	path, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return err
-	}
-	once, _ := privateFiles.LoadOrStore(path, sync.OnceValue(func() error { return coverWithCopy(path) }))
-	return once.(func() error)()
-}
-
-func coverWithCopy(path string) error {
-	original, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = original.Close() }()
-	duplicate, err := os.CreateTemp(Dir, filepath.Base(path))
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(duplicate, original)
-	if err := errors.Join(err, duplicate.Chmod(0o755), duplicate.Close()); err != nil {
-		return fmt.Errorf("copy %s: %w", path, err)
-	}
-	return bind(duplicate.Name(), path)
 }

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/vishvananda/netns"
+
+	"getkloak.io/kloak/cli/sandbox/cgroups"
 )
 
 // Pod is a network namespace behind a routed veth, a mount namespace and a cgroup.
@@ -96,7 +98,7 @@ func (p *Pod) create() (err error) {
 }
 
 func (p *Pod) remove() error {
-	err := errors.Join(p.cgroup.Close(), removeCgroup(p.Cgroup))
+	err := errors.Join(p.cgroup.Close(), cgroups.Remove(p.Cgroup))
 	p.pause.close()
 	return errors.Join(err, Node.IP("link delete %s", p.Veth), netns.DeleteNamed(p.Name), os.RemoveAll(p.Dir))
 }
