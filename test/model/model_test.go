@@ -20,7 +20,8 @@ func (d dice) session(t testing.TB, serverName string) *session {
 	return newSession(t, sessionOptions{
 		serverName:        serverName,
 		clientCertificate: d.oneIn(10),
-		suite12: pick(d, 0, 0, 0, 0, tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,
+		suite: pick(d, tls.TLS_AES_128_GCM_SHA256, tls.TLS_AES_128_GCM_SHA256, tls.TLS_AES_256_GCM_SHA384,
+			tls.TLS_CHACHA20_POLY1305_SHA256, tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256,
 			tls.TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384, tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256),
 	})
 }
@@ -28,7 +29,21 @@ func (d dice) session(t testing.TB, serverName string) *session {
 // writeRecords cuts the parts into records, with KeyUpdates between some.
 func (d dice) writeRecords(t testing.TB, s *session, parts [][]byte) {
 	size, pads := d.cutter(16000), d.oneIn(5)
-	padding := func() int {
+	// Some clients fill each record, and some pad each to the same size.
+	full := 0
+	if d.oneIn(4) {
+		full = 8 + d.IntN(pick(d, 100, 1000))
+		size = func() int {
+			if pads && d.oneIn(10) {
+				return 1 + d.IntN(full)
+			}
+			return full
+		}
+	}
+	padding := func(length int) int {
+		if pads && full > 0 && s.number > 0 {
+			return full - length
+		}
 		if pads && (s.number == 0 || d.oneIn(2)) {
 			return 1 + d.IntN(pick(d, 4, 300))
 		}
@@ -42,14 +57,14 @@ func (d dice) writeRecords(t testing.TB, s *session, parts [][]byte) {
 			continue
 		}
 		for _, content := range d.cut(pending, size) {
-			s.write(typeData, content, padding())
+			s.write(typeData, content, padding(len(content)))
 			if d.oneIn(200) {
-				s.write(typeData, nil, padding())
+				s.write(typeData, nil, padding(0))
 			}
 		}
 		pending = nil
 		if updates {
-			s.updateKey(t, padding())
+			s.updateKey(t, padding(len(keyUpdate)))
 		}
 	}
 	if d.oneIn(2) {

@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/ed25519"
@@ -22,6 +23,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	_ "unsafe" // for linkname
 
 	"golang.org/x/crypto/chacha20poly1305"
 
@@ -63,7 +65,7 @@ func (c *tap) Read(data []byte) (int, error) {
 
 type sessionOptions struct {
 	serverName        string
-	suite12           uint16 // 0 for TLS 1.3
+	suite             uint16 // 0 for TLS 1.3 with AES-128
 	clientCertificate bool
 }
 
@@ -100,7 +102,17 @@ func newSession(t testing.TB, options sessionOptions) *session {
 	return &s
 }
 
+// crypto/tls has no setting for the suites of TLS 1.3, but promises to keep these.
+var (
+	//go:linkname suites13 crypto/tls.defaultCipherSuitesTLS13
+	suites13 []uint16
+	//go:linkname suites13NoAES crypto/tls.defaultCipherSuitesTLS13NoAES
+	suites13NoAES []uint16
+)
+
 func shakeHands(t testing.TB, options sessionOptions) *session {
+	suite := cmp.Or(options.suite, tls.TLS_AES_128_GCM_SHA256)
+	is13 := !strings.Contains(tls.CipherSuiteName(suite), "_WITH_")
 	clientEnd, serverEnd := net.Pipe()
 	clientTap, serverTap := &tap{Conn: clientEnd}, &tap{Conn: serverEnd}
 	var keyLog strings.Builder
@@ -109,8 +121,10 @@ func shakeHands(t testing.TB, options sessionOptions) *session {
 		ServerName: options.serverName, InsecureSkipVerify: true, KeyLogWriter: &keyLog,
 		Certificates: serverConfig.Certificates, CurvePreferences: []tls.CurveID{tls.X25519},
 	}
-	if options.suite12 != 0 {
-		clientConfig.MaxVersion, clientConfig.CipherSuites = tls.VersionTLS12, []uint16{options.suite12}
+	if is13 {
+		suites13, suites13NoAES = []uint16{suite}, []uint16{suite}
+	} else {
+		clientConfig.MaxVersion, clientConfig.CipherSuites = tls.VersionTLS12, []uint16{suite}
 	}
 	if options.clientCertificate {
 		serverConfig.ClientAuth = tls.RequireAnyClientCert
@@ -123,7 +137,7 @@ func shakeHands(t testing.TB, options sessionOptions) *session {
 
 	s := &session{
 		handshake: slices.Concat(clientTap.written...), serverHello: serverTap.written[0][:64],
-		server: server, serverTap: serverTap, suite: client.ConnectionState().CipherSuite, is13: options.suite12 == 0,
+		server: server, serverTap: serverTap, suite: suite, is13: is13,
 	}
 	logged := func(label string) []byte {
 		_, line, _ := strings.Cut(keyLog.String(), label)
@@ -238,8 +252,10 @@ func (s *session) write(contentType byte, content []byte, padding int) {
 	s.records = append(s.records, slices.Concat(header, explicit, s.aead.Seal(nil, nonce, content, aad))...)
 }
 
+var keyUpdate = []byte{24, 0, 0, 1, 0}
+
 func (s *session) updateKey(t testing.TB, padding int) {
-	s.write(typeHandshake, []byte{24, 0, 0, 1, 0}, padding)
+	s.write(typeHandshake, keyUpdate, padding)
 	s.setSecret(t, s.expand(t, "traffic upd", len(s.secret)))
 }
 
