@@ -281,9 +281,6 @@ const (
 	PatchConnectionLimitPAGE_PIECES          PatchConnectionLimit = 32
 	PatchConnectionLimitPAGE_BYTES           PatchConnectionLimit = 1536
 	PatchConnectionLimitCONNECTION_RULES_MAX PatchConnectionLimit = 8
-	PatchConnectionLimitHPACK_ENTRIES        PatchConnectionLimit = 128
-	PatchConnectionLimitHPACK_HELD_MAX       PatchConnectionLimit = 8
-	PatchConnectionLimitBULK_BATCH           PatchConnectionLimit = 16
 )
 
 type PatchFact struct {

@@ -135,7 +135,7 @@ GLOBAL int mac_absorb(struct mac *mac, struct cipher *cipher, struct run *run, u
 
 	if (!mac || !cipher || !run)
 		return 0;
-	__builtin_memset(&run->bytes[at_most(length, RUN_MAX)], 0, sizeof(struct block));
+	pad_block(&run->bytes[at_most(length, RUN_MAX)]);
 	for_range (i, 0, (length + 15) / 16)
 		mac_absorb_block(mac, cipher, run_at(run, 16 * i));
 	return 0;

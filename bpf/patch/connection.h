@@ -1,9 +1,10 @@
 // A followed connection: all that is remembered between its packets, layer by layer.
 #pragma once
 
-#include "aead.h"
 #include "common/report.h"
 #include "common/secret.h"
+#include "http_state.h"
+#include "tls_state.h"
 
 enum connection_limit {
 	CONNECTIONS_MAX = 131072,
@@ -14,9 +15,6 @@ enum connection_limit {
 	PAGE_PIECES = 32,
 	PAGE_BYTES = 1536,
 	CONNECTION_RULES_MAX = 8,
-	HPACK_ENTRIES = 128, // all that fit in a table of the usual 4,096 bytes
-	HPACK_HELD_MAX = 8,
-	BULK_BATCH = 16,
 };
 
 struct connection_key {
@@ -37,20 +35,6 @@ enum stage {
 	STAGE_DATA = 5,
 	STAGE_PASSING = 6, // nothing more is swapped; resends are still patched
 	STAGE_RESET = 7,
-};
-
-enum tls_version {
-	TLS_UNKNOWN = 0,
-	TLS_1_2 = 2,
-	TLS_1_3 = 3,
-};
-
-enum protocol {
-	PROTOCOL_UNKNOWN = 0,
-	PROTOCOL_HTTP1 = 1,
-	PROTOCOL_HTTP2 = 2,
-	PROTOCOL_OTHER = 3,   // scanned as it comes, for `in: anywhere`
-	PROTOCOL_IGNORED = 4, // no longer read
 };
 
 // Bytes as they went out. Where pieces overlap, the later holds.
@@ -88,62 +72,6 @@ struct stream {
 	u32 reserved;
 };
 
-// A TLS record. Its parts are given as TCP sequence numbers.
-struct record {
-	u32 start;
-	u32 body;
-	u32 content_end; // once the record is closed
-	u32 tag;
-	u32 end;
-	u8 header[5];
-	u8 type;   // of its content, once the record is closed
-	u8 closed; // in TLS 1.3, type and padding are known only from the record's last bytes
-	u8 reserved[5];
-	u64 number;
-	u64 explicit_nonce;
-};
-
-enum key_state {
-	KEY_MISSING = 0,
-	KEY_LIKELY = 1, // it decrypts the start of the record to sense; the tag is still to come
-	KEY_VERIFIED = 2,
-};
-
-// The keystream over the content types of a batch of records that are all of one size.
-struct bulk {
-	u64 batch; // 1 + its number, or 0
-	u32 content;
-	u32 reserved;
-	u8 masks[BULK_BATCH];
-};
-
-struct tls {
-	struct cipher cipher;
-	struct bulk bulk;
-	struct record record;
-	struct record previous; // the last under the previous key
-	struct element change;	// GHASH of what was changed in this record, up to change_block
-	struct block seal;	// what the record's tag is XORed with, or replaced by
-	u64 first_key;		// keys from before the ClientHello cannot be this connection's
-	u64 key_near;		// where the search for the next one starts
-	u64 records;		// encrypted so far
-	u64 proven[4];		// secrets whose whole value has gone out under this key
-	u32 change_block;
-	u32 message_left; // of a handshake message that goes on in the next record
-	enum tls_version version;
-	u8 key_state;
-	u8 in_record;
-	u8 changed; // this record has been patched
-	u8 sealed;  // bytes of its tag that have been
-	u8 has_explicit_nonce;
-	u8 pads;
-	u8 cipher_spec_changed;
-	u8 only_tls_1_2;
-	u8 skipped;	   // not all of this record is kept
-	u8 limits_records; // the client has asked for short ones
-	u8 reserved[2];
-};
-
 // Which host the connection belongs to, and so which secrets it may carry.
 struct destination {
 	struct name name; // from the ClientHello, or else the virtual IP
@@ -154,114 +82,6 @@ struct destination {
 	u8 has_server_name;
 	u8 name_reached; // the address is the name's
 	u8 reserved[6];
-};
-
-// Plaintext that is being overwritten. Its new bytes are in the work area, or in the edits map.
-struct edit {
-	u64 start;  // position in the plaintext
-	u64 tag;    // of a placeholder in it
-	u64 secret; // its secret, or 0 if there are several
-	u32 length; // 0 when there is no edit
-	u32 known;  // bytes that had been seen; the rest are expected
-	u32 done;
-	// A record may end from `middle` to `middle_end` bytes into it, or after `whole`.
-	u32 middle;
-	u32 middle_end;
-	u32 whole;
-	u8 blind; // or anywhere, since that has been paid for
-	u8 saved;
-	u8 reserved[6];
-};
-
-// A swap cut across records, which the server has not been seen to accept or reject.
-struct cut {
-	u64 tag; // 0 when there is none; taken with an atomic exchange
-	u32 end; // of the record
-	u32 reserved;
-};
-
-enum field_kind {
-	FIELD_OTHER = 0,
-	FIELD_CREDENTIAL = 1,
-	FIELD_AUTHORIZATION = 2,
-	FIELD_HOST = 3,
-	FIELD_CONTENT_LENGTH = 4,
-	FIELD_TRANSFER_ENCODING = 5,
-	FIELD_UPGRADE = 6,
-	// Pseudo-headers come last.
-	FIELD_PSEUDO = 7,
-	FIELD_AUTHORITY = 8,
-	FIELD_PATH = 9,
-};
-
-enum host_check {
-	HOST_UNSEEN = 0,
-	HOST_AGREES = 1,
-	HOST_DIFFERS = 2,
-};
-
-struct request {
-	u64 content_length;
-	u8 host;
-	u8 host_ahead; // what a look ahead expects of a host that comes after a placeholder
-	u8 swapped;    // its head, which has not ended, carries a value
-	u8 needs_host; // and that value is only for some hosts
-	u8 body_seen;
-	u8 has_content_length;
-	u8 chunked;
-	u8 is_http_1_0;
-	u8 in_trailers;
-	u8 ends_with; // the reason why nothing after this head is read, or 0
-	u8 reserved[2];
-	u32 start; // its position
-};
-
-// The plaintext, as the parsers see it.
-struct plaintext {
-	u64 position;	 // of the cursor
-	u64 keep;	 // parsed bytes that the cursor has yet to pass
-	u64 skip;	 // bytes after those, which need not even be decrypted
-	u64 left;	 // content bytes before the next piece of framing
-	u64 name_id;	 // of the current header, in header_names
-	u32 opaque;	 // content bytes that the parser has no more to learn from
-	u32 place;	 // of the current content
-	u32 padding;	 // framing that follows it, and says nothing
-	u32 head_length; // of the last HTTP/1.1 request; the next is likely to be alike
-	enum protocol protocol;
-	u32 state; // the protocol's own
-	struct request request;
-};
-
-// What matters of an entry in the server's dynamic table.
-struct hpack_entry {
-	u8 kind;
-	u8 host; // for :authority and host
-	u8 held; // 1 + the place of its value in http2.held, or 0 if it has none
-	u8 needs_host;
-};
-
-struct held_value {
-	u64 tag;
-	u64 secret;
-};
-
-struct http2 {
-	u32 stream;   // of the current frame
-	u8 body_open; // the last request to be seen has more to send
-	u8 reserved[3];
-	u32 last_stream;
-	u32 inserted; // the newest entry is at inserted - 1
-	u8 type;
-	u8 flags;
-	u8 in_block;
-	u8 kind; // of the field whose value comes next
-	u8 indexing;
-	u8 other_host_seen;
-	u8 held_count; // more than HPACK_HELD_MAX when some are not listed
-	u8 held_stale; // a value in the table has been rotated or revoked
-	struct held_value held[HPACK_HELD_MAX];
-	struct hpack_entry entries[HPACK_ENTRIES];
-	u64 name_ids[HPACK_ENTRIES];
 };
 
 // A connection's replies are often seen on another CPU. It reads the map's key, which lies just

@@ -94,8 +94,8 @@ GLOBAL int edit_apply(struct __sk_buff *skb, struct connection *c, struct work *
 
 	u32 known = edit->known > edit->done ? edit->known - edit->done : 0;
 
-	if (known < length &&
-	    !text_equal(&w->expected, edit->done + known - edit->known, &w->clear, known, length))
+	if (known < length && !text_equal(&w->expected, edit->done + known - edit->known,
+					  (void *)run_at(&w->clear, known), length - known))
 		return fail(w, REASON_PLACEHOLDER_ALTERED);
 
 	// The change lies in its run as it does in the record's blocks, with zeros around it.
@@ -108,8 +108,7 @@ GLOBAL int edit_apply(struct __sk_buff *skb, struct connection *c, struct work *
 		*(u64 *)(wire + masked(8 * i, RUN_MAX - 1)) ^= change;
 		*(u64 *)(run_at(&w->change, 8 * i) + offset % 16) = change;
 	}
-	__builtin_memset(&w->change.bytes[masked(offset % 16 + length, 2 * RUN_MAX - 1)], 0,
-			 sizeof(struct block));
+	pad_block(&w->change.bytes[masked(offset % 16 + length, 2 * RUN_MAX - 1)]);
 	seal_add_change(c, w, offset / 16, (offset % 16 + length + 15) / 16);
 	if (!stream_patch(c, w, seq, length))
 		return STEP_FAIL;

@@ -157,8 +157,10 @@ GLOBAL u32 host_check(struct connection *c, struct text *text, u32 from, u32 to)
 		return host_is_address(text, from, to) ? HOST_AGREES : HOST_DIFFERS;
 	if (to - from < d->name_length)
 		return HOST_DIFFERS;
-	for_range (i, 0, d->name_length)
-		if (to_lower(*text_at(text, from + i)) != d->name.text[masked(i, NAME_SIZE - 1)])
+	for_range (i, 0, (d->name_length + 7) / 8)
+		if ((bytes_to_lower(load64(text_at(text, from + 8 * i))) ^
+		     load64(&d->name.text[masked(8 * i, NAME_SIZE - 8)])) &
+		    first_bytes(d->name_length - 8 * i))
 			return HOST_DIFFERS;
 
 	from += d->name_length;

@@ -106,8 +106,10 @@ INLINE enum step hpack_lookup(struct connection *c, struct work *w, u32 index, u
 	u32 age = index - HPACK_STATIC_ENTRIES - 1 - unseen;
 
 	if (index <= HPACK_STATIC_ENTRIES) {
-		__builtin_memcpy(&w->spare, hpack_static_names[masked(index, 63)],
-				 sizeof(hpack_static_names[0]));
+		UNROLL
+		for (u32 at = 0; at < sizeof(hpack_static_names[0]); at += sizeof(u64))
+			store64(&w->spare.bytes[at],
+				load64(&hpack_static_names[masked(index, 63)][at]));
 		hpack_name(w, text_find_below(&w->spare, 0, sizeof(hpack_static_names[0]), 1),
 			   hpack_wants_id(c, w));
 	} else if (index <= HPACK_STATIC_ENTRIES + unseen) {

@@ -9,12 +9,6 @@
 
 #define PLAIN_NAME_WORDS 4
 
-// bytes_between sets the top bit of each byte that is from `low` to `high`. All are below 0x80.
-INLINE u64 bytes_between(u64 word, u8 low, u8 high)
-{
-	return (word + EACH_BYTE(0x80 - low)) & ~(word + EACH_BYTE(0x7f - high));
-}
-
 // bytes_not_plain marks those that are not a letter, a digit or a hyphen.
 INLINE u64 bytes_not_plain(u64 word)
 {

@@ -3,6 +3,7 @@
 
 #include "basic.h"
 #include "header.h"
+#include "scan.h"
 
 #define UNFRAMED (~0ULL)
 

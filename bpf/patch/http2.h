@@ -2,6 +2,7 @@
 #pragma once
 
 #include "http2_value.h"
+#include "scan.h"
 
 #define HTTP2_PREFACE "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 

@@ -80,22 +80,6 @@ INLINE struct value_chunk *match_chunk(const struct work *w, u32 index)
 	return bpf_map_lookup_elem(&values, &(struct value_key){w->match.secret, index});
 }
 
-GLOBAL bool chunk_matches(const struct value_chunk *chunk, struct text *text, u32 at, u32 length)
-{
-	u32 i;
-
-	if (!chunk || !text)
-		return false;
-	for_range (i, 0, (length + 7) / 8) {
-		u64 difference = load64(text_at(text, at + 8 * i)) ^
-				 load64(&chunk->placeholder[masked(8 * i, VALUE_CHUNK_SIZE - 8)]);
-
-		if (difference << (64 - 8 * min(length - 8 * i, 8)))
-			return false;
-	}
-	return true;
-}
-
 // placeholder_compare checks that many bytes of text against the match's placeholder. It gives a
 // reason or 0, as the next function does.
 GLOBAL u32 placeholder_compare(struct work *w, struct text *text, u32 at, u32 length)
@@ -109,8 +93,8 @@ GLOBAL u32 placeholder_compare(struct work *w, struct text *text, u32 at, u32 le
 
 		if (!chunk)
 			return REASON_SECRET_CHANGED;
-		if (!chunk_matches(chunk, text, at + i * VALUE_CHUNK_SIZE,
-				   min(length - i * VALUE_CHUNK_SIZE, VALUE_CHUNK_SIZE)))
+		if (!text_equal(text, at + i * VALUE_CHUNK_SIZE, (void *)chunk->placeholder,
+				min(length - i * VALUE_CHUNK_SIZE, VALUE_CHUNK_SIZE)))
 			return REASON_PLACEHOLDER_ALTERED;
 	}
 	return 0;

@@ -461,7 +461,7 @@ static const u8 huffman_counts[32] __attribute__((aligned(64))) = {
 };
 
 // The names of the static table: RFC 7541, appendix A.
-static const char hpack_static_names[64][32] = {
+static const char hpack_static_names[64][32] ALIGNED = {
 	[1] = ":authority",
 	[2] = ":method",
 	[3] = ":method",

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/addr.h"
+#include "word.h"
 
 #define TEXT_MASK 0x7fff
 #define TEXT_MAX 32000 // the longest content
@@ -18,6 +19,11 @@ struct text {
 struct run {
 	u8 bytes[2 * RUN_MAX + 64];
 } ALIGNED;
+
+// Any memory of that size, which is all that the verifier asks of an argument.
+struct comparand {
+	u8 bytes[RUN_MAX];
+};
 
 // Zero, but not to the verifier: what a counter starts from if it is carried through a loop.
 static volatile u32 unknown_zero;
@@ -69,6 +75,12 @@ INLINE u64 load64(const void *p)
 	return *(const u64 *)p;
 }
 
+// store64 is volatile, or the compiler joins stores into a copy that it makes a byte at a time.
+INLINE void store64(void *p, u64 word)
+{
+	*(volatile u64 *)p = word;
+}
+
 // copy_ends copies the first and the last `size` bytes.
 INLINE void copy_ends(void *to, const void *from, u32 length, const u32 size)
 {
@@ -76,8 +88,8 @@ INLINE void copy_ends(void *to, const void *from, u32 length, const u32 size)
 
 	UNROLL
 	for (u32 at = 0; at < size; at += sizeof(u64)) {
-		*(volatile u64 *)(to + at) = load64(from + at);
-		*(volatile u64 *)(to + last + at) = load64(from + last + at);
+		store64(to + at, load64(from + at));
+		store64(to + last + at, load64(from + last + at));
 	}
 }
 
@@ -97,10 +109,11 @@ INLINE void copy_words(void *to, const void *from, u32 length)
 		copy_ends(to, from, length, 64);
 }
 
-// first_bytes masks that many bytes of a word, at least one.
-INLINE u64 first_bytes(u32 count)
+// pad_block writes the zeros that fill up a cipher's last block.
+INLINE void pad_block(u8 *end)
 {
-	return ~0ULL >> (64 - 8 * min(count, 8));
+	store64(end, 0);
+	store64(end + 8, 0);
 }
 
 INLINE u32 load_be16(const u8 *p)
@@ -169,21 +182,6 @@ GLOBAL int text_copy(struct text *to, u32 to_at, struct text *from, u32 from_at,
 	return 0;
 }
 
-#define EACH_BYTE(byte) (0x0101010101010101ULL * (byte))
-
-// bytes_below sets the top bit of the first byte that is less than `bound`, and of no earlier one.
-INLINE u64 bytes_below(u64 word, u8 bound)
-{
-	return (word - EACH_BYTE(bound)) & ~word & EACH_BYTE(0x80);
-}
-
-// first_marked gives the index of the first byte whose top bit is set.
-INLINE u32 first_marked(u64 marks)
-{
-	// The product moves that index to the top.
-	return ((marks & -marks) >> 7) * 0x0001020304050607 >> 56;
-}
-
 // text_find_below gives the offset of the first byte that is less than `bound`, or `to`.
 GLOBAL u32 text_find_below(struct text *text, u32 from, u32 to, u8 bound)
 {
@@ -214,18 +212,16 @@ GLOBAL u32 text_skip_blanks(struct text *text, u32 from, u32 to)
 }
 
 // text_equal compares up to RUN_MAX bytes.
-GLOBAL bool text_equal(struct text *text, u32 at, struct run *run, u32 from, u32 to)
+GLOBAL bool text_equal(struct text *text, u32 at, const struct comparand *other, u32 length)
 {
 	u32 i;
 
-	if (!text || !run || from >= to)
-		return true;
-	for_range (i, 0, (to - from + 7) / 8) {
-		u64 difference =
-		    load64(text_at(text, at + 8 * i)) ^ load64(run_at(run, from + 8 * i));
-
-		if (difference << (64 - 8 * min(to - from - 8 * i, 8)))
+	if (!text || !other)
+		return false;
+	for_range (i, 0, (length + 7) / 8)
+		if ((load64(text_at(text, at + 8 * i)) ^
+		     load64(&other->bytes[masked(8 * i, RUN_MAX - 8)])) &
+		    first_bytes(length - 8 * i))
 			return false;
-	}
 	return true;
 }

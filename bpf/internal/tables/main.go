@@ -137,7 +137,7 @@ func writeHuffman(out *bytes.Buffer) {
 }
 
 func writeStaticNames(out *bytes.Buffer) error {
-	out.WriteString("\n// The names of the static table: RFC 7541, appendix A.\nstatic const char hpack_static_names[64][32] = {\n")
+	out.WriteString("\n// The names of the static table: RFC 7541, appendix A.\nstatic const char hpack_static_names[64][32] ALIGNED = {\n")
 	for i := byte(1); i <= 61; i++ {
 		fields, err := hpack.NewDecoder(0, nil).DecodeFull([]byte{0x80 | i})
 		if err != nil {

@@ -1,0 +1,92 @@
+// What a connection remembers of its TLS records, and of the change that is being made to them.
+#pragma once
+
+#include "aead.h"
+
+#define BULK_BATCH 16
+
+enum tls_version {
+	TLS_UNKNOWN = 0,
+	TLS_1_2 = 2,
+	TLS_1_3 = 3,
+};
+
+// A TLS record. Its parts are given as TCP sequence numbers.
+struct record {
+	u32 start;
+	u32 body;
+	u32 content_end; // once the record is closed
+	u32 tag;
+	u32 end;
+	u8 header[5];
+	u8 type;   // of its content, once the record is closed
+	u8 closed; // in TLS 1.3, type and padding are known only from the record's last bytes
+	u8 reserved[5];
+	u64 number;
+	u64 explicit_nonce;
+};
+
+enum key_state {
+	KEY_MISSING = 0,
+	KEY_LIKELY = 1, // it decrypts the start of the record to sense; the tag is still to come
+	KEY_VERIFIED = 2,
+};
+
+// The keystream over the content types of a batch of records that are all of one size.
+struct bulk {
+	u64 batch; // 1 + its number, or 0
+	u32 content;
+	u32 reserved;
+	u8 masks[BULK_BATCH];
+};
+
+struct tls {
+	struct cipher cipher;
+	struct bulk bulk;
+	struct record record;
+	struct record previous; // the last under the previous key
+	struct element change;	// GHASH of what was changed in this record, up to change_block
+	struct block seal;	// what the record's tag is XORed with, or replaced by
+	u64 first_key;		// keys from before the ClientHello cannot be this connection's
+	u64 key_near;		// where the search for the next one starts
+	u64 records;		// encrypted so far
+	u64 proven[4];		// secrets whose whole value has gone out under this key
+	u32 change_block;
+	u32 message_left; // of a handshake message that goes on in the next record
+	enum tls_version version;
+	u8 key_state;
+	u8 in_record;
+	u8 changed; // this record has been patched
+	u8 sealed;  // bytes of its tag that have been
+	u8 has_explicit_nonce;
+	u8 pads;
+	u8 cipher_spec_changed;
+	u8 only_tls_1_2;
+	u8 skipped;	   // not all of this record is kept
+	u8 limits_records; // the client has asked for short ones
+	u8 reserved[2];
+};
+
+// Plaintext that is being overwritten. Its new bytes are in the work area, or in the edits map.
+struct edit {
+	u64 start;  // position in the plaintext
+	u64 tag;    // of a placeholder in it
+	u64 secret; // its secret, or 0 if there are several
+	u32 length; // 0 when there is no edit
+	u32 known;  // bytes that had been seen; the rest are expected
+	u32 done;
+	// A record may end from `middle` to `middle_end` bytes into it, or after `whole`.
+	u32 middle;
+	u32 middle_end;
+	u32 whole;
+	u8 blind; // or anywhere, since that has been paid for
+	u8 saved;
+	u8 reserved[6];
+};
+
+// A swap cut across records, which the server has not been seen to accept or reject.
+struct cut {
+	u64 tag; // 0 when there is none; taken with an atomic exchange
+	u32 end; // of the record
+	u32 reserved;
+};
