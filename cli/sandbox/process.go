@@ -76,15 +76,15 @@ func (p *process) confine(spec confine.Spec) error {
 	return err
 }
 
-func (p *process) report() (syscall.WaitStatus, error) {
+func (p *process) report() (confine.Report, error) {
 	var report confine.Report
 	if err := p.channel.Receive(&report); err != nil {
-		return 0, errors.New("the sandbox's init was killed, and the command with it")
+		return report, errors.New("the sandbox's init was killed, and the command with it")
 	}
 	if report.Failure != "" {
-		return 0, &StartError{report.Failure, report.Status.ExitStatus()}
+		return report, &StartError{report.Failure, report.Status.ExitStatus()}
 	}
-	return report.Status, nil
+	return report, nil
 }
 
 // run starts the command, and stands in for it until it ends: signals go to the command, and when
@@ -99,24 +99,27 @@ func (p *process) run(command confine.Command) (syscall.WaitStatus, error) {
 	}
 
 	var err error
-	changes := make(chan syscall.WaitStatus)
+	changes := make(chan confine.Report)
 	go func() {
 		for running := true; running; {
-			var status syscall.WaitStatus
-			status, err = p.report()
-			running = status.Stopped()
-			changes <- status
+			var report confine.Report
+			report, err = p.report()
+			running = err == nil && report.Status.Stopped()
+			changes <- report
 		}
 	}()
 	for {
 		select {
 		case s := <-signals:
 			p.pass(s.(syscall.Signal))
-		case status := <-changes:
-			if !status.Stopped() {
-				return status, err
+		case report := <-changes:
+			if !report.Status.Stopped() {
+				return report.Status, err
 			}
-			p.followStop(status.StopSignal())
+			// A report may have waited while kloakctl was itself stopped.
+			if p.isStopped(report.PID) {
+				p.followStop(report.Status.StopSignal())
+			}
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package sandbox
 
 import (
+	"bytes"
+	"fmt"
 	"os"
 	"runtime"
 	"syscall"
@@ -26,9 +28,16 @@ func isForJob(s syscall.Signal) bool {
 	return s == unix.SIGHUP || s == unix.SIGINT || s == unix.SIGQUIT || s == unix.SIGTSTP || s == unix.SIGCONT
 }
 
+// isStopped takes a PID of the sandbox's.
+func (p *process) isStopped(pid int) bool {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/root/proc/%d/status", p.Pid, pid)) // one that has ended is not
+	return bytes.Contains(status, []byte("\nState:\tT"))
+}
+
 func (p *process) followStop(s syscall.Signal) {
 	// A shell sends no signal when it brings a running job to the foreground.
-	wantsTerminal := (s == unix.SIGTTIN || s == unix.SIGTTOU) && p.terminal.ownGroup && p.terminal.isForeground()
+	hasTerminal := p.terminal.isForeground() || p.terminal.foreground() == p.Pid
+	wantsTerminal := (s == unix.SIGTTIN || s == unix.SIGTTOU) && p.terminal.ownGroup && hasTerminal
 	// With no terminal, whoever stopped the command by its PID will continue only that.
 	byPID := s == unix.SIGSTOP && p.terminal.File == nil
 	if !wantsTerminal && !byPID {

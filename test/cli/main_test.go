@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -38,7 +39,27 @@ func TestMain(m *testing.M) {
 	for name, program := range programs {
 		testnet.Register(name, program)
 	}
-	testnet.Main(m, build, dataplane.Install)
+	testnet.Main(m, catchIgnoredSignals, build, dataplane.Install)
+}
+
+// catchIgnoredSignals keeps commands from inheriting what the suite was started ignoring, as under
+// nohup: a signal that is caught has its default action after an exec. os/signal knows of only some.
+func catchIgnoredSignals() error {
+	status, err := os.ReadFile("/proc/self/status")
+	if err != nil {
+		return err
+	}
+	var ignored uint64
+	_, mask, _ := strings.Cut(string(status), "SigIgn:")
+	if _, err := fmt.Sscanf(mask, "%x", &ignored); err != nil {
+		return err
+	}
+	for s := syscall.SIGHUP; s <= syscall.SIGSYS; s++ {
+		if ignored>>(s-1)&1 != 0 {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
+	return nil
 }
 
 func build() error {

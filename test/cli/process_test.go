@@ -62,6 +62,20 @@ func TestSignalsReachTheCommandAndItsDeathIsKloakctls(t *testing.T) {
 	want(t, "the signal that ended kloakctl", p.wait().Signal(), syscall.SIGTERM)
 }
 
+func TestAStopThatIsOverIsNotFollowed(t *testing.T) {
+	t.Parallel()
+	cmd := run(t, anySecret, "sh")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // a group in a session of its own cannot be suspended
+	s := adoptShell(t, cmd)
+	testnet.Must(t, s.Process.Signal(syscall.SIGSTOP))
+	// With built-ins only, since an exec waits for kloakctl. Counting gives init time to report the stop.
+	s.do(`(until read -r _ _ state _ </proc/$$/stat && [ $state = T ]; do :; done
+		n=0; while [ $n -lt 100000 ]; do n=$((n + 1)); done; kill -CONT $$) & kill -TSTP $$`)
+	testnet.Must(t, s.Process.Signal(syscall.SIGCONT))
+	s.input.Close()
+	want(t, "status", s.wait(), 0)
+}
+
 func TestIgnoredHangUpStaysIgnored(t *testing.T) {
 	t.Parallel()
 	cmd := withMounts(run(t, anySecret, "sh", "-c", "kill -HUP $$; echo alive"), "trap '' HUP")

@@ -51,6 +51,7 @@ type Command struct{ Args, Env []string }
 // Report is what a sandbox sends: an empty one when it is ready for the Command, and then one each
 // time the command stops or ends. Meanwhile it takes messages that are a syscall.Signal.
 type Report struct {
+	PID     int // the command's, in the sandbox
 	Status  syscall.WaitStatus
 	Failure string // why the command could not be started
 }

@@ -39,7 +39,7 @@ func runInit(channel Channel) error {
 		if child != pid {
 			continue
 		}
-		if err := channel.Send(Report{Status: status}); err != nil || !status.Stopped() {
+		if err := channel.Send(Report{PID: pid, Status: status}); err != nil || !status.Stopped() {
 			return err
 		}
 	}

@@ -41,16 +41,28 @@ func passSignals(channel Channel, witnessed <-chan os.Signal, pid int) {
 	}()
 
 	seen := map[os.Signal]time.Time{}
+	witness := func(s os.Signal) {
+		seen[s] = time.Now()
+		if s != unix.SIGCONT {
+			return
+		}
+		// kloakctl may have stopped before it could ask for the signal that stopped the job.
+		for _, stop := range []os.Signal{unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU} {
+			if _, unasked := seen[stop]; unasked {
+				seen[stop] = seen[s]
+			}
+		}
+	}
 	for {
 		select {
 		case s := <-witnessed:
-			seen[s] = time.Now()
+			witness(s)
 		case s := <-requests:
 			if time.Since(seen[s]) > before {
 				time.Sleep(after)
 			}
 			for len(witnessed) > 0 {
-				seen[<-witnessed] = time.Now()
+				witness(<-witnessed)
 			}
 			if time.Since(seen[s]) > before {
 				_ = syscall.Kill(pid, s) // fails only if it has just ended
