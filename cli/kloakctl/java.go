@@ -16,7 +16,8 @@ import (
 func javaAgentCommand() *cli.Command {
 	return &cli.Command{
 		Name: "java-agent", Usage: "print the jar that a JVM needs for its TLS to be supported",
-		Description: examples("Put it in an image or a ConfigMap, and set JAVA_TOOL_OPTIONS=-javaagent:PATH. `run --java` does both.",
+		Description: examples("`run --java` and the pod annotation getkloak.io/java: \"true\" add it for you. To do it yourself, put it in\n"+
+			"the image and set JAVA_TOOL_OPTIONS=-javaagent:PATH.",
 			"kloakctl java-agent > kloak.jar"),
 		Action: func(c *cli.Context) error {
 			if _, err := unix.IoctlGetTermios(int(os.Stdout.Fd()), unix.TCGETS); err == nil {
