@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/opencontainers/go-digest"
@@ -17,7 +18,7 @@ import (
 )
 
 type file struct {
-	name    string
+	name    string // a directory's ends in a slash
 	mode    int64
 	content []byte
 }
@@ -38,7 +39,10 @@ type layout struct {
 
 // writeArchive returns the digest by which a registry will know the image.
 func writeArchive(w io.Writer, version string, images []image) (digest.Digest, error) {
-	var l layout
+	// skopeo gives root the directories that an archive leaves out, and so fails for other users.
+	l := layout{files: []file{
+		{oci.ImageBlobsDir + "/", 0o755, nil}, {path.Join(oci.ImageBlobsDir, digest.Canonical.String()) + "/", 0o755, nil},
+	}}
 	platforms := oci.Index{Versioned: schema, MediaType: oci.MediaTypeImageIndex}
 	for _, image := range images {
 		platforms.Manifests = append(platforms.Manifests, l.addImage(image, version))
@@ -97,6 +101,9 @@ func writeTar(w io.Writer, files []file) error {
 	archive := tar.NewWriter(w)
 	for _, f := range files {
 		header := &tar.Header{Typeflag: tar.TypeReg, Name: f.name, Mode: f.mode, Size: int64(len(f.content)), ModTime: time.Unix(0, 0)}
+		if strings.HasSuffix(f.name, "/") {
+			header.Typeflag = tar.TypeDir
+		}
 		if err := archive.WriteHeader(header); err != nil {
 			return err
 		}

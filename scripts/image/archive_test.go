@@ -32,6 +32,9 @@ func untar(t *testing.T, archive []byte) map[string][]byte {
 			return files
 		}
 		check(t, err)
+		if dir, _ := filepath.Split(strings.TrimSuffix(header.Name, "/")); dir != "" && files[dir] == nil {
+			t.Errorf("%s comes before its directory", header.Name)
+		}
 		files[header.Name], err = io.ReadAll(reader)
 		check(t, err)
 	}
