@@ -3,16 +3,21 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-golangci_version=v2.15.0
+golangci_version=2.12.2
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/kloak/golangci-lint-$golangci_version
 [ $# -gt 0 ] || set -- ./...
 
 scripts/need.sh clang-format-19 shellcheck
-if [ ! -x "$tools/golangci-lint" ]; then
-	GOBIN=$tools go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$golangci_version"
+if [ ! -x "$tools/bin/golangci-lint" ]; then
+	# Building it takes minutes.
+	if command -v micromamba >/dev/null; then
+		micromamba create -q -y -p "$tools" --override-channels -c conda-forge "golangci-lint=$golangci_version"
+	else
+		GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_version"
+	fi
 fi
 
 git ls-files -z '*.c' '*.h' | xargs -0 clang-format-19 --dry-run --Werror
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
-go vet -tags cluster,compat,bench,dist,kernels "$@"
-"$tools/golangci-lint" run "$@"
+# It runs go vet's checks too.
+"$tools/bin/golangci-lint" run "$@"
