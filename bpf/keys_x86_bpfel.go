@@ -60,6 +60,7 @@ const (
 	KeysMapOutputs          = "outputs"
 	KeysMapPodStates        = "pod_states"
 	KeysMapPods             = "pods"
+	KeysMapServerSecrets    = "server_secrets"
 	KeysMapVeths            = "veths"
 	KeysMapWatchUntil       = "watch_until"
 	KeysMapWorkspaces       = "workspaces"
@@ -121,17 +122,18 @@ type KeysProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type KeysMapSpecs struct {
-	Counters   *ebpf.MapSpec `ebpf:"counters"`
-	Events     *ebpf.MapSpec `ebpf:"events"`
-	Keys       *ebpf.MapSpec `ebpf:"keys"`
-	Noticed    *ebpf.MapSpec `ebpf:"noticed"`
-	Notices    *ebpf.MapSpec `ebpf:"notices"`
-	Outputs    *ebpf.MapSpec `ebpf:"outputs"`
-	PodStates  *ebpf.MapSpec `ebpf:"pod_states"`
-	Pods       *ebpf.MapSpec `ebpf:"pods"`
-	Veths      *ebpf.MapSpec `ebpf:"veths"`
-	WatchUntil *ebpf.MapSpec `ebpf:"watch_until"`
-	Workspaces *ebpf.MapSpec `ebpf:"workspaces"`
+	Counters      *ebpf.MapSpec `ebpf:"counters"`
+	Events        *ebpf.MapSpec `ebpf:"events"`
+	Keys          *ebpf.MapSpec `ebpf:"keys"`
+	Noticed       *ebpf.MapSpec `ebpf:"noticed"`
+	Notices       *ebpf.MapSpec `ebpf:"notices"`
+	Outputs       *ebpf.MapSpec `ebpf:"outputs"`
+	PodStates     *ebpf.MapSpec `ebpf:"pod_states"`
+	Pods          *ebpf.MapSpec `ebpf:"pods"`
+	ServerSecrets *ebpf.MapSpec `ebpf:"server_secrets"`
+	Veths         *ebpf.MapSpec `ebpf:"veths"`
+	WatchUntil    *ebpf.MapSpec `ebpf:"watch_until"`
+	Workspaces    *ebpf.MapSpec `ebpf:"workspaces"`
 }
 
 // KeysVariableSpecs contains global variables before they are loaded into the kernel.
@@ -162,17 +164,18 @@ func (o *KeysObjects) Close() error {
 //
 // It can be passed to LoadKeysObjects or ebpf.CollectionSpec.LoadAndAssign.
 type KeysMaps struct {
-	Counters   *ebpf.Map `ebpf:"counters"`
-	Events     *ebpf.Map `ebpf:"events"`
-	Keys       *ebpf.Map `ebpf:"keys"`
-	Noticed    *ebpf.Map `ebpf:"noticed"`
-	Notices    *ebpf.Map `ebpf:"notices"`
-	Outputs    *ebpf.Map `ebpf:"outputs"`
-	PodStates  *ebpf.Map `ebpf:"pod_states"`
-	Pods       *ebpf.Map `ebpf:"pods"`
-	Veths      *ebpf.Map `ebpf:"veths"`
-	WatchUntil *ebpf.Map `ebpf:"watch_until"`
-	Workspaces *ebpf.Map `ebpf:"workspaces"`
+	Counters      *ebpf.Map `ebpf:"counters"`
+	Events        *ebpf.Map `ebpf:"events"`
+	Keys          *ebpf.Map `ebpf:"keys"`
+	Noticed       *ebpf.Map `ebpf:"noticed"`
+	Notices       *ebpf.Map `ebpf:"notices"`
+	Outputs       *ebpf.Map `ebpf:"outputs"`
+	PodStates     *ebpf.Map `ebpf:"pod_states"`
+	Pods          *ebpf.Map `ebpf:"pods"`
+	ServerSecrets *ebpf.Map `ebpf:"server_secrets"`
+	Veths         *ebpf.Map `ebpf:"veths"`
+	WatchUntil    *ebpf.Map `ebpf:"watch_until"`
+	Workspaces    *ebpf.Map `ebpf:"workspaces"`
 }
 
 func (m *KeysMaps) Close() error {
@@ -185,6 +188,7 @@ func (m *KeysMaps) Close() error {
 		m.Outputs,
 		m.PodStates,
 		m.Pods,
+		m.ServerSecrets,
 		m.Veths,
 		m.WatchUntil,
 		m.Workspaces,

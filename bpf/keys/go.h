@@ -4,7 +4,7 @@
 #include "call.h"
 
 // Each suite's constructor is func(key, iv []byte) aead.
-INLINE void go_aead(const struct call *call, enum key_cipher cipher)
+static __noinline void go_aead(const struct call *call, enum key_cipher cipher)
 {
 	const u64 *r = call->registers;
 	u64 s[5];

@@ -1,58 +1,56 @@
-// OpenSSL 3 and later, whose libssl derives every key through EVP_KDF_derive.
+// OpenSSL 3 and later, whose libssl derives every key through EVP_KDF_derive. No other function of
+// libcrypto sees the IV of TLS 1.3, but those that run for each record.
 #pragma once
 
 #include "call.h"
 #include "derivation.h"
-
-// OSSL_PARAM, which is public and the same in every version.
-struct ossl_param {
-	u64 name;
-	u32 type;
-	u64 data;
-	u64 size;
-	u64 returned_size;
-};
+#include "openssl_params.h"
 
 enum {
-	OSSL_PARAMS_MAX = 12,
-	OSSL_SEEDS = 3, // the label and the two randoms
+	SERVER_SECRETS_MAX = 1024,
 };
 
-struct ossl_bytes {
-	u64 data;
-	u64 size;
-};
+// Marks the threads whose last derivation made a server's traffic secret. Threads share places: one
+// that loses its mark only captures a key too many.
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, SERVER_SECRETS_MAX);
+	__type(key, u32);
+	__type(value, u32);
+} server_secrets SEC(".maps");
 
-struct ossl_kdf_inputs {
-	struct ossl_bytes digest;
-	struct ossl_bytes secret;
-	struct ossl_bytes label;
-	struct ossl_bytes seeds[OSSL_SEEDS];
-	u64 seed_count;
-};
-
-// ossl_param_note keeps a parameter if it is one of the inputs. It fails at the end of the list.
-GLOBAL bool ossl_param_note(struct ossl_kdf_inputs *in, u64 at)
+// openssl_tls13 leaves out a server's key, which libssl makes right after the secret that it is
+// from. A key that follows anything else, as in a KeyUpdate, may be the client's.
+INLINE void openssl_tls13(struct derivation *d, struct ossl_kdf_inputs *in, u64 length, u64 params)
 {
-	struct ossl_param param;
-	u32 name;
+	u32 thread = bpf_get_current_pid_tgid(), place = thread % SERVER_SECRETS_MAX;
+	u32 *mark = bpf_map_lookup_elem(&server_secrets, &place);
 
-	// The first four bytes tell apart the names that libssl passes.
-	if (!in || !peek(&param, sizeof(param), at) || !param.name ||
-	    !peek(&name, sizeof(name), param.name))
-		return false;
+	if (!mark)
+		return;
 
-	struct ossl_bytes bytes = {param.data, param.size};
+	bool follows_server_secret = *mark == thread;
 
-	if (name == *(const u32 *)"digest")
-		in->digest = bytes;
-	else if (name == *(const u32 *)"key" || name == *(const u32 *)"secret")
-		in->secret = bytes;
-	else if (name == *(const u32 *)"label")
-		in->label = bytes;
-	else if (name == *(const u32 *)"seed" && bytes.size && in->seed_count < OSSL_SEEDS)
-		in->seeds[at_most(in->seed_count++, OSSL_SEEDS - 1)] = bytes;
-	return true;
+	ossl_inputs_read(in, params, true);
+	*mark =
+	    in->label.size == OSSL_TRAFFIC_LABEL_SIZE && text_at(in->label.data, "s ") ? thread : 0;
+	if (follows_server_secret || in->label.size != OSSL_KEY_LABEL_SIZE ||
+	    !text_at(in->label.data, "key"))
+		return;
+	ossl_inputs_read(in, params, false);
+	*d = (struct derivation){in->secret.data, .key_length = length,
+				 .hash_size = in->secret.size};
+}
+
+INLINE void openssl_tls12(struct derivation *d, struct ossl_kdf_inputs *in, u64 length, u64 params)
+{
+	ossl_inputs_read(in, params, false);
+	if (in->seed_count != OSSL_SEEDS || in->secret.size != MASTER_SECRET_SIZE ||
+	    !text_at(in->seeds[0].data, KEY_EXPANSION))
+		return;
+	tls12_from_prf(d, in->secret.data, in->seeds[1].data, in->seeds[2].data, length);
+	if (text_at(in->digest.data + in->digest.size - 3, "384"))
+		d->hash_size = SHA384_SIZE;
 }
 
 // EVP_KDF_derive(ctx, out, length, params), or a provider's function behind it.
@@ -63,22 +61,11 @@ GLOBAL int openssl_kdf(const struct call *call, struct derivation *d)
 	if (!call || !d)
 		return 0;
 
-	u64 length = argument(call, 2);
+	u64 length = argument(call, 2), params = argument(call, 3);
 
-	if (!key_lengths_fit(length, IV_SIZE) && !key_block_key_length(length))
-		return 0;
-	for (u32 i = 0; i < OSSL_PARAMS_MAX; i++)
-		if (!ossl_param_note(&in, argument(call, 3) + i * sizeof(struct ossl_param)))
-			break;
-
-	if (in.label.size == 3 && text_at(in.label.data, "key")) {
-		*d = (struct derivation){in.secret.data, .key_length = length,
-					 .hash_size = in.secret.size};
-	} else if (in.seed_count == OSSL_SEEDS && in.secret.size == MASTER_SECRET_SIZE &&
-		   text_at(in.seeds[0].data, KEY_EXPANSION)) {
-		tls12_from_prf(d, in.secret.data, in.seeds[1].data, in.seeds[2].data, length);
-		if (text_at(in.digest.data + in.digest.size - 3, "384"))
-			d->hash_size = SHA384_SIZE;
-	}
+	if (key_lengths_fit(length, IV_SIZE) || length == SHA384_SIZE)
+		openssl_tls13(d, &in, length, params);
+	else if (key_block_key_length(length))
+		openssl_tls12(d, &in, length, params);
 	return 0;
 }

@@ -24,7 +24,7 @@ struct {
 } outputs SEC(".maps");
 
 // EVP_PKEY_derive(ctx, out, &length)
-INLINE void openssl1_derive(const struct call *call)
+static __noinline void openssl1_derive(const struct call *call)
 {
 	u64 thread = bpf_get_current_pid_tgid();
 	struct outputs noted = {.last.address = argument(call, 1)};
@@ -41,7 +41,7 @@ INLINE void openssl1_derive(const struct call *call)
 
 // ENGINE_get_cipher_engine, which EVP_CipherInit_ex calls for a new cipher and not for a new
 // record.
-INLINE void openssl1_cipher(u64 pod)
+static __noinline void openssl1_cipher(u64 pod)
 {
 	u64 thread = bpf_get_current_pid_tgid();
 	struct outputs *found = bpf_map_lookup_elem(&outputs, &thread);

@@ -5,7 +5,7 @@
 
 // encrypter(&self, key: AeadKey, iv, ...) and decrypter. An AeadKey is 32 bytes and the number of
 // them in use, in the order that the compiler likes.
-INLINE void rustls_crypter(const struct call *call, u64 iv_length)
+static __noinline void rustls_crypter(const struct call *call, u64 iv_length)
 {
 	u64 key = argument(call, 1);
 	struct key_place at = {key, 0, argument(call, 2), iv_length};

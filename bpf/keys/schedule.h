@@ -1,33 +1,12 @@
 // Makes a derivation again, to get its key and IV.
 #pragma once
 
-#include "hmac.h"
-
-#define KEY_EXPANSION_LENGTH (sizeof(KEY_EXPANSION) - 1)
+#include "workspace.h"
 
 struct inputs {
 	struct digest secret;
 	u8 randoms[2 * RANDOM_SIZE]; // the server's, then the client's
 };
-
-// Too large for the stack. A probe can be preempted, so it is the thread's and not the CPU's.
-// It is held only between reads of the process's memory, which a pod could make last.
-struct workspace {
-	struct hmac mac;
-	u8 seed[KEY_EXPANSION_LENGTH + 2 * RANDOM_SIZE] ALIGNED;
-	struct digest a; // A(i) of P_hash
-	u8 key_block[3 * SHA384_SIZE];
-	struct key key;
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 1024);
-	__type(key, u64);
-	__type(value, struct workspace);
-} workspaces SEC(".maps");
-
-static const struct workspace empty_workspace;
 
 // expand_label is HKDF-Expand-Label (RFC 8446, 7.1) with no context, for at most one digest. The
 // literal is the HkdfLabel after its length, then HKDF's counter.
@@ -93,52 +72,52 @@ GLOBAL int derive_key(struct workspace *work, const struct derivation *d)
 	return 0;
 }
 
-// derive_start takes the thread's workspace, and puts the inputs in it. It returns before the
-// derivation goes on, since the stack has no room for both.
-GLOBAL bool derive_start(u64 pod, const struct derivation *d)
+INLINE bool inputs_fetch(u64 pod, struct inputs *in, const struct derivation *d)
 {
-	u64 thread = bpf_get_current_pid_tgid();
-	struct workspace *work = NULL;
+	if (!d->server_random)
+		return fetch(pod, &in->secret, at_most(d->hash_size, SHA384_SIZE), d->secret);
+	return fetch(pod, &in->secret, MASTER_SECRET_SIZE, d->secret) &&
+	       fetch(pod, in->randoms, RANDOM_SIZE, d->server_random) &&
+	       fetch(pod, in->randoms + RANDOM_SIZE, RANDOM_SIZE, d->client_random);
+}
+
+// derive_start puts the inputs in a workspace, and gives its index. It returns before the
+// derivation goes on, since the stack has no room for both.
+GLOBAL u32 derive_start(u64 pod, const struct derivation *d)
+{
+	u32 index = WORKSPACES_MAX;
 	struct inputs in = {};
 
-	if (!d)
-		return false;
+	if (d && inputs_fetch(pod, &in, d)) {
+		index = workspace_take();
 
-	bool is_tls12 = d->server_random;
+		struct workspace *work = workspace_at(index);
 
-	if (fetch(pod, &in.secret,
-		  at_most(is_tls12 ? MASTER_SECRET_SIZE : d->hash_size, SHA384_SIZE), d->secret) &&
-	    (!is_tls12 || (fetch(pod, in.randoms, RANDOM_SIZE, d->server_random) &&
-			   fetch(pod, in.randoms + RANDOM_SIZE, RANDOM_SIZE, d->client_random)))) {
-		bpf_map_update_elem(&workspaces, &thread, &empty_workspace, BPF_ANY);
-		work = bpf_map_lookup_elem(&workspaces, &thread);
-		if (!work)
+		if (work) {
+			__builtin_memcpy(work->seed, KEY_EXPANSION, KEY_EXPANSION_LENGTH);
+			bpf_probe_read_kernel(&work->seed[KEY_EXPANSION_LENGTH], sizeof(in.randoms),
+					      in.randoms);
+			hmac_init(&work->mac, &in.secret, d->hash_size);
+		} else {
 			count(pod, REASON_KEYS_FULL);
-	}
-	if (work) {
-		__builtin_memcpy(work->seed, KEY_EXPANSION, KEY_EXPANSION_LENGTH);
-		bpf_probe_read_kernel(&work->seed[KEY_EXPANSION_LENGTH], sizeof(in.randoms),
-				      in.randoms);
-		hmac_init(&work->mac, &in.secret, d->hash_size);
+		}
 	}
 	wipe(&in);
-	return work != NULL;
+	return index;
 }
 
 // derive adds the key of a derivation, if its lengths are those of a suite.
 INLINE void derive(u64 pod, const struct derivation *d)
 {
 	if ((d->hash_size != SHA256_SIZE && d->hash_size != SHA384_SIZE) ||
-	    !key_lengths_fit(d->key_length, IV_SIZE) || !derive_start(pod, d))
+	    !key_lengths_fit(d->key_length, IV_SIZE))
 		return;
 
-	u64 thread = bpf_get_current_pid_tgid();
-	struct workspace *work = bpf_map_lookup_elem(&workspaces, &thread);
+	struct workspace *work = workspace_at(derive_start(pod, d));
 
 	if (!work)
 		return;
 	derive_key(work, d);
 	key_add(pod, &work->key);
-	bpf_probe_read_kernel(work, sizeof(*work), &empty_workspace);
-	bpf_map_delete_elem(&workspaces, &thread);
+	workspace_free(work);
 }

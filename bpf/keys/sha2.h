@@ -9,19 +9,28 @@ enum {
 	SHA2_PADDING_MAX = 144,
 };
 
-// SHA-256 keeps its words in the lower halves.
+// SHA-256 keeps its words in the lower halves, and ignores the upper.
 struct sha2_state {
 	u64 h[8];
 };
 
+// Of the eight working variables a round makes only a and e anew: the others are theirs from the
+// three rounds before. BPF has too few registers for them all, so they stay where they were made.
+struct sha2_round {
+	u64 a, e, w;
+};
+
 struct sha2 {
 	struct sha2_state state;
-	u64 w[80];
+	struct sha2_round rounds[3 + 80 + 1];
 	u8 message[SHA2_MESSAGE_MAX + SHA2_PADDING_MAX];
 	u32 size; // of the digest, which chooses the function
 };
 
-#define ROTR(x, n) ((x) >> (n) | (x) << (sizeof(x) * 8 - (n)))
+// BPF has no rotation. A 32-bit word that is written twice needs only one shift for it.
+#define ROTR(x, n)                                                 \
+	(typeof(x))(sizeof(x) == 4 ? ((u64)(x) << 32 | (x)) >> (n) \
+				   : (u64)(x) >> (n) | (u64)(x) << (64 - (n)))
 #define BIG_SIGMA(x, a, b, c) (ROTR(x, a) ^ ROTR(x, b) ^ ROTR(x, c))
 #define SMALL_SIGMA(x, a, b, c) (ROTR(x, a) ^ ROTR(x, b) ^ (x) >> (c))
 #define SIGMA(kind, x, ...) kind##_SIGMA(x, __VA_ARGS__)
@@ -35,37 +44,47 @@ struct sha2 {
 #define SHA512_SMALL0 1, 8, 7
 #define SHA512_SMALL1 19, 61, 6
 
-// The two compression functions differ only in word size, rounds and rotations. H is volatile so
-// that the compiler keeps no copy of it on the stack.
-#define DEFINE_COMPRESS(name, SHA, word, from_big_endian, rounds)                                 \
-	GLOBAL int name(struct sha2 *s, u32 offset)                                               \
-	{                                                                                         \
-		if (!s)                                                                           \
-			return 0;                                                                 \
-                                                                                                  \
-		const word *block = (word *)&s->message[at_most(offset, SHA2_MESSAGE_MAX)];       \
-		word *w = (word *)s->w;                                                           \
-		volatile u64 *H = s->state.h;                                                     \
-                                                                                                  \
-		for (u32 t = 0; t < 16; t++)                                                      \
-			w[t] = from_big_endian(block[t]);                                         \
-		for (u32 t = 16; t < rounds; t++)                                                 \
-			w[t] = SIGMA(SMALL, w[t - 2], SHA##_SMALL1) + w[t - 7] +                  \
-			       SIGMA(SMALL, w[t - 15], SHA##_SMALL0) + w[t - 16];                 \
-                                                                                                  \
-		word a = H[0], b = H[1], c = H[2], d = H[3], e = H[4], f = H[5], g = H[6],        \
-		     h = H[7];                                                                    \
-                                                                                                  \
-		for (u32 t = 0; t < rounds; t++) {                                                \
-			word k = sha2_k[t] >> (64 - sizeof(word) * 8);                            \
-			word t1 = h + SIGMA(BIG, e, SHA##_BIG1) + (g ^ (e & (f ^ g))) + k + w[t]; \
-			word t2 = SIGMA(BIG, a, SHA##_BIG0) + ((a & b) | (c & (a | b)));          \
-                                                                                                  \
-			h = g, g = f, f = e, e = d + t1, d = c, c = b, b = a, a = t1 + t2;        \
-		}                                                                                 \
-		H[0] += a, H[1] += b, H[2] += c, H[3] += d, H[4] += e, H[5] += f, H[6] += g,      \
-		    H[7] += h;                                                                    \
-		return 0;                                                                         \
+// The two compression functions differ only in word size, rounds and rotations. What is volatile is
+// so that the compiler keeps no copy of it on the stack.
+#define DEFINE_COMPRESS(name, SHA, word, from_big_endian, count)                              \
+	GLOBAL int name(struct sha2 *s, u32 offset)                                           \
+	{                                                                                     \
+		if (!s)                                                                       \
+			return 0;                                                             \
+                                                                                              \
+		const word *block = (word *)&s->message[at_most(offset, SHA2_MESSAGE_MAX)];   \
+		volatile struct sha2_round *first = &s->rounds[3], *end = first + count, *r;  \
+		volatile u64 *H = s->state.h;                                                 \
+		const u64 *k = sha2_k;                                                        \
+                                                                                              \
+		for (s32 t = 0; t < 16; t++)                                                  \
+			first[t].w = from_big_endian(block[t]);                               \
+		for (r = first + 16; r != end; r++) {                                         \
+			word w2 = r[-2].w, w15 = r[-15].w;                                    \
+                                                                                              \
+			r->w = SIGMA(SMALL, w2, SHA##_SMALL1) + r[-7].w +                     \
+			       SIGMA(SMALL, w15, SHA##_SMALL0) + r[-16].w;                    \
+		}                                                                             \
+		for (s32 i = 0; i < 4; i++)                                                   \
+			first[-i].a = H[i], first[-i].e = H[4 + i];                           \
+                                                                                              \
+		word a = first->a, e = first->e;                                              \
+                                                                                              \
+		for (r = first; r != end; r++) {                                              \
+			word g = r[-2].e, t1 = r[-3].e + SIGMA(BIG, e, SHA##_BIG1) +          \
+					       (g ^ (e & (r[-1].e ^ g))) +                    \
+					       (*k++ >> (64 - sizeof(word) * 8)) + r->w;      \
+                                                                                              \
+			r[1].e = e = r[-3].a + t1;                                            \
+                                                                                              \
+			word b = r[-1].a;                                                     \
+                                                                                              \
+			r[1].a = a =                                                          \
+			    t1 + (b ^ ((a ^ b) & (b ^ r[-2].a))) + SIGMA(BIG, a, SHA##_BIG0); \
+		}                                                                             \
+		for (s32 i = 0; i < 4; i++)                                                   \
+			H[i] += end[-i].a, H[4 + i] += end[-i].e;                             \
+		return 0;                                                                     \
 	}
 
 DEFINE_COMPRESS(sha256_compress, SHA256, u32, bpf_ntohl, 64)

@@ -26,9 +26,12 @@ func TestCandidatesOpenEveryRecordOfTheClient(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				pod := confinedPod(t)
 				pod.Run(t, command[0], append(command[1:], tap.URL)...)
-				tap.WantOpened(t, pod)
-				if keys := capture.Keys(pod); len(keys) > 4 {
-					t.Errorf("one handshake gave %d candidates, and has at most 4 keys", len(keys))
+				most := tap.WantOpened(t, pod)
+				if name == "Go" || name == "GnuTLS" {
+					most *= 2 // their hooks cannot tell a server's key from a client's
+				}
+				if keys := capture.Keys(pod); len(keys) > most {
+					t.Errorf("one handshake gave %d candidates, want at most %d", len(keys), most)
 				}
 			})
 		}
