@@ -1,10 +1,6 @@
 package hooks
 
-import (
-	"slices"
-
-	"getkloak.io/kloak/bpf"
-)
+import "getkloak.io/kloak/bpf"
 
 var (
 	hkdfExpand = function("HKDF_expand")
@@ -18,21 +14,19 @@ const (
 	outputTooLarge = 100
 )
 
-func findBoringSSL(f *image) *Stack {
+// findBoringSSL leaves out a copy that has no TLS and only does the arithmetic for another stack, as
+// under rustls, Go and s2n-tls.
+func findBoringSSL(f *image, hasOtherStack bool) *Stack {
 	expand, prf := hkdfExpand.in(f), tls1PRF.in(f)
 	source := f.findWhole(boringHKDFSource)
 	if expand == nil && source == nil {
 		return nil
 	}
-	// Under rustls only the primitives are used, and rustls has hooks of its own.
-	if f.has(rustlsSource) && !f.has("/ssl/tls13_enc.cc") {
+	if hasOtherStack && !f.has("/ssl/tls13_enc.cc") {
 		return nil
 	}
 	if expand == nil {
-		expand = f.functionsAround(slices.DeleteFunc(f.references(source), func(place uint64) bool {
-			const reach = 24
-			return !f.arch.setsArgument(slice(f.code(place-reach), 0, 2*reach), outputTooLarge)
-		}))
+		expand = f.functionsRaising(source, outputTooLarge)
 	}
 	if prf == nil {
 		prf = f.calleesAfter(f.references(f.find("key expansion\x00")))

@@ -109,12 +109,17 @@ func analyze(data []byte) (Report, error) {
 	}
 	report := Report{Arch: f.arch.name(), Stacks: []Stack{}}
 	report.needed, report.searchPath = f.libraries()
-	for _, find := range []func(*image) *Stack{findGo, findOpenSSL, findBoringSSL, findGnuTLS, findRustls, findJava} {
-		if stack := find(f); stack != nil {
-			stack.Supported = len(stack.Hooks) > 0
-			report.Stacks = append(report.Stacks, *stack)
-		}
+	for _, find := range []func(*image) *Stack{findGo, findOpenSSL, findGnuTLS, findRustls, findJava} {
+		report.add(find(f))
 	}
 	report.Stacks = append(report.Stacks, findUnsupported(f)...)
+	report.add(findBoringSSL(f, len(report.Stacks) > 0))
 	return report, nil
+}
+
+func (r *Report) add(stack *Stack) {
+	if stack != nil {
+		stack.Supported = len(stack.Hooks) > 0
+		r.Stacks = append(r.Stacks, *stack)
+	}
 }

@@ -3,11 +3,8 @@ package hooks
 import "getkloak.io/kloak/bpf"
 
 var (
-	evpKDFDerive    = function("EVP_KDF_derive")
-	evpKDFCtxNew    = function("EVP_KDF_CTX_new")
-	evpPKeyDerive   = function("EVP_PKEY_derive")
-	cipherEngine    = function("ENGINE_get_cipher_engine")
-	opensslInitOnce = function("OPENSSL_init_crypto")
+	evpKDFDerive = function("EVP_KDF_derive")
+	evpKDFCtxNew = function("EVP_KDF_CTX_new")
 )
 
 // The hooks are in libcrypto, which exports what libssl calls.
@@ -22,15 +19,12 @@ func findOpenSSL(f *image) *Stack {
 	if hkdfExpand.in(f) != nil {
 		return nil // a fork
 	}
-	if opensslInitOnce.in(f) != nil && evpPKeyDerive.in(f) != nil && cipherEngine.in(f) != nil {
-		stack.Name = "OpenSSL 1.1"
-		stack.add(f, bpf.KeysHookKindHOOK_OPENSSL1DERIVE, string(evpPKeyDerive), evpPKeyDerive.in(f)...)
-		stack.add(f, bpf.KeysHookKindHOOK_OPENSSL1CIPHER, string(cipherEngine), cipherEngine.in(f)...)
-		return stack
+	if old := findOpenSSL1(f); old != nil {
+		return old
 	}
 
-	// This is in libcrypto's version.c, so not in a program that only links to it.
-	if !f.has("OPENSSLDIR: \"") && !f.has("kdf_tls1_prf_derive\x00") {
+	// These are in libcrypto, so not in a program that only links to it.
+	if !f.has("OPENSSLDIR: \"") && !f.has("kdf_tls1_prf_derive\x00") && !f.has("pmeth_fn.c\x00") {
 		return nil
 	}
 	tls13 := stack.add(f, kdf, "kdf_tls1_3_derive", f.functionsNamed("kdf_tls1_3_derive")...)
@@ -39,7 +33,7 @@ func findOpenSSL(f *image) *Stack {
 		if f.has(boringHKDFSource) {
 			return nil
 		}
-		stack.Note = "it is older than 1.1, or older than 3.0 and stripped; link to a shared or a newer OpenSSL"
+		stack.Note = "it is older than 1.1, or is 1.1 built without engines or with link-time optimisation; link to a newer OpenSSL"
 		return stack
 	}
 	return stack.noteVersions(tls13, tls12)

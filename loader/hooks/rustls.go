@@ -36,9 +36,15 @@ func (f *image) rustlsCrypters(source string, unwrap []uint64) (starts []uint64)
 		}
 	}
 	for _, place := range f.references(f.rustLocations(ends)) {
-		start, end, ok := f.functionAround(place)
-		body := region{address: start, data: slice(f.code(start), 0, min(end-start, functionMax))}
-		if ok && f.referencesIn(body, unwrap) != nil {
+		start, ok := f.functionAround(place)
+		if !ok {
+			continue
+		}
+		body := f.body(start)
+		if body.data == nil {
+			body = region{address: start, data: slice(f.code(start), 0, place-start)}
+		}
+		if f.referencesIn(body, unwrap) != nil {
 			starts = append(starts, start)
 		}
 	}

@@ -3,14 +3,13 @@ package hooks
 import (
 	"bytes"
 	"debug/elf"
+	"math"
 	"slices"
-	"sort"
 )
 
 const (
-	matchesMax    = 16      // copies of one string
-	referencesMax = 256     // to one set of addresses
-	functionMax   = 1 << 15 // bytes from a function's start to a reference in it
+	matchesMax    = 16  // copies of one string
+	referencesMax = 256 // to one set of addresses
 )
 
 // find gives the addresses of a string among the file's constants.
@@ -70,54 +69,6 @@ func (f *image) referencesIn(code region, addresses []uint64) (places []uint64) 
 	return places
 }
 
-// functionsAround gives the starts of the functions that hold the places.
-func (f *image) functionsAround(places []uint64) (starts []uint64) {
-	for _, place := range places {
-		if start, _, ok := f.functionAround(place); ok && !slices.Contains(starts, start) {
-			starts = append(starts, start)
-		}
-	}
-	return starts
-}
-
-// functionAround gives the bounds of the function that holds a place. The unwind table has them,
-// unless it was dropped to save space. Such builds keep frame pointers, whose set-up marks a start.
-func (f *image) functionAround(place uint64) (start, end uint64, ok bool) {
-	start, end = f.unwindEntry(place)
-	if start != 0 && f.section(".eh_frame") != nil {
-		return start, end, place-start < functionMax
-	}
-	for at := place; at > start && place-at < functionMax; at-- {
-		if f.arch.startsFunction(at, f.code(at)) {
-			return at, place, true
-		}
-	}
-	return start, end, start != 0 && place-start < functionMax
-}
-
-// unwindEntry gives the last function in .eh_frame_hdr that starts at or before a place, and the next.
-func (f *image) unwindEntry(place uint64) (start, next uint64) {
-	// Version 1, with a 4-byte pointer and count, then pairs of offsets from the header. Linkers
-	// write no other form.
-	const header, headerSize, entrySize = "\x01\x1b\x03\x3b", 12, 8
-	data := f.frames.data
-	if len(data) < headerSize || string(data[:4]) != header {
-		return 0, 0
-	}
-	count := min(int(le.Uint32(data[8:])), (len(data)-headerSize)/entrySize)
-	entry := func(i int) uint64 {
-		return f.frames.address + uint64(int32(le.Uint32(data[headerSize+i*entrySize:])))
-	}
-	switch i := sort.Search(count, func(i int) bool { return entry(i) > place }); i {
-	case 0:
-		return 0, 0
-	case count:
-		return entry(i - 1), place
-	default:
-		return entry(i - 1), entry(i)
-	}
-}
-
 // functionsNamed finds a C function in a stripped file by its own name, which it puts in its errors.
 func (f *image) functionsNamed(name string) []uint64 {
 	return f.functionsAround(f.references(f.find(name + "\x00")))
@@ -127,10 +78,37 @@ func (f *image) functionsNamed(name string) []uint64 {
 func (f *image) calleesAfter(places []uint64) (starts []uint64) {
 	for _, place := range places {
 		if callee, ok := f.arch.nextCall(place, f.code(place)); ok {
-			if start, _, ok := f.functionAround(callee); ok && start == callee {
+			if start, ok := f.functionAround(callee); ok && start == callee {
 				starts = append(starts, callee)
 			}
 		}
 	}
 	return starts
+}
+
+// functionsRaising finds C functions in a stripped file by an error that they raise, which has the
+// name of their source file and a number.
+func (f *image) functionsRaising(source []uint64, number uint16) []uint64 {
+	const reach = 24
+	return f.functionsAround(slices.DeleteFunc(f.references(source), func(place uint64) bool {
+		return !f.arch.setsArgument(slice(f.code(place-reach), 0, 2*reach), number)
+	}))
+}
+
+// callees gives the functions that a function seems to call.
+func (f *image) callees(start uint64) []uint64 {
+	var places []uint64
+	for at, size := uint64(0), uint64(len(f.body(start).data)); at < size; at += f.arch.alignment() {
+		places = append(places, start+at)
+	}
+	return slices.Compact(f.calleesAfter(places))
+}
+
+// addressesIn gives the addresses that code seems to load.
+func (f *image) addressesIn(code region) (addresses []uint64) {
+	f.arch.loads(code, f.fixed, f.segments[0].address, math.MaxUint32, func(_, address uint64) bool {
+		addresses = append(addresses, address)
+		return len(addresses) < referencesMax
+	})
+	return addresses
 }

@@ -21,6 +21,10 @@ func findUnsupported(f *image) (stacks []Stack) {
 			stacks = append(stacks, Stack{Name: u.name, Note: u.note})
 		}
 	}
+	// It keeps the names of its errors when it is stripped.
+	if f.has("S2N_ERR_BAD_MESSAGE\x00") {
+		stacks = append(stacks, Stack{Name: "s2n-tls", Note: useAnother})
+	}
 	if len(f.sections) == 0 && bytes.Contains(f.data[:min(len(f.data), 1024)], []byte("UPX!")) {
 		stacks = append(stacks, Stack{Name: "packed with UPX", Note: "code that is unpacked in memory takes no probe; unpack it with `upx -d`"})
 	}

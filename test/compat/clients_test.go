@@ -27,18 +27,22 @@ var (
 
 	chaCha20        = []capture.Suite{{TLS: tls.VersionTLS12, Cipher: testnet.ChaCha20}, {TLS: tls.VersionTLS13, Cipher: testnet.ChaCha20}}
 	chaCha20InTLS12 = chaCha20[:1]
+	tls13           = []capture.Suite{{TLS: tls.VersionTLS13, Cipher: testnet.AES128}, {TLS: tls.VersionTLS13, Cipher: testnet.AES256}, chaCha20[1]}
 )
 
 func clients() []client {
 	const (
-		goTLS   = "Go crypto/tls"
-		openSSL = "OpenSSL"
-		boring  = "BoringSSL or AWS-LC"
-		args    = ` "$URL" "$AUTH"`
-		curl    = ` -fsS --cacert "$SSL_CERT_FILE" -H "Authorization: $AUTH" "$URL"`
-		request = `printf 'GET / HTTP/1.1\r\nHost: %s\r\nAuthorization: %s\r\nConnection: close\r\n\r\n' "${ADDRESS%:*}" "$AUTH" | `
+		goTLS    = "Go crypto/tls"
+		openSSL  = "OpenSSL"
+		openSSL1 = "OpenSSL 1.1"
+		boring   = "BoringSSL or AWS-LC"
+		args     = ` "$URL" "$AUTH"`
+		curl     = ` -fsS --cacert "$SSL_CERT_FILE" -H "Authorization: $AUTH" "$URL"`
+		request  = `printf 'GET / HTTP/1.1\r\nHost: %s\r\nAuthorization: %s\r\nConnection: close\r\n\r\n' "${ADDRESS%:*}" "$AUTH" | `
 	)
 	fetch := " " + script("fetch.mjs") + args
+	call := " " + script("call.py") + ` "$ADDRESS" "$AUTH"`
+	musl := "LD_LIBRARY_PATH=" + tool("musl") + " LD_PRELOAD=ld-linux-x86-64.so.2 "
 	java := javaagent.Variable + "=" + javaagent.Options("", agentJar) + " "
 	javaClient := " -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -cp " + tool("bin") + " Client" + args
 
@@ -49,23 +53,31 @@ func clients() []client {
 		{"Go, PIE", goTLS, both, tool("bin/go-pie") + args, nil},
 		{"Go, stripped cgo PIE", goTLS, both, tool("bin/go-all") + args, nil},
 		{"Go, FIPS mode", goTLS, both, "GODEBUG=fips140=on " + tool("bin/go-stripped") + args, chaCha20},
+		{"Go 1.8", goTLS, both, tool("bin/go-1.8") + args, tls13},
 		{"Go 1.16", goTLS, both, tool("bin/go-1.16") + args, nil},
 		{"Go 1.19", goTLS, both, tool("bin/go-1.19") + args, nil},
+		{"Go 1.27, BoringCrypto", goTLS, both, tool("bin/go-boring") + args, nil},
 
-		{"curl, OpenSSL 1.1.1", "OpenSSL 1.1", both, tool("openssl1/bin/curl") + curl, nil},
+		{"curl, OpenSSL 1.1.1", openSSL1, both, tool("openssl1/bin/curl") + curl, nil},
+		{"C, static OpenSSL 1.1.1", openSSL1, http1, request + tool("bin/c-static1") + ` "$ADDRESS"`, nil},
+		{"C, static stripped OpenSSL 1.1.1", openSSL1, http1, request + tool("bin/c-stripped1") + ` "$ADDRESS"`, nil},
 		{"curl, OpenSSL 3.0", openSSL, both, "curl" + curl, nil},
 		{"s_client, OpenSSL 4.0", openSSL, http1, request + tool("openssl4/bin/openssl") + ` s_client -quiet -verify_return_error "$ADDRESS"`, nil},
-		{"C, static stripped OpenSSL 3.0", openSSL, http1, request + tool("bin/c-static") + ` "$ADDRESS"`, nil},
+		{"C, static stripped OpenSSL 3.0", openSSL, http1, request + tool("bin/c-stripped3") + ` "$ADDRESS"`, nil},
 		{"Python", openSSL, http1, "python3 " + script("client.py") + args, nil},
 		{"Ruby", openSSL, http1, "ruby " + script("client.rb") + args, nil},
 		{"PHP", openSSL, http1, "php " + script("client.php") + args, nil},
 		{"Node of the system", openSSL, http1, "node" + fetch, nil},
 		{"Node 26", openSSL, both, tool("main/bin/node") + fetch, nil},
+		{"Node 26 for musl", openSSL, both, musl + tool("bin/node-musl") + args, nil},
 		{".NET 10", openSSL, both, "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 " + tool("dotnet/lib/dotnet/dotnet") + " " + tool("bin/dotnet/client.dll") + args, chaCha20InTLS12},
-		{"gRPC C core", openSSL, http2, tool("main/bin/python") + " " + script("call.py") + ` "$ADDRESS" "$AUTH"`, chaCha20InTLS12},
+		{"gRPC C core", openSSL, http2, tool("main/bin/python") + call, chaCha20InTLS12},
 
+		{"C, shared BoringSSL", boring, http1, request + tool("bin/c-boring") + ` "$ADDRESS"`, nil},
+		{"gRPC C core, BoringSSL", boring, http2, tool("grpc/bin/python3") + call, chaCha20InTLS12},
 		{"Bun 1.3", boring, http1, tool("bun/bin/bun") + fetch, nil},
 		{"Bun 1.4", boring, http1, tool("npm/node_modules/@oven/bun-linux-x64/bin/bun") + fetch, nil},
+		{"Bun 1.4 for musl", boring, http1, musl + tool("npm/node_modules/@oven/bun-linux-x64-musl/bin/bun") + fetch, nil},
 
 		{"git", "GnuTLS", both, `git -c http.extraHeader="Authorization: $AUTH" ls-remote "$URL"`, nil},
 		{"wget", "GnuTLS", http1, `wget -qO- --ca-certificate "$SSL_CERT_FILE" --header "Authorization: $AUTH" "$URL"`, nil},

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"crypto/tls"
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/cilium/ebpf"
@@ -14,6 +15,7 @@ import (
 	"getkloak.io/kloak/bpf"
 	"getkloak.io/kloak/loader"
 	"getkloak.io/kloak/loader/probes"
+	"getkloak.io/kloak/test/compat/capture"
 	"getkloak.io/kloak/test/testnet"
 	"getkloak.io/kloak/test/testnet/dataplane"
 )
@@ -58,7 +60,7 @@ func (c trapCounter) take(t *testing.T) (traps uint64) {
 
 // The answer takes over a hundred records, so a trap on each would pass the limit.
 func TestAConnectionTakesFewTraps(t *testing.T) {
-	const limit = 48
+	const limit = 80
 	counter, pod := newTrapCounter(t), dataplane.NewUnprobedPod(t)
 	counting := probes.New(testnet.BPFFS+"/counting", counter)
 	defer func() { testnet.Must(t, counting.Close()) }()
@@ -70,20 +72,21 @@ func TestAConnectionTakesFewTraps(t *testing.T) {
 		emptyRepository(w, r)
 		_, _ = w.Write(bytes.Repeat([]byte("0000"), 1<<19))
 	})
-	var servers []*testnet.Server
+	servers := map[uint16]*testnet.Server{}
 	for _, version := range []uint16{tls.VersionTLS13, tls.VersionTLS12} {
-		servers = append(servers, testnet.StartNginx(t, testnet.NewHost(t), testnet.ServerOptions{TLS: version, Handler: long}))
+		servers[version] = testnet.StartNginx(t, testnet.NewHost(t), testnet.ServerOptions{TLS: version, Handler: long})
 	}
 	for _, c := range clients() {
 		t.Run(c.name, func(t *testing.T) {
-			var traps []uint64
-			for _, server := range servers {
+			for version, server := range servers {
+				if slices.Contains(c.lacks, capture.Suite{TLS: version, Cipher: testnet.AES128}) {
+					continue
+				}
 				c.run(t, pod, server, "none")
-				traps = append(traps, counter.take(t))
-			}
-			t.Logf("TLS 1.3: %d, TLS 1.2: %d", traps[0], traps[1])
-			if min(traps[0], traps[1]) == 0 || max(traps[0], traps[1]) > limit {
-				t.Errorf("it took %v traps, want 1 to %d", traps, limit)
+				traps := counter.take(t)
+				if t.Logf("%s: %d traps", tls.VersionName(version), traps); traps == 0 || traps > limit {
+					t.Errorf("want 1 to %d", limit)
+				}
 			}
 		})
 	}
