@@ -1,7 +1,7 @@
 // The arguments of a probed call.
 #pragma once
 
-#include "hook.h"
+#include "memory.h"
 
 // Both layouts are part of the kernel's user-space ABI.
 #if defined(__TARGET_ARCH_x86)

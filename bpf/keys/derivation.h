@@ -2,7 +2,7 @@
 // library has a key and its IV only as the results of calls, an entry probe takes the inputs.
 #pragma once
 
-#include "hook.h"
+#include "capture.h"
 
 #define KEY_EXPANSION "key expansion"
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "call.h"
+#include "capture.h"
 
 // Each suite's constructor is func(key, iv []byte) aead.
 static __noinline void go_aead(const struct call *call, enum key_cipher cipher)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "call.h"
+#include "capture.h"
 
 // Each byte is two letters from 'a' to 'p', the high half first.
 struct java_report {

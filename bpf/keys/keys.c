@@ -5,6 +5,7 @@
 #include "boringssl.h"
 #include "gnutls.h"
 #include "go.h"
+#include "hook.h"
 #include "identity.h"
 #include "java.h"
 #include "notice.h"
@@ -18,7 +19,8 @@ const enum hook_kind *exported_hook_kind;
 const struct notice *exported_notice;
 
 // read_hook adds the key that a call has, or describes the derivation that the call will make. It
-// has a frame of its own, which is gone when the hashing starts.
+// has a frame of its own, which is gone when the hashing starts. The stack is short, so the readers
+// with large frames are not inlined in it.
 static __noinline void read_hook(u64 pod, struct pt_regs *registers, struct derivation *d)
 {
 	enum hook_kind kind = bpf_get_attach_cookie(registers);

@@ -1,7 +1,7 @@
 // The inputs of a derivation in OpenSSL 3 and later: a list of named parameters.
 #pragma once
 
-#include "hook.h"
+#include "memory.h"
 
 // OSSL_PARAM, which is public and the same in every version.
 struct ossl_param {

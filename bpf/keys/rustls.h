@@ -2,6 +2,7 @@
 #pragma once
 
 #include "call.h"
+#include "capture.h"
 
 // encrypter(&self, key: AeadKey, iv, ...) and decrypter. An AeadKey is 32 bytes and the number of
 // them in use, in the order that the compiler likes.

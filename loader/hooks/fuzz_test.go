@@ -24,6 +24,8 @@ func FuzzAnalyze(f *testing.F) {
 	f.Add(boringARM64)
 	f.Add(synthetic(elf.EM_X86_64, []byte("/rustls-0.23.0/src/crypto/ring/tls13.rs\x00\x00\x01\x40\x00\x00\x00\x00\x00\x27"), []byte(frameSetUp)))
 	f.Add(synthetic(elf.EM_X86_64, append([]byte("\xf1\xff\xff\xff\x00\x00\x01\x08\x01"), make([]byte, 128)...), []byte(frameSetUp)))
+	f.Add(synthetic(elf.EM_X86_64, append([]byte("\xfb\xff\xff\xff\x00\x00\x01\x08\x01"), make([]byte, 128)...), []byte(frameSetUp)))
+	f.Add(synthetic(elf.EM_X86_64, []byte("crypto/evp/evp_enc.c\x00crypto/evp/pmeth_fn.c\x00crypto/init.c\x00"), []byte(frameSetUp+"\xb9\x00\x01\x40\x00\xbe\x7b\x00\x00\x00")))
 	f.Fuzz(check)
 }
 
@@ -39,7 +41,7 @@ func TestDamagedFilesDoNoHarm(t *testing.T) {
 		file, err := elf.NewFile(bytes.NewReader(data))
 		must(t, err)
 		tables := []uint64{0, le.Uint64(data[0x28:]), le.Uint64(data[0x28:]) + 512}
-		for _, name := range []string{".gopclntab", ".go.module", ".dynamic", ".dynsym", ".rela.dyn", ".eh_frame_hdr"} {
+		for _, name := range []string{".gopclntab", ".go.module", ".dynamic", ".dynsym", ".rela.dyn", ".eh_frame_hdr", ".eh_frame"} {
 			if section := file.Section(name); section != nil {
 				tables = append(tables, section.Offset)
 			}

@@ -29,7 +29,7 @@ func compare(b *testing.B, count int, measure func(*dataplane.Pod) time.Duration
 	b.ReportMetric(0, "ns/op")
 }
 
-// OpenSSL takes the most traps, and its keys are derived again in the kernel.
+// OpenSSL takes many traps, and its keys are derived again in the kernel.
 func BenchmarkHandshake(b *testing.B) {
 	script, err := filepath.Abs("testdata/handshake.py")
 	testnet.Must(b, err)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
 
 	"getkloak.io/kloak/bpf"
@@ -92,13 +93,17 @@ func (p *Probes) pinLink(e entry, t *target) error {
 	return err
 }
 
-func (p *Probes) programID() (uint32, error) {
-	info, err := p.plane.Program(bpf.KeysProgProbe).Info()
-	if err != nil {
-		return 0, err
+// programID asks the kernel once for each program, since the answer has all its instructions too.
+func (p *Probes) programID() (ebpf.ProgramID, error) {
+	if program := p.plane.Program(bpf.KeysProgProbe); program != p.lastProgram {
+		info, err := program.Info()
+		if err != nil {
+			return 0, err
+		}
+		p.lastProgram = program
+		p.lastProgramID, _ = info.ID()
 	}
-	id, _ := info.ID()
-	return uint32(id), nil
+	return p.lastProgramID, nil
 }
 
 // unpinAndWait returns once a link is gone. The kernel frees an unpinned link in the background.

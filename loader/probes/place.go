@@ -2,7 +2,6 @@ package probes
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"strconv"
@@ -61,8 +60,6 @@ func (at place) resolve() (*os.File, error) {
 
 // pathOf names an open file, for calls that take only paths.
 func pathOf(file *os.File) string { return "/proc/self/fd/" + strconv.Itoa(int(file.Fd())) }
-
-func procPath(pid int, name string) string { return fmt.Sprintf("/proc/%d/%s", pid, name) }
 
 // isAbsent tells whether an error means that the file, or its process, is not there.
 func isAbsent(err error) bool {

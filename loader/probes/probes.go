@@ -33,9 +33,11 @@ type Probes struct {
 	plane    Installation
 	analyses analyses
 
-	pinning   sync.Mutex
-	lastUsed  map[fileID]time.Time
-	useCounts map[maps.PodID]int // of the uses that this process has recorded
+	pinning       sync.Mutex
+	lastUsed      map[fileID]time.Time
+	useCounts     map[maps.PodID]int // of the uses that this process has recorded
+	lastProgram   *ebpf.Program
+	lastProgramID ebpf.ProgramID
 
 	watching sync.Mutex
 	watchers []*Watcher

@@ -56,19 +56,6 @@ func (w *Watcher) sweep(unusedSince time.Time) error {
 	return err
 }
 
-// reopen opens an entry's file, if it is still at that place.
-func (p *Probes) reopen(e entry, at place) (*os.File, bool) {
-	file, err := at.open()
-	if err != nil {
-		return nil, false
-	}
-	if identity, err := p.identify(file); err != nil || idOf(identity) != e.id() {
-		drop(file)
-		return nil, false
-	}
-	return file, true
-}
-
 // mappedIn gives the files from which the processes in a network namespace have code.
 func (p *Probes) mappedIn(network uint64) (map[fileID]bool, error) {
 	files := map[fileID]bool{}

@@ -14,8 +14,7 @@ import (
 	"getkloak.io/kloak/maps"
 )
 
-// DefaultPatience is how long an exec waits for its probes at most.
-const DefaultPatience = 10 * time.Second
+const defaultPatience = 10 * time.Second
 
 // WatchOptions says how a Watcher probes. The zero value suits a node whose containers have files
 // of their own.
@@ -25,7 +24,7 @@ type WatchOptions struct {
 	Confined bool
 	// NoPermissionEvents works as where the kernel or its security policy forbids them.
 	NoPermissionEvents bool
-	// Patience is DefaultPatience if zero.
+	// Patience is how long an exec waits for its probes at most: 10 s if zero.
 	Patience time.Duration
 	// KillAfter, if set, has the kernel kill this process when it has been stopped or stuck for
 	// so long. That lets through the execs that it holds up.
@@ -60,7 +59,7 @@ type Watcher struct {
 
 // Watch starts a Watcher, with no pods yet, that runs until it is closed or the context ends.
 func (p *Probes) Watch(ctx context.Context, options WatchOptions) (_ *Watcher, err error) {
-	options.Patience = cmp.Or(options.Patience, DefaultPatience)
+	options.Patience = cmp.Or(options.Patience, defaultPatience)
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	w := &Watcher{probes: p, options: options, pods: map[maps.PodID]*watchedPod{}, mounts: map[uint64]container{}}
 	w.close = sync.OnceValue(w.shutDown)

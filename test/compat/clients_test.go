@@ -30,6 +30,9 @@ var (
 	tls13           = []capture.Suite{{TLS: tls.VersionTLS13, Cipher: testnet.AES128}, {TLS: tls.VersionTLS13, Cipher: testnet.AES256}, chaCha20[1]}
 )
 
+// request starts a command for a client that sends its input.
+const request = `printf 'GET / HTTP/1.1\r\nHost: %s\r\nAuthorization: %s\r\nConnection: close\r\n\r\n' "${ADDRESS%:*}" "$AUTH" | `
+
 func clients() []client {
 	const (
 		goTLS    = "Go crypto/tls"
@@ -38,7 +41,6 @@ func clients() []client {
 		boring   = "BoringSSL or AWS-LC"
 		args     = ` "$URL" "$AUTH"`
 		curl     = ` -fsS --cacert "$SSL_CERT_FILE" -H "Authorization: $AUTH" "$URL"`
-		request  = `printf 'GET / HTTP/1.1\r\nHost: %s\r\nAuthorization: %s\r\nConnection: close\r\n\r\n' "${ADDRESS%:*}" "$AUTH" | `
 	)
 	fetch := " " + script("fetch.mjs") + args
 	call := " " + script("call.py") + ` "$ADDRESS" "$AUTH"`

@@ -5,9 +5,12 @@ package compat
 import (
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
+	"getkloak.io/kloak/cli/explain"
 	"getkloak.io/kloak/loader"
+	"getkloak.io/kloak/loader/probes"
 	"getkloak.io/kloak/test/compat/capture"
 	"getkloak.io/kloak/test/testnet"
 	"getkloak.io/kloak/test/testnet/dataplane"
@@ -53,12 +56,34 @@ func TestTheFirstRequestOfEachClientIsSwapped(t *testing.T) {
 	}
 }
 
-func supportedStacks(t *testing.T, pod *dataplane.Pod) (names []string) {
-	probes, err := loader.ListProbes(loader.DefaultPinDir)
+func TestAnUnsupportedClientSendsItsPlaceholderAndIsExplained(t *testing.T) {
+	server := testnet.StartNginx(t, testnet.NewHost(t), testnet.ServerOptions{})
+	secret := dataplane.NewSecret(t, dataplane.Spec{Hosts: server.Name})
+	pod := dataplane.NewPod(t, secret)
+	client{command: request + tool("bin/c-packed") + ` "$ADDRESS"`}.run(t, pod, server, secret.Placeholder)
+	if header := server.Only(t).Header.Get("Authorization"); header != "Bearer "+secret.Placeholder {
+		t.Errorf("the server read %q, want the placeholder %q", header, secret.Placeholder)
+	}
+
+	secrets, err := dataplane.Loader.State().Secrets()
 	testnet.Must(t, err)
-	for _, probe := range probes {
+	steps := explain.Explain(explain.Facts{Pod: new(pod.Info(t)), Attached: true, Probes: probesOf(t, pod), Secrets: secrets}).Steps
+	if last := steps[len(steps)-1]; last.Reason != "no_key" || !strings.Contains(last.Detail, "packed with UPX in "+tool("bin/c-packed")+" is not supported") {
+		t.Errorf("explain ends with %+v", last)
+	}
+}
+
+// probesOf leaves out the test's own program, through which commands enter the pod.
+func probesOf(t *testing.T, pod *dataplane.Pod) []probes.Probe {
+	list, err := loader.ListProbes(loader.DefaultPinDir)
+	testnet.Must(t, err)
+	return slices.DeleteFunc(list, func(p probes.Probe) bool { return p.Path == testnet.Self || !slices.Contains(p.Pods, pod.Network.ID) })
+}
+
+func supportedStacks(t *testing.T, pod *dataplane.Pod) (names []string) {
+	for _, probe := range probesOf(t, pod) {
 		for _, stack := range probe.Stacks {
-			if stack.Supported && probe.Path != testnet.Self && slices.Contains(probe.Pods, pod.Network.ID) {
+			if stack.Supported {
 				names = append(names, stack.Name)
 			}
 		}
