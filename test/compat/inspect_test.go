@@ -24,6 +24,7 @@ func TestInspectNamesTheStack(t *testing.T) {
 
 		{tool("openssl1.0/bin/openssl"), "amd64", "OpenSSL", 0},
 		{npm("@pnpm/linux-x64/pnpm"), "amd64", "OpenSSL", 0}, // 1.1.1 with link-time optimisation
+		{tool("deno1/bin/deno"), "amd64", "rustls", 0},
 		{npm("aws-crt/dist/bin/linux-x64-glibc/aws-crt-nodejs.node"), "amd64", "s2n-tls", 0},
 		{debian + "libssl3.so", "amd64", "NSS", 0},
 		{debian + "libmbedtls.so.14", "amd64", "Mbed TLS", 0},
