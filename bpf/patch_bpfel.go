@@ -73,9 +73,8 @@ type PatchConnection struct {
 		Middle    uint32
 		MiddleEnd uint32
 		Whole     uint32
-		Blind     uint8
-		Saved     uint8
-		Reserved  [6]uint8
+		Saved     uint32
+		_         [4]byte
 	}
 	Tls struct {
 		_      structs.HostLayout
@@ -156,6 +155,8 @@ type PatchConnection struct {
 		KeyNear           uint64
 		Records           uint64
 		Proven            [4]uint64
+		Proving           uint64
+		Crowd             uint32
 		ChangeBlock       uint32
 		MessageLeft       uint32
 		Version           PatchTlsVersion
@@ -169,7 +170,8 @@ type PatchConnection struct {
 		OnlyTls12         uint8
 		Skipped           uint8
 		LimitsRecords     uint8
-		Reserved          [2]uint8
+		Blind             uint8
+		Reserved          [5]uint8
 	}
 	Page struct {
 		_      structs.HostLayout

@@ -11,12 +11,20 @@
 // spends one of a few blind cuts, which it never gets back: nothing that a server sends proves
 // that it has accepted a record.
 //
+// A record that is crowded with copies of a value costs a blind cut too. GHASH is linear, so with
+// enough copies the pod can place them to cancel each other in all but a few bytes.
+//
 // Between the edges of a long value, cuts are limited only by the rejections that are noticed.
 #pragma once
 
 #include "connection.h"
 
 #define EDGE_SIZE 32
+
+// To cancel, copies must solve 256 equations, or 128 if the value is short. That takes over 40 of
+// them, or over 15, unless the pod can do some 2^50 operations while one connection waits.
+#define CROWD_MAX 32
+#define CROWD_OF_SHORT_VALUE 3
 
 // Honest clients have many cuts in flight at once.
 #define CUTS_PENDING_MAX 1024
@@ -26,12 +34,24 @@ INLINE u64 *cut_proof(struct connection *c, u64 secret)
 	return &c->tls.proven[masked(secret, COUNT_OF(c->tls.proven) - 1)];
 }
 
-// cut_is_harmless is also true once all of the value has gone out under this key. Under a false
-// one the server would not read on.
-INLINE bool cut_is_harmless(struct connection *c, const struct edit *edit)
+// cut_is_harmless is true once all of a value has gone out under this key. Under a false one the
+// server would not have read on.
+INLINE bool cut_is_harmless(struct connection *c, u64 secret)
 {
-	return c->tls.version == TLS_1_2 ||
-	       (edit->secret && *cut_proof(c, edit->secret) == edit->secret);
+	return c->tls.version == TLS_1_2 || (secret && *cut_proof(c, secret) == secret);
+}
+
+INLINE void cut_end_edit(struct connection *c)
+{
+	if (c->edit.secret && !cut_is_harmless(c, c->edit.secret))
+		c->tls.proving = c->edit.secret;
+}
+
+INLINE void cut_end_record(struct connection *c)
+{
+	if (c->tls.proving)
+		*cut_proof(c, c->tls.proving) = c->tls.proving;
+	c->tls.proving = c->tls.crowd = 0;
 }
 
 // cut_mark_edges is for an edit whose value is over after `end` bytes of content. Up to `slack` of
@@ -48,7 +68,7 @@ INLINE void cut_mark_edges(struct edit *edit, u32 end, u32 slack, u32 framing)
 // cut_shortfall gives how many more bytes a record needs, if it ends that far into the edit.
 INLINE u32 cut_shortfall(struct connection *c, const struct edit *edit, u32 at)
 {
-	if (!at || at >= edit->whole || edit->blind || cut_is_harmless(c, edit))
+	if (!at || at >= edit->whole || c->tls.blind || cut_is_harmless(c, edit->secret))
 		return 0;
 	return at < edit->middle ? edit->middle - at : at > edit->middle_end ? edit->whole - at : 0;
 }
@@ -60,13 +80,14 @@ INLINE u64 blind_cuts(struct connection *c)
 	return state ? state->blind_cuts : BLIND_CUTS_MAX;
 }
 
-// cut_blindly pays for all the cuts in an edit, since only one guess on a connection can be wrong.
+// cut_blindly pays once for a connection, since only one guess on it can be wrong.
 INLINE bool cut_blindly(struct connection *c)
 {
 	struct pod_state *state = bpf_map_lookup_elem(&pod_states, &c->key.pod);
 
-	c->edit.blind = state && __sync_fetch_and_add(&state->blind_cuts, 1) < BLIND_CUTS_MAX;
-	return c->edit.blind;
+	if (!c->tls.blind && state && ONCE(state->blind_cuts) < BLIND_CUTS_MAX)
+		c->tls.blind = __sync_fetch_and_add(&state->blind_cuts, 1) < BLIND_CUTS_MAX;
+	return c->tls.blind;
 }
 
 INLINE bool cuts_allowed(const struct binding *binding)
@@ -79,7 +100,7 @@ GLOBAL bool cut_begin(struct connection *c)
 {
 	if (!c)
 		return false;
-	if (cut_is_harmless(c, &c->edit))
+	if (cut_is_harmless(c, c->edit.secret))
 		return true;
 	if (cut_shortfall(c, &c->edit, c->edit.done) && !cut_blindly(c))
 		return false;

@@ -30,6 +30,7 @@ GLOBAL int data_end_record(struct __sk_buff *skb, struct connection *c, struct w
 	}
 	tls->in_record = tls->changed = tls->sealed = tls->skipped = 0;
 	tls->seal = (struct block){};
+	cut_end_record(c);
 	tls->records++;
 	r->number++;
 	return c->plaintext.protocol == PROTOCOL_IGNORED && !c->edit.length && !c->plaintext.keep

@@ -116,7 +116,7 @@ GLOBAL int edit_apply(struct __sk_buff *skb, struct connection *c, struct work *
 	edit->done += length;
 	if (edit->done < edit->length)
 		return STEP_ON;
-	*cut_proof(c, edit->secret) = edit->secret;
+	cut_end_edit(c);
 	edit_end(c);
 	return STEP_ON;
 }

@@ -89,11 +89,11 @@ GLOBAL bool reframe_rewrite(struct __sk_buff *skb, struct connection *c, struct 
 	// The packet's own bytes no longer count.
 	w->segment.fresh = c->stream.seen;
 	w->window.length = 0;
+	// Until all are rewritten, the connection cannot go on without them.
+	c->tls.changed = true;
 	first->end = first->content_end + extra + 1 + AEAD_TAG_SIZE;
 	if (!reframe_write(c, w, first, range(0, extra)) || !reframe_seal(skb, c, w, first))
 		return false;
-	// Its new tag covers any earlier change.
-	c->tls.changed = false;
 	*r = *first;
 	for_range (i, 0, count) {
 		bool is_last = i == count - 1;
@@ -106,6 +106,8 @@ GLOBAL bool reframe_rewrite(struct __sk_buff *skb, struct connection *c, struct 
 		    !reframe_seal(skb, c, w, r))
 			return false;
 	}
+	// The new tag covers any earlier change.
+	c->tls.changed = false;
 	return true;
 }
 
@@ -144,7 +146,8 @@ GLOBAL int reframe(struct __sk_buff *skb, struct connection *c, struct work *w, 
 }
 
 // cut_avoid gives STEP_YIELD if the cut has to be a blind one. Waiting for the next record costs a
-// round trip, and fails if the pod is slow to send it, so a pod's first few cuts do not wait.
+// round trip, so a pod's first few cuts do not wait, and nor does a slow sender's while there are
+// any.
 INLINE enum step cut_avoid(struct __sk_buff *skb, struct connection *c, struct work *w,
 			   u32 shortfall)
 {
@@ -152,5 +155,6 @@ INLINE enum step cut_avoid(struct __sk_buff *skb, struct connection *c, struct w
 
 	if (step != STEP_MORE)
 		return step;
-	return blind_cuts(c) < BLIND_CUTS_UNHELD ? STEP_YIELD : STEP_HOLD;
+	return blind_cuts(c) < (w->segment.waited ? BLIND_CUTS_MAX : BLIND_CUTS_UNHELD) ? STEP_YIELD
+											: STEP_HOLD;
 }

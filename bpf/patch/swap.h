@@ -54,25 +54,38 @@ INLINE void swap_expect(struct work *w, u32 known, u32 length)
 	text_copy(&w->expected, 0, &w->field, known, length - known);
 }
 
-// swap_check_cut is for an edit that does not end in the cursor's record. It gives a reason or 0.
-GLOBAL u32 swap_check_cut(struct connection *c, struct work *w, struct edit *edit)
+// swap_check_guess gives the reason why an edit could let the pod test a guess, or 0.
+GLOBAL u32 swap_check_guess(struct connection *c, struct work *w, struct edit *edit)
 {
-	u32 i;
+	u32 crowd = unknown_zero, i;
 
 	if (!c || !w || !edit)
 		return REASON_NONE;
-	if (cut_is_harmless(c, edit))
-		return 0;
-	// It starts in a later one, whose end the cursor will find.
-	if (w->ahead.at && w->ahead.at >= w->ahead.first_record)
+
+	struct ahead *a = &w->ahead;
+	bool is_cut = a->at + edit->length > a->first_record;
+
+	// It starts in a later record, whose end the cursor will find.
+	if (a->at && a->at >= a->first_record)
 		return REASON_CUT;
-	for_range (i, 0, w->swap_count)
-		if (!w->swaps[masked(i, FIELD_SWAPS_MAX - 1)].cuts_allowed)
+	for_range (i, 0, w->swap_count) {
+		struct match *swap = &w->swaps[masked(i, FIELD_SWAPS_MAX - 1)];
+
+		if (cut_is_harmless(c, swap->secret))
+			continue;
+		if (is_cut && !swap->cuts_allowed)
 			return REASON_CUT_SWAPS_OFF;
-	w->shortfall = cut_shortfall(c, edit, w->ahead.first_record - w->ahead.at);
+		crowd += swap->length < EDGE_SIZE ? CROWD_OF_SHORT_VALUE : 1;
+	}
+	if (c->tls.crowd + crowd > CROWD_MAX && !cut_blindly(c))
+		return REASON_CUT_SWAPS_OFF;
+	w->shortfall = cut_shortfall(c, edit, a->first_record - a->at);
 	if (w->shortfall && !w->must_cut)
 		return REASON_CUT;
-	return w->shortfall && blind_cuts(c) >= BLIND_CUTS_MAX ? REASON_CUT_SWAPS_OFF : 0;
+	if (w->shortfall && !cut_blindly(c))
+		return REASON_CUT_SWAPS_OFF;
+	c->tls.crowd += crowd;
+	return 0;
 }
 
 // swap_begin has the first `length` bytes of the field buffer written over the content at the
@@ -113,7 +126,7 @@ GLOBAL u32 swap_begin(struct connection *c, struct work *w, u32 length, u32 end,
 		       HPACK_LENGTH_MAX + CODE_SIZE_MAX * (text_length - w->swaps[0].length),
 		       size - length);
 
-	u32 reason = w->gather.at > a->first_record ? swap_check_cut(c, w, edit) : 0;
+	u32 reason = cut_is_harmless(c, edit->secret) ? 0 : swap_check_guess(c, w, edit);
 
 	if (reason)
 		return reason;

@@ -35,13 +35,14 @@ INLINE enum outcome segment_release(struct __sk_buff *skb, struct connection *c,
 	return OUTCOME_PASS;
 }
 
-// segment_consume takes in the bytes of the segment that have not been seen.
+// segment_consume takes in the bytes of the segment that have not been seen, and decides again on
+// those that are held.
 INLINE enum outcome segment_consume(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
 	struct stream *s = &c->stream;
 	u32 cursor = s->cursor;
-
-	s64 pages = s->first_page != s->last_page ? pages_used(c) : 0;
+	bool grows = before(s->seen, w->segment.end) && s->first_page != s->last_page;
+	s64 pages = grows ? pages_used(c) : 0;
 
 	// Acknowledgements will free pages. With nothing to acknowledge, a record may be finished.
 	if (pages >= POD_PAGES_MAX && ONCE(s->acked) != s->released) {
@@ -51,7 +52,7 @@ INLINE enum outcome segment_consume(struct __sk_buff *skb, struct connection *c,
 	if (pages >= 2 * POD_PAGES_MAX)
 		return give_up(c, REASON_PAGES_FULL, true);
 
-	s->seen = w->segment.end;
+	s->seen = later(s->seen, w->segment.end);
 	s->has_gap = false;
 	w->failure = REASON_PACKET_ERROR;
 	stream_open_window(skb, c, w);
@@ -99,19 +100,25 @@ INLINE bool segment_write(struct __sk_buff *skb, struct connection *c, struct wo
 				    at_most(w->window.length - 1, PAGE_BYTES - 1) + 1, 0);
 }
 
-// segment_replay writes what is kept over the segment.
-INLINE bool segment_replay(struct __sk_buff *skb, struct connection *c, struct work *w)
+GLOBAL bool segment_write_and_sum(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
-	struct segment *segment = &w->segment;
+	if (!c || !w)
+		return false;
 
-	if (checksum_is_offloaded(skb))
-		return segment_write(skb, c, w);
+	struct segment *segment = &w->segment;
 
 	s64 old_sum = checksum_range(skb, &w->wire, segment->offset, w->packet.end);
 
 	return segment_write(skb, c, w) &&
 	       checksum_update(skb, w->packet.transport + offsetof(struct tcphdr, check), old_sum,
 			       checksum_range(skb, &w->wire, segment->offset, w->packet.end));
+}
+
+// segment_replay writes what is kept over the segment.
+INLINE bool segment_replay(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	return checksum_is_offloaded(skb) ? segment_write(skb, c, w)
+					  : segment_write_and_sum(skb, c, w);
 }
 
 INLINE enum outcome segment_follow(struct __sk_buff *skb, struct connection *c, struct work *w)
@@ -124,7 +131,8 @@ INLINE enum outcome segment_follow(struct __sk_buff *skb, struct connection *c, 
 		pod_count(c->key.pod, REASON_SEGMENT_EARLY);
 		return OUTCOME_DROP;
 	}
-	if (before(s->seen, w->segment.end))
+	w->segment.waited = s->held_since && bpf_ktime_get_ns() - s->held_since > HOLD_ELSEWHERE;
+	if (before(s->seen, w->segment.end) || w->segment.waited)
 		outcome = segment_consume(skb, c, w);
 	outcome = outcome ?: segment_hold(skb, c, w);
 	if (outcome == OUTCOME_PASS && w->tcp.fin && swap_is_unfinished(c))
@@ -183,17 +191,17 @@ INLINE enum outcome segment_handle(struct __sk_buff *skb, struct connection *c, 
 }
 
 // segment_wait gives an earlier segment, which is on its way through another CPU, time to arrive.
-INLINE void segment_wait(struct connection *c, u32 seq)
+GLOBAL int segment_wait(struct connection *c, u32 seq)
 {
-	if (!before(ONCE(c->stream.seen), seq) || c->stream.has_gap || c->stage == STAGE_SYN ||
-	    c->stage >= STAGE_PASSING)
-		return;
+	if (!c || c->stream.has_gap || c->stage == STAGE_SYN || c->stage >= STAGE_PASSING)
+		return 0;
 
 	u64 until = bpf_ktime_get_ns() + OVERTAKE_WAIT;
 
 	repeat (OVERTAKE_WAIT)
 		if (!before(ONCE(c->stream.seen), seq) || bpf_ktime_get_ns() > until)
 			break;
+	return 0;
 }
 
 // tcp_segment gives the verdict on the segment in the work area.
@@ -201,7 +209,7 @@ INLINE int tcp_segment(struct __sk_buff *skb, struct connection *c, struct work 
 {
 	enum outcome outcome = OUTCOME_RESET;
 
-	if (!segment_is_bare(w))
+	if (!segment_is_bare(w) && before(ONCE(c->stream.seen), w->segment.seq))
 		segment_wait(c, w->segment.seq);
 	if (!connection_lock(c, &w->key))
 		return segment_is_bare(w) ? VERDICT_NEXT : VERDICT_DROP;

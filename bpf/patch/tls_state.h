@@ -50,7 +50,10 @@ struct tls {
 	u64 first_key;		// keys from before the ClientHello cannot be this connection's
 	u64 key_near;		// where the search for the next one starts
 	u64 records;		// encrypted so far
-	u64 proven[4];		// secrets whose whole value has gone out under this key
+	u64 proven[4]; // secrets whose whole value has gone out under this key, in an earlier
+		       // record
+	u64 proving; // and one whose value ends in this
+	u32 crowd;   // of the values in this record that are not proven
 	u32 change_block;
 	u32 message_left; // of a handshake message that goes on in the next record
 	enum tls_version version;
@@ -64,7 +67,8 @@ struct tls {
 	u8 only_tls_1_2;
 	u8 skipped;	   // not all of this record is kept
 	u8 limits_records; // the client has asked for short ones
-	u8 reserved[2];
+	u8 blind;	   // the connection has paid for a guess
+	u8 reserved[5];
 };
 
 // Plaintext that is being overwritten. Its new bytes are in the work area, or in the edits map.
@@ -79,9 +83,7 @@ struct edit {
 	u32 middle;
 	u32 middle_end;
 	u32 whole;
-	u8 blind; // or anywhere, since that has been paid for
-	u8 saved;
-	u8 reserved[6];
+	u32 saved;
 };
 
 // A swap cut across records, which the server has not been seen to accept or reject.

@@ -31,6 +31,7 @@ struct segment {
 	u32 fresh; // bytes before this one are read from what was kept, never from the packet
 	bool patched;
 	bool resent; // in part
+	bool waited; // bytes have been held back for as long as a resend takes
 };
 
 // The new bytes of a small segment, kept all at once. They are read and patched where they lie in
@@ -180,7 +181,7 @@ INLINE void soil(struct work *w, u32 length)
 		w->soiled = length;
 }
 
-// work_wipe leaves no value behind in the work area.
+// work_wipe wipes the values. Patched ciphertext and its keystream stay, as in the connection.
 GLOBAL int work_wipe(struct work *w)
 {
 	if (!w)

@@ -147,3 +147,63 @@ func TestAPodWithNoBlindCutsLeftCannotGuess(t *testing.T) {
 		})
 	})
 }
+
+func TestARecordCrowdedWithAValueCostsABlindCut(t *testing.T) {
+	k, d := newKernel(t), newDice(0)
+	for _, c := range []struct {
+		length         int
+		records        []int // of that many requests each
+		spent          uint64
+		swapped, costs int
+	}{
+		{40, []int{32}, allSpent, 32, 0},
+		{40, []int{33}, allSpent, 32, 0},
+		{40, []int{33, 33}, noneSpent, 66, 1},
+		{40, []int{1, 100}, allSpent, 101, 0},
+		{20, []int{11}, allSpent, 10, 0},
+	} {
+		value, placeholder := strings.Repeat("7", c.length), d.text(bpf.PlaceholderLetters, c.length)
+		k.bind(t, []*secret{{"crowded", value, placeholder, host, "", []string{"auth"}}})
+		s, l := newSession(t, sessionOptions{serverName: host}), k.dial(t, d, host, 443)
+		for _, requests := range c.records {
+			s.write(typeData, bytes.Repeat(headWith(placeholder), requests), 0)
+		}
+		l.greet(s, c.spent)
+		l.send(slices.Concat(s.handshake[len(l.sent):], s.records), false)
+		read, err := s.serverRead(l.out[len(s.handshake):])
+		testnet.Must(t, err)
+		if swapped, costs := bytes.Count(read, []byte(value)), int(k.podState(t).BlindCuts-c.spent); swapped != c.swapped || costs != c.costs {
+			t.Errorf("%+v: %d swaps for %d blind cuts", c, swapped, costs)
+		}
+	}
+}
+
+// This sender has nothing more to send until its record has been acknowledged.
+func TestAHeldRecordOfASlowSenderIsCutBlindly(t *testing.T) {
+	const unheld = uint64(bpf.StateSecretLimitBLIND_CUTS_UNHELD)
+	k, d := newKernel(t), newDice(0)
+	value, placeholder := strings.Repeat("7", 200), d.text(bpf.PlaceholderLetters, 200)
+	k.bind(t, []*secret{{"slow", value, placeholder, host, "", []string{"auth"}}})
+	text := headWith(placeholder)
+	at := bytes.Index(text, []byte(placeholder))
+
+	for _, cuts := range [][]int{{0, at + 20, len(text)}, {0, at + 100, at + 190, len(text)}} {
+		s, l := newSession(t, sessionOptions{serverName: host}), k.dial(t, d, host, 443)
+		l.greet(s, unheld)
+		l.send(s.handshake[len(l.sent):], false)
+		for i := range cuts[1:] {
+			s.records = nil
+			s.write(typeData, text[cuts[i]:cuts[i+1]], 0)
+			start := len(l.sent)
+			l.queue(s.records)
+			testnet.Eventually(t, "the record to leave", func() bool {
+				l.segment(start, len(l.sent), flagACK)
+				return l.left[start] || l.reset
+			})
+		}
+		read, err := s.serverRead(l.out[len(s.handshake):])
+		if spent := k.podState(t).BlindCuts - unheld; err != nil || !bytes.Equal(read, headWith(value)) || spent != 1 || k.counts(t)["segment_held"] == 0 {
+			t.Errorf("cut at %d, the server read %q and %v, for %d blind cuts; %s", cuts, read, err, spent, l)
+		}
+	}
+}
