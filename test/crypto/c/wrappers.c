@@ -50,7 +50,7 @@ WRAPPER(encrypt_block)
 {
 	cipher_init(&s.cipher, job->kind, (void *)job->key);
 	job->x[15] &= ~1;
-aes_encrypt(&s.cipher.aes, (void *)job->x, (void *)job->x);
+	aes_encrypt(&s.cipher.aes, (void *)job->x, (void *)job->x);
 }
 
 // x = x * y^exponent
