@@ -57,9 +57,10 @@ type Agent struct {
 	events              *events
 	metrics             *metrics
 
-	plane    atomic.Pointer[plane] // nil until this agent is the node's writer
-	standby  atomic.Bool           // it waits for another agent to exit
-	informed atomic.Bool           // it has read all that its pods depend on
+	plane    atomic.Pointer[plane]    // nil until this agent is the node's writer
+	written  atomic.Pointer[snapshot] // what the maps hold; nil if the last sync left something out
+	standby  atomic.Bool              // it waits for another agent to exit
+	informed atomic.Bool              // it has read all that its pods depend on
 	synced   atomic.Bool
 	hasNRI   atomic.Bool
 }

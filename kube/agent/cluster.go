@@ -49,7 +49,7 @@ func watchCluster(ctx context.Context, client kubernetes.Interface, node string,
 			podChanged(everyPod)
 			return
 		}
-		if fetched := c.forget(pod.UID); fetched || c.planDiffers(before, after) {
+		if fetched := c.forget(pod.UID); fetched || c.planDiffers(before, after) || isDNSCache(before) || isDNSCache(after) {
 			changed()
 		}
 		podChanged(pod.UID)
@@ -86,7 +86,14 @@ func trimPod(pod *corev1.Pod) {
 		InitContainers: spec.InitContainers, Containers: spec.Containers, EphemeralContainers: spec.EphemeralContainers,
 		Volumes: spec.Volumes, HostNetwork: spec.HostNetwork,
 	}
-	pod.Status = corev1.PodStatus{Phase: pod.Status.Phase}
+	// Of the containers' statuses, only the IDs of those that run, in one list.
+	status := corev1.PodStatus{Phase: pod.Status.Phase, PodIPs: pod.Status.PodIPs}
+	for _, c := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses, pod.Status.EphemeralContainerStatuses) {
+		if c.State.Running != nil {
+			status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{ContainerID: c.ContainerID})
+		}
+	}
+	pod.Status = status
 }
 
 // planDiffers is false for most changes to a pod, which then cost no sync.
@@ -136,7 +143,7 @@ func (c *cluster) fetch(ctx context.Context, name types.NamespacedName, uid type
 	if pod.UID != uid {
 		return nil, fmt.Errorf("another pod now has the name %s", name)
 	}
-	if c.isServed(pod) {
+	if trimPod(pod); c.isServed(pod) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.fetched[uid] = pod

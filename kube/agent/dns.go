@@ -7,19 +7,33 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"getkloak.io/kloak/maps"
 )
 
 const dnsService = "kube-dns"
 
+// isDNSCache reports whether a pod is NodeLocal DNSCache as it runs under Cilium, which sends
+// kube-dns's queries to the pod's own address. A pod that has finished has given that up.
+func isDNSCache(pod *corev1.Pod) bool {
+	return canRun(pod) && !pod.Spec.HostNetwork && pod.Namespace == metav1.NamespaceSystem && pod.Labels["k8s-app"] == "node-local-dns"
+}
+
 // trustedServers gives the DNS servers whose answers are believed: those that the operator lists,
-// kube-dns, and the ones in the agent's own resolv.conf, which the kubelet wrote. kube-dns's
-// endpoints count because a CNI that balances at the socket sends queries straight to them.
-func trustedServers(listed []netip.Addr, service *corev1.Service, endpoints []*discoveryv1.EndpointSlice, resolvConf string) []netip.Addr {
+// kube-dns, the node's cache, and the ones in the agent's own resolv.conf, which the kubelet wrote.
+// kube-dns's endpoints count because a CNI that balances at the socket sends queries straight to them.
+func trustedServers(listed []netip.Addr, service *corev1.Service, endpoints []*discoveryv1.EndpointSlice, pods []*corev1.Pod, resolvConf string) []netip.Addr {
 	var texts []string
 	if service != nil {
 		texts = append(texts, service.Spec.ClusterIPs...)
+	}
+	for _, pod := range pods {
+		if isDNSCache(pod) {
+			for _, address := range pod.Status.PodIPs {
+				texts = append(texts, address.IP)
+			}
+		}
 	}
 	for line := range strings.Lines(resolvConf) {
 		if fields := strings.Fields(line); len(fields) >= 2 && fields[0] == "nameserver" {

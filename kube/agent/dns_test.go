@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"getkloak.io/kloak/maps"
 )
@@ -21,10 +22,19 @@ func TestTrustedServers(t *testing.T) {
 			{Addresses: addresses, Conditions: discoveryv1.EndpointConditions{Ready: &ready}},
 		}}
 	}
+	cache := func(namespace string, phase corev1.PodPhase, address string) *corev1.Pod {
+		pod := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Labels: map[string]string{"k8s-app": "node-local-dns"}},
+			Status:     corev1.PodStatus{Phase: phase, PodIPs: []corev1.PodIP{{IP: address}}},
+		}
+		trimPod(pod)
+		return pod
+	}
 	for name, c := range map[string]struct {
 		listed     []netip.Addr
 		service    *corev1.Service
 		endpoints  []*discoveryv1.EndpointSlice
+		pods       []*corev1.Pod
 		resolvConf string
 		want       string
 	}{
@@ -38,13 +48,19 @@ func TestTrustedServers(t *testing.T) {
 		"a headless Service with named endpoints": {
 			service: service("None"), endpoints: []*discoveryv1.EndpointSlice{slice(true, "dns.example.com")}, want: "[]",
 		},
+		"NodeLocal DNS under Cilium": {
+			pods: []*corev1.Pod{
+				cache("kube-system", corev1.PodRunning, "10.244.0.5"), cache("kube-system", corev1.PodFailed, "10.244.0.6"), cache("tenant", corev1.PodRunning, "10.244.0.7"),
+			},
+			want: "[10.244.0.5]",
+		},
 		"NodeLocal DNS": {
 			service:    service("10.96.0.10"),
 			resolvConf: "# nameserver 192.0.2.1\nsearch 192.0.2.2\nnameserver\nnameserver\t169.254.20.10\nnameserver 10.96.0.10",
 			want:       "[10.96.0.10 169.254.20.10]",
 		},
 	} {
-		if got := fmt.Sprint(trustedServers(c.listed, c.service, c.endpoints, c.resolvConf)); got != c.want {
+		if got := fmt.Sprint(trustedServers(c.listed, c.service, c.endpoints, c.pods, c.resolvConf)); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)
 		}
 	}
@@ -53,7 +69,7 @@ func TestTrustedServers(t *testing.T) {
 	for i := range 2 * maps.MaxTrustedServers {
 		many = append(many, slice(true, fmt.Sprintf("10.0.%d.%d", i/256, i%256)))
 	}
-	if got := trustedServers(nil, service("10.96.0.10"), many, ""); len(got) != maps.MaxTrustedServers || !slices.Contains(got, netip.MustParseAddr("10.96.0.10")) {
+	if got := trustedServers(nil, service("10.96.0.10"), many, nil, ""); len(got) != maps.MaxTrustedServers || !slices.Contains(got, netip.MustParseAddr("10.96.0.10")) {
 		t.Errorf("with too many endpoints, %d servers are trusted, or the Service is not", len(got))
 	}
 }

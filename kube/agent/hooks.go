@@ -65,12 +65,15 @@ func (h runtimeHooks) ContainerStarting(ctx context.Context, s nri.Sandbox, c nr
 		}
 		return hasContainer(pod, c.Name)
 	})
-	h.awaitBound(ctx, pod)
-	h.briefly(ctx, func() bool {
-		_, present := h.cluster.pairState(pod)
-		return present
-	})
-	h.progress.catchUp(ctx)
+	// A pass that is under way may be slow, and about other pods.
+	if current := h.sandboxes.get(s.UID); !current.attached || !h.written.Load().binds(pod, current.network.ID, h.cluster.secrets.Get) {
+		h.awaitBound(ctx, pod)
+		h.briefly(ctx, func() bool {
+			_, present := h.cluster.pairState(pod)
+			return present
+		})
+		h.progress.catchUp(ctx)
+	}
 	if current := h.sandboxes.get(s.UID); current.attached {
 		// It has logged any failure, and probeLoop tries again once the container runs.
 		_ = h.probe(ctx, current.network.ID, process, c.Command)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -56,12 +58,18 @@ func (a *Agent) probeLoop(ctx context.Context) {
 			return
 		case <-a.toProbe.wake:
 		}
-		for uid := range a.toProbe.take() {
+		requested := a.toProbe.take()
+		for _, pod := range a.cluster.servedPods() {
+			uid := pod.UID
 			s, present := a.sandboxes.get(uid), sets.New[container]()
-			if !s.attached {
+			if !requested.Has(uid) || !s.attached {
 				continue
 			}
 			for _, process := range a.host.Processes(s.cgroup) {
+				// One that is only created is the hook's. It still runs the runtime's own program.
+				if a.hasNRI.Load() && !runsIn(pod, process.Cgroup) {
+					continue
+				}
 				c := container{s.network.ID, process.Cgroup}
 				if present.Has(c) || covered[uid].Has(c) || a.probe(ctx, c.pod, process, nil) == nil {
 					present.Insert(c)
@@ -75,6 +83,14 @@ func (a *Agent) probeLoop(ctx context.Context) {
 			}
 		}
 	}
+}
+
+// runsIn reports whether a trimmed pod's status has a running container with that cgroup.
+func runsIn(pod *corev1.Pod, cgroup string) bool {
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+		_, id, _ := strings.Cut(c.ContainerID, "://")
+		return strings.Contains(cgroup, id)
+	})
 }
 
 func (a *Agent) warnOfUncapturedTLS(id maps.PodID, report hooks.Report) {

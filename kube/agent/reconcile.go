@@ -79,6 +79,11 @@ func (a *Agent) reconcile(ctx context.Context, repair bool) error {
 		write = l.State().Resync
 	}
 	syncErr := write(desired)
+	if syncErr == nil {
+		a.written.Store(&s)
+	} else {
+		a.written.Store(nil)
+	}
 	problems = append(problems, leftOut(syncErr, desired, s.pods)...)
 
 	a.attachMissing(l, s.pods, known)
@@ -122,7 +127,7 @@ func (a *Agent) snapshot(ctx context.Context) (s snapshot, complete bool) {
 			a.log.Warn("the kubelet's cluster DNS is not trusted: check --cluster-dns-file", "error", err)
 		}
 	}
-	s.dns.Trusted = trustedServers(s.dns.Trusted, c.dnsService.Get(metav1.NamespaceSystem, dnsService), c.dnsEndpoints.List(), string(resolvConf))
+	s.dns.Trusted = trustedServers(s.dns.Trusted, c.dnsService.Get(metav1.NamespaceSystem, dnsService), c.dnsEndpoints.List(), c.pods.List(), string(resolvConf))
 	return s, complete
 }
 

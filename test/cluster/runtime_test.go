@@ -109,3 +109,15 @@ func TestTheAgentComesToANodeWith200Containers(t *testing.T) {
 		t.Errorf("the runtime dropped the agent:\n%s", log)
 	}
 }
+
+func TestARuntimeThatReportsNoPIDs(t *testing.T) {
+	s := newScenario(t)
+	key := s.secret("key")
+	testNode.NRI.OmitPIDs.Store(true)
+	defer testNode.NRI.OmitPIDs.Store(false)
+	const prepared = `kloak_agent_prepare_duration_seconds_count{stage="container"}`
+	agent := s.awaitAgent()
+	before := max(0, metric(agent, prepared))
+	s.wantNewPodSwapped("first", key)
+	s.awaitMetric(agent, prepared, before+1)
+}

@@ -96,7 +96,9 @@ func (p *pod) runContainer(ctx context.Context, container *corev1.Container) (ex
 	if err := p.sandbox.join(cmd.Process, id); err != nil {
 		return 0, err
 	}
-	described.Pid = uint32(cmd.Process.Pid)
+	if !nri.OmitPIDs.Load() {
+		described.Pid = uint32(cmd.Process.Pid)
+	}
 	asked := time.Now()
 	return 0, nri.startContainer(p.sandbox.PodSandbox, described, func() error {
 		held := time.Since(asked)

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/containerd/nri/pkg/adaptation"
 	"github.com/containerd/nri/pkg/api"
@@ -23,6 +24,9 @@ const nriSocket = machine.Root + "/run/nri/nri.sock"
 // NRI calls plugins through the library that containerd and CRI-O embed, with its default
 // timeouts. The order of the calls and their fields follow containerd 2.4's CRI service.
 type NRI struct {
+	// OmitPIDs leaves out the process of a container that starts, as CRI-O does.
+	OmitPIDs atomic.Bool
+
 	dir string
 
 	mu         sync.RWMutex // held for reading during a request
