@@ -2,7 +2,7 @@
 // and keeps nothing that it cannot read again from the API, the node or the pinned maps.
 //
 //	API server ── cluster ──────────────┐
-//	runtime ───── hooks ─────┐          ├── plan ── reconcile ──> maps, links
+//	runtime ───── NRI hooks ─┐          ├── plan ── reconcile ──> maps, links
 //	cgroups ───── discovery ─┴─ sandboxes
 //	                         └──────────────────────── probes ──> uprobes
 package agent

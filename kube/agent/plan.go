@@ -27,29 +27,6 @@ type problem struct {
 	reason, message string
 }
 
-// snapshot is all that the desired state depends on.
-type snapshot struct {
-	pods     []*corev1.Pod                           // those that are served
-	secrets  map[types.NamespacedName]*corev1.Secret // Secrets and shadows; absent if there is none
-	networks map[types.UID]maps.Network              // absent for a pod without a sandbox
-	dns      maps.DNSConfig
-	defaults annotations.Defaults
-}
-
-// binds reports whether a snapshot, which may be nil, has a pod with the latest of all its Secrets.
-func (s *snapshot) binds(pod *corev1.Pod, id maps.PodID, latest func(types.NamespacedName) (*corev1.Secret, bool)) bool {
-	if s == nil || s.networks[pod.UID].ID != id {
-		return false
-	}
-	isStale := func(name types.NamespacedName) bool {
-		secret, _ := latest(name)
-		return secret == nil || secret != s.secrets[name]
-	}
-	pairs := pairsOf(pod)
-	return slices.ContainsFunc(s.pods, func(had *corev1.Pod) bool { return had.UID == pod.UID && slices.Equal(pairsOf(had), pairs) }) &&
-		!slices.ContainsFunc(pairs, func(p pair) bool { return isStale(p.secret) || isStale(p.shadow) })
-}
-
 // isServed reports whether a pod has opted in and can still run. That includes one that is being
 // deleted, since a program may need its credentials to shut down.
 func isServed(pod *corev1.Pod, namespace *corev1.Namespace) bool {

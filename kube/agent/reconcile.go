@@ -3,11 +3,10 @@ package agent
 import (
 	"context"
 	"errors"
-	"os"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -50,7 +49,7 @@ func (a *Agent) reconcile(ctx context.Context, repair bool) error {
 	// The sandboxes come first: one that is added during the pass belongs to a pod that the pass
 	// may not know, and must not be taken for one whose pod has left.
 	l, known := a.plane.Load(), a.sandboxes.all()
-	s, complete := a.snapshot(ctx)
+	s, complete := a.takeSnapshot(ctx)
 	if complete {
 		a.informed.Store(true)
 	}
@@ -99,36 +98,24 @@ func (a *Agent) reconcile(ctx context.Context, repair bool) error {
 	return err
 }
 
-// snapshot also keeps the watches on Secrets in step with the pods.
-func (a *Agent) snapshot(ctx context.Context) (s snapshot, complete bool) {
-	c := a.cluster
-	up := c.pods.SyncedAt()
-	complete = !up.IsZero() && c.namespaces.Synced() && c.dnsService.Settled(up) && c.dnsEndpoints.Settled(up)
-	s = snapshot{
-		pods: c.servedPods(), dns: a.config.DNS, defaults: a.config.Defaults,
-		secrets: map[types.NamespacedName]*corev1.Secret{}, networks: map[types.UID]maps.Network{},
-	}
-	names := sets.New[types.NamespacedName]()
-	for _, pod := range s.pods {
-		for _, p := range pairsOf(pod) {
-			names.Insert(p.secret, p.shadow)
+// leftOut turns what a sync could not write into problems of the pods concerned.
+func leftOut(syncErr error, desired maps.Desired, pods []*corev1.Pod) []problem {
+	items, _ := maps.ItemErrors(syncErr)
+	var problems []problem
+	for _, item := range items {
+		for _, bound := range desired.Pods {
+			if item.Pod != bound.ID && (item.Pod != 0 || !slices.Contains(bound.Secrets, item.Secret)) {
+				continue
+			}
+			reason := reasonNotBound
+			if item.Secret == "" {
+				reason = reasonNotAttached
+			}
+			i := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return string(pod.UID) == bound.UID })
+			problems = append(problems, problem{pods[i], reason, item.Error()})
 		}
 	}
-	c.secrets.Follow(ctx, names)
-	for name := range names {
-		secret, known := c.secrets.Get(name)
-		s.secrets[name], complete = secret, complete && known
-	}
-
-	var resolvConf []byte
-	if path := a.config.ClusterDNSFile; path != "" {
-		var err error
-		if resolvConf, err = os.ReadFile(path); err != nil {
-			a.log.Warn("the kubelet's cluster DNS is not trusted: check --cluster-dns-file", "error", err)
-		}
-	}
-	s.dns.Trusted = trustedServers(s.dns.Trusted, c.dnsService.Get(metav1.NamespaceSystem, dnsService), c.dnsEndpoints.List(), c.pods.List(), string(resolvConf))
-	return s, complete
+	return problems
 }
 
 func unserved(known map[types.UID]sandbox, served []*corev1.Pod) []types.UID {

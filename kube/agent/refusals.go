@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"context"
 	"fmt"
 	stdmaps "maps"
 	"slices"
@@ -12,7 +13,33 @@ import (
 	"getkloak.io/kloak/maps"
 )
 
-const swapped = maps.Reason(bpf.StateReasonREASON_SWAPPED)
+const (
+	reportInterval = 5 * time.Second
+	swapped        = maps.Reason(bpf.StateReasonREASON_SWAPPED)
+)
+
+// reportLoop polls the pods' counters, which leaves the kernel's one event queue to `kloakctl watch`.
+func (a *Agent) reportLoop(ctx context.Context) {
+	ticker := time.NewTicker(reportInterval)
+	defer ticker.Stop()
+	var seen refusals
+	for now := time.Now(); ; {
+		a.events.sendDue(now)
+		if counted, err := a.state().Pods(); err != nil {
+			a.log.Error("cannot read the pods' counters", "error", err)
+		} else {
+			for _, p := range seen.lasting(counted, a.cluster.servedPods(), now) {
+				a.events.send(p)
+			}
+		}
+		shedIdleHeap()
+		select {
+		case <-ctx.Done():
+			return
+		case now = <-ticker.C:
+		}
+	}
+}
 
 // refusals follows the kernel's counts from one reading to the next. A refusal lasts if its count
 // grows at two readings within repeatInterval, or if the pod has had no swap a reading after it:

@@ -2,7 +2,6 @@ package webhook
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -95,50 +94,6 @@ func (w *webhooks) pointAtShadows(ctx context.Context, v *verdict, namespace str
 		v.set(reference.Path, annotations.ShadowName(name))
 	}
 	return nil
-}
-
-type secretState int
-
-const (
-	plain secretState = iota
-	enabled
-	missing
-)
-
-func (w *webhooks) stateOf(ctx context.Context, namespace, name string) (secretState, error) {
-	secret, err := w.lookUp(ctx, namespace, name)
-	switch {
-	case err != nil:
-		return 0, err
-	case secret == nil && !annotations.CanHaveShadow(name), secret != nil && !annotations.SecretEnabled(secret):
-		return plain, nil
-	case !annotations.CanHaveShadow(name):
-		return 0, fmt.Errorf("the Secret %s is enabled, but one of that name cannot have a shadow: rename it", name)
-	}
-	if err := w.checkShadowName(ctx, namespace, name); err != nil {
-		return 0, err
-	}
-	if secret == nil {
-		return missing, nil
-	}
-	return enabled, nil
-}
-
-// checkShadowName refuses a Secret whose shadow's name is taken by one that is not Kloak's.
-func (w *webhooks) checkShadowName(ctx context.Context, namespace, name string) error {
-	shadow, err := w.lookUp(ctx, namespace, annotations.ShadowName(name))
-	if err != nil || shadow == nil {
-		return err
-	}
-	return annotations.CheckShadowOf(shadow, name)
-}
-
-func (w *webhooks) lookUp(ctx context.Context, namespace, name string) (metav1.Object, error) {
-	secret, err := w.Secret(ctx, namespace, name)
-	if err != nil {
-		return nil, unavailable{errors.Join(fmt.Errorf("could not tell whether Secret %s is enabled: try again", name), err)}
-	}
-	return secret, nil
 }
 
 // dropNetRaw reports whether a container had asked for the capability by name.

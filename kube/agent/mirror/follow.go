@@ -37,15 +37,19 @@ var protobuf, _ = runtime.SerializerInfoForMediaType(scheme.Codecs.SupportedMedi
 // follow lists, watches from there, and starts again after any error.
 func (m *Mirror[T]) follow(ctx context.Context) {
 	delay := backoff.DelayWithReset(clock.RealClock{}, 2*time.Minute)
-	for {
+	// An outage is logged once, and not at each try of each mirror.
+	for isNews := true; ; isNews = false {
 		err := m.inTurn(ctx, func() error { return m.list(ctx) })
 		for err == nil {
-			err = m.watch(ctx)
+			isNews, err = true, m.watch(ctx)
 		}
 		if ctx.Err() != nil {
 			return
 		}
-		m.logFailure(err)
+		// The server forgets old versions as a matter of course.
+		if isNews && !apierrors.IsResourceExpired(err) {
+			m.logFailure(err)
+		}
 		select {
 		case <-ctx.Done():
 			return
@@ -55,10 +59,8 @@ func (m *Mirror[T]) follow(ctx context.Context) {
 }
 
 func (m *Mirror[T]) logFailure(err error) {
-	// The server forgets old versions as a matter of course.
-	if o := &m.options; !apierrors.IsResourceExpired(err) {
-		slog.Warn("will read again", "resource", o.Resource, "namespace", o.Namespace, "selector", o.Labels+o.Fields, "error", err)
-	}
+	o := &m.options
+	slog.Warn("cannot follow the API, and will keep trying", "resource", o.Resource, "namespace", o.Namespace, "selector", o.Labels+o.Fields, "error", err)
 }
 
 // inTurn makes a request on a goroutine of its own. That takes a deep stack, which the goroutine

@@ -3,7 +3,6 @@
 package control
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +13,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -22,30 +20,14 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"getkloak.io/kloak/test/cluster/machine"
+	"getkloak.io/kloak/test/testnet"
 )
 
 // replica is one `kloakd controller`. Its webhooks are on port, and its status on the next.
 type replica struct {
 	port int
 	cmd  *exec.Cmd
-	log  lockedBuffer
-}
-
-type lockedBuffer struct {
-	mutex  sync.Mutex
-	buffer bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	return b.buffer.Write(p)
-}
-
-func (b *lockedBuffer) String() string {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	return b.buffer.String()
+	log  testnet.Buffer
 }
 
 // startReplicas starts those that are not running, all at once, so that they race as pods would.
