@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 
-	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
+
+	"getkloak.io/kloak/loader"
 )
 
 // Host is the node.
@@ -50,28 +50,7 @@ func (h *Host) InNetwork(f func() error) error {
 		return err
 	}
 	defer node.Close()
-
-	result := make(chan error)
-	go func() {
-		runtime.LockOSThread()
-		own, err := netns.Get()
-		if err != nil {
-			result <- fmt.Errorf("open the agent's network namespace: %w", err)
-			return
-		}
-		defer own.Close()
-		if err := netns.Set(netns.NsHandle(node.Fd())); err != nil {
-			result <- fmt.Errorf("enter the node's network namespace, which needs CAP_SYS_ADMIN: %w", err)
-			return
-		}
-		err = f()
-		// A thread that cannot return stays locked, and so ends with this goroutine.
-		if netns.Set(own) == nil {
-			runtime.UnlockOSThread()
-		}
-		result <- err
-	}()
-	return <-result
+	return loader.InNetns(pathOf(node), f)
 }
 
 // WithNamespace calls f in the node's network namespace, with a path under which the agent can
@@ -82,5 +61,7 @@ func (h *Host) WithNamespace(path string, f func(path string) error) error {
 		return err
 	}
 	defer namespace.Close()
-	return h.InNetwork(func() error { return f(fmt.Sprintf("/proc/self/fd/%d", namespace.Fd())) })
+	return h.InNetwork(func() error { return f(pathOf(namespace)) })
 }
+
+func pathOf(file *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", file.Fd()) }
