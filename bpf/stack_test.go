@@ -2,8 +2,10 @@ package bpf
 
 import (
 	"fmt"
+	"path/filepath"
 	"testing"
 
+	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 )
 
@@ -56,19 +58,24 @@ func heaviest(all map[string]*function, name string, weigh func(*function) int) 
 }
 
 func TestCallsFitTheOldestKernel(t *testing.T) {
-	specs, err := Specs()
-	if err != nil {
-		t.Fatal(err)
+	// From the files, since only those for this machine's architecture are embedded.
+	objects, err := filepath.Glob("*.o")
+	if err != nil || len(objects) == 0 {
+		t.Fatalf("no objects: %v", err)
 	}
-	for _, spec := range specs {
+	for _, object := range objects {
+		spec, err := ebpf.LoadCollectionSpec(object)
+		if err != nil {
+			t.Fatal(err)
+		}
 		for name, program := range spec.Programs {
 			all := functions(program.Instructions)
 			if frames, chain := heaviest(all, name, func(*function) int { return 1 }); frames > framesMax {
-				t.Errorf("%d frames: %s", frames, chain)
+				t.Errorf("%s: %d frames: %s", object, frames, chain)
 			}
 			rounded := func(f *function) int { return (max(f.stack, 1) + frameAlignment - 1) &^ (frameAlignment - 1) }
 			if stack, chain := heaviest(all, name, rounded); stack > stackMax {
-				t.Errorf("%d bytes of stack: %s", stack, chain)
+				t.Errorf("%s: %d bytes of stack: %s", object, stack, chain)
 			}
 		}
 	}

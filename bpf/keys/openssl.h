@@ -46,9 +46,9 @@ INLINE void openssl_tls12(struct derivation *d, struct ossl_kdf_inputs *in, u64 
 {
 	ossl_inputs_read(in, params, false);
 	if (in->seed_count != OSSL_SEEDS || in->secret.size != MASTER_SECRET_SIZE ||
-	    !text_at(in->seeds[0].data, KEY_EXPANSION))
+	    !text_at(in->seeds[0], KEY_EXPANSION))
 		return;
-	tls12_from_prf(d, in->secret.data, in->seeds[1].data, in->seeds[2].data, length);
+	tls12_from_prf(d, in->secret.data, in->seeds[1], in->seeds[2], length);
 	if (text_at(in->digest.data + in->digest.size - 3, "384"))
 		d->hash_size = SHA384_SIZE;
 }

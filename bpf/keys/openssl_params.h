@@ -29,7 +29,7 @@ struct ossl_kdf_inputs {
 	struct ossl_bytes digest;
 	struct ossl_bytes secret;
 	struct ossl_bytes label;
-	struct ossl_bytes seeds[OSSL_SEEDS];
+	u64 seeds[OSSL_SEEDS];
 	u32 seed_count;
 	bool only_label; // leave out the others, and any label that has neither of the sizes above
 };
@@ -52,7 +52,7 @@ INLINE void ossl_param_note(struct ossl_kdf_inputs *in, const struct ossl_param 
 	else if (name == *(const u32 *)"label")
 		in->label = bytes;
 	else if (name == *(const u32 *)"seed" && in->seed_count < OSSL_SEEDS)
-		in->seeds[at_most(in->seed_count++, OSSL_SEEDS - 1)] = bytes;
+		in->seeds[at_most(in->seed_count++, OSSL_SEEDS - 1)] = bytes.data;
 }
 
 // ossl_params_note keeps the inputs among the next few parameters, and tells whether to go on. Each
