@@ -93,6 +93,7 @@ func (s *initSpec) enterRoot() error {
 		{Type: "sysfs", Target: "/sys", ReadOnly: true},
 		{Source: "/dev/null", Target: "/dev/null"},
 		{Source: "/dev/zero", Target: "/dev/zero"},
+		{Source: "/dev/random", Target: "/dev/random"},
 		{Source: "/dev/urandom", Target: "/dev/urandom"},
 	}
 	for _, m := range append(standard, s.Mounts...) {
