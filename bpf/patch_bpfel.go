@@ -76,6 +76,26 @@ type PatchConnection struct {
 		Saved     uint32
 		_         [4]byte
 	}
+	Recall struct {
+		_     structs.HostLayout
+		Match struct {
+			_           structs.HostLayout
+			Tag         uint64
+			Secret      uint64
+			Length      uint32
+			NeedsHost   bool
+			CutsAllowed bool
+			Reserved    [2]uint8
+		}
+		NameId     uint64
+		Place      uint32
+		Kind       uint32
+		Length     uint32
+		HostLength uint32
+		Sent       [128]uint8
+		Swapped    [128]uint8
+		Host       [64]uint8
+	}
 	Tls struct {
 		_      structs.HostLayout
 		Cipher struct {

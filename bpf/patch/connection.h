@@ -98,6 +98,7 @@ struct connection {
 	u32 reason; // why swapping has ended, or 0
 	struct plaintext plaintext;
 	struct edit edit;
+	struct recall recall;
 	struct tls tls;
 	struct page page; // not last, so that the verifier sees room after any offset in it
 	struct destination destination;

@@ -36,12 +36,18 @@ GLOBAL int http1_control(struct connection *c, struct work *w, u32 kind, u32 col
 		return STEP_MORE;
 	if (!starts_with(text_at(&a->text, to), "\r\n"))
 		return fail(w, REASON_HTTP_MALFORMED);
-	take(c, w, to + 2 - a->at);
+	const u8 *line = ahead_here(w);
+	u32 length = to + 2 - a->at;
 
+	take(c, w, length);
 	switch (kind) {
 	case FIELD_HOST:
-		return request_set_host(
-		    c, w, request->host ? HOST_DIFFERS : http1_host_check(c, &a->text, from, to));
+		if (request->host || http1_host_check(c, &a->text, from, to) != HOST_AGREES)
+			return request_set_host(c, w, HOST_DIFFERS);
+		if (length <= RECALL_HOST_SIZE &&
+		    !copy(c->recall.host, line, length, RECALL_HOST_SIZE))
+			c->recall.host_length = length;
+		return request_set_host(c, w, HOST_AGREES);
 	case FIELD_CONTENT_LENGTH:
 		if (!http1_read_content_length(request, &a->text, from, to))
 			request->ends_with = REASON_HTTP_AMBIGUOUS;
@@ -78,10 +84,26 @@ INLINE enum step http1_end_head(struct connection *c, struct work *w)
 	return http1_enter(c, HTTP1_BODY);
 }
 
+// http1_recall_host takes the request's first Host line, if that is the one that agreed before.
+INLINE bool http1_recall_host(struct connection *c, struct work *w)
+{
+	struct request *request = &c->plaintext.request;
+	u32 length = c->recall.host_length;
+
+	if (request->host || request->in_trailers || !length || length > ahead_left(w) ||
+	    !text_equal(&w->ahead.text, w->ahead.at, (void *)c->recall.host, length))
+		return false;
+	request->host = HOST_AGREES;
+	take(c, w, length);
+	return true;
+}
+
 GLOBAL int http1_name(struct connection *c, struct work *w)
 {
 	if (!c || !w)
 		return STEP_FAIL;
+	if (ahead_left(w) >= 2 && starts_with(ahead_here(w), "\r\n"))
+		return http1_end_head(c, w);
 
 	struct ahead *a = &w->ahead;
 	bool in_trailers = c->plaintext.request.in_trailers;
@@ -90,10 +112,7 @@ GLOBAL int http1_name(struct connection *c, struct work *w)
 	if (colon == a->have || (ahead_left(w) == 1 && ahead_here(w)[0] == '\r'))
 		return colon - a->at < HEADER_LENGTH_MAX ? STEP_MORE
 							 : fail(w, REASON_FIELD_TOO_LONG);
-	if (colon == a->at)
-		return starts_with(ahead_here(w), "\r\n") ? http1_end_head(c, w)
-							  : fail(w, REASON_HTTP_MALFORMED);
-	if (*text_at(&a->text, colon) != ':')
+	if (colon == a->at || *text_at(&a->text, colon) != ':')
 		return fail(w, REASON_HTTP_MALFORMED);
 
 	enum field_kind kind = header_kind(w, c->destination.places & PLACE_NAMED_HEADER);
@@ -147,7 +166,7 @@ INLINE enum step http1_content(struct connection *c, struct work *w)
 		return http1_target(c, w);
 	case HTTP1_NAME:
 		http1_pass_plain(c, w);
-		return http1_name(c, w);
+		return http1_recall_host(c, w) ? STEP_ON : http1_name(c, w);
 	case HTTP1_SCHEME:
 		return http1_scheme(c, w);
 	case HTTP1_BASIC:

@@ -68,7 +68,7 @@ INLINE enum step http2_use_entry(struct connection *c, struct work *w,
 
 	if (entry->held <= HPACK_HELD_MAX)
 		held = c->http2.held[masked(entry->held - 1, HPACK_HELD_MAX - 1)];
-	swap_count(c, held.tag, held.secret);
+	swap_count(c, binding_of(c, held.tag), held.secret);
 	return STEP_ON;
 }
 
@@ -151,7 +151,7 @@ GLOBAL int http2_value(struct connection *c, struct work *w)
 	w->swap_count = 0;
 	if (entry.kind == FIELD_AUTHORITY || entry.kind == FIELD_HOST)
 		step = http2_host(c, w, &entry);
-	else if (c->plaintext.place)
+	else if (c->plaintext.place && !recall(c, w))
 		step = http2_swap_value(c, w);
 	if (step != STEP_ON)
 		return step;

@@ -150,8 +150,12 @@ INLINE enum step http2_swap_value(struct connection *c, struct work *w)
 	u32 end = http2_recode(w);
 	u32 reason = end ? swap_begin(c, w, w->span, end, w->plain_length) : REASON_HPACK_NO_FIT;
 
-	if (!reason)
-		return STEP_ON;
-	w->swap_count = 0;
-	return refuse(c, w, reason);
+	if (reason) {
+		w->swap_count = 0;
+		return refuse(c, w, reason);
+	}
+	// The edit of a path goes on over other fields.
+	if (c->http2.kind != FIELD_PATH)
+		recall_note(c, w);
+	return STEP_ON;
 }

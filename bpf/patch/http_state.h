@@ -5,6 +5,8 @@
 
 #define HPACK_ENTRIES 128 // all that fit in a table of the usual 4,096 bytes
 #define HPACK_HELD_MAX 8
+#define RECALL_SIZE 128
+#define RECALL_HOST_SIZE 64
 
 enum protocol {
 	PROTOCOL_UNKNOWN = 0,
@@ -96,4 +98,27 @@ struct http2 {
 	struct held_value held[HPACK_HELD_MAX];
 	struct hpack_entry entries[HPACK_ENTRIES];
 	u64 name_ids[HPACK_ENTRIES];
+};
+
+// The secret whose placeholder is at hand.
+struct match {
+	u64 tag;
+	u64 secret;
+	u32 length;
+	bool needs_host;
+	bool cuts_allowed;
+	u8 reserved[2];
+};
+
+// The last swap that is worth making again, and the last Host line that agreed.
+struct recall {
+	struct match match;
+	u64 name_id;
+	u32 place;
+	u32 kind;
+	u32 length; // 0 when there is none
+	u32 host_length;
+	u8 sent[RECALL_SIZE];
+	u8 swapped[RECALL_SIZE];
+	u8 host[RECALL_HOST_SIZE];
 };

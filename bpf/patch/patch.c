@@ -4,7 +4,7 @@
 //
 //   outbound -> tcp -> tls -> handshake -> hello, trial
 //                          -> bulk
-//                          -> data -> ahead -> plaintext -> http1, http2 -> scan, swap
+//                          -> data -> ahead -> plaintext -> http1, http2 -> scan, swap, recall
 //                                  -> reframe, edit -> seal
 //
 // All of them read the stream through `record` and `stream`, and write it through `kept`.

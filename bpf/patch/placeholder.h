@@ -119,3 +119,22 @@ GLOBAL u32 match_write(struct connection *c, struct work *w, struct text *text, 
 	}
 	return match_is_current(c, w) ? 0 : REASON_SECRET_CHANGED;
 }
+
+// swap_count counts a swap, or the use of one in the server's table. The binding may be gone.
+INLINE void swap_count(struct connection *c, struct binding *binding, u64 secret)
+{
+	if (binding)
+		__sync_fetch_and_add(&binding->swaps, 1);
+	c->swaps++;
+	connection_report(c, REASON_SWAPPED, secret);
+}
+
+// swap_enter notes in the request that it carries the match's value.
+INLINE void swap_enter(struct connection *c, struct binding *binding, const struct match *swap)
+{
+	swap_count(c, binding, swap->secret);
+	if (!(c->plaintext.place & (PLACE_BODY | PLACE_ANYWHERE))) {
+		c->plaintext.request.swapped = true;
+		c->plaintext.request.needs_host |= swap->needs_host;
+	}
+}

@@ -73,13 +73,17 @@ GLOBAL int plaintext_parse(struct connection *c, struct work *w)
 {
 	if (!c || !w)
 		return STEP_FAIL;
-	repeat (8 * TEXT_MAX) {
-		enum step step = plaintext_step(c, w);
 
+	enum step step = STEP_ON;
+
+	repeat (8 * TEXT_MAX) {
+		step = plaintext_step(c, w);
 		if (step != STEP_ON && step != STEP_AGAIN)
-			return step;
+			break;
 	}
-	return fail(w, REASON_HTTP_MALFORMED);
+	// Or the compiler computes the result from a register that the verifier finds unset.
+	barrier_var(step);
+	return step == STEP_ON || step == STEP_AGAIN ? fail(w, REASON_HTTP_MALFORMED) : step;
 }
 
 // plaintext_want gives how much is worth decrypting before the parser has asked for more.

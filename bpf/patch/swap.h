@@ -2,7 +2,7 @@
 #pragma once
 
 #include "framing.h"
-#include "placeholder.h"
+#include "recall.h"
 
 // A secret can be replaced while it is read. Then it is read again, this many times for a packet.
 #define SECRET_RETRIES 4
@@ -33,19 +33,6 @@ INLINE bool swaps_add(struct work *w)
 		return false;
 	w->swaps[masked(w->swap_count++, FIELD_SWAPS_MAX - 1)] = w->match;
 	return true;
-}
-
-GLOBAL int swap_count(struct connection *c, u64 tag, u64 secret)
-{
-	struct binding *binding = c ? binding_of(c, tag) : NULL;
-
-	if (!c)
-		return 0;
-	if (binding)
-		__sync_fetch_and_add(&binding->swaps, 1);
-	c->swaps++;
-
-	return connection_report(c, REASON_SWAPPED, secret);
 }
 
 // swap_expect notes what the content is expected to go on with, after the bytes that were gathered.
@@ -99,7 +86,6 @@ GLOBAL u32 swap_begin(struct connection *c, struct work *w, u32 length, u32 end,
 		return REASON_NONE;
 
 	struct ahead *a = &w->ahead;
-	struct request *request = &c->plaintext.request;
 
 	if (a->at < a->released)
 		return REASON_TOO_LATE;
@@ -134,11 +120,7 @@ GLOBAL u32 swap_begin(struct connection *c, struct work *w, u32 length, u32 end,
 	for_range (i, 0, w->swap_count) {
 		struct match *swap = &w->swaps[masked(i, FIELD_SWAPS_MAX - 1)];
 
-		swap_count(c, swap->tag, swap->secret);
-		if (!(c->plaintext.place & (PLACE_BODY | PLACE_ANYWHERE))) {
-			request->swapped = true;
-			request->needs_host |= swap->needs_host;
-		}
+		swap_enter(c, binding_of(c, swap->tag), swap);
 	}
 	return 0;
 }
@@ -172,6 +154,8 @@ GLOBAL int swap_here(struct connection *c, struct work *w)
 {
 	if (!c || !w)
 		return STEP_FAIL;
+	if (recall(c, w))
+		return pass_over(c, c->edit.length);
 
 	u32 count = gather(c, w, TAG_SIZE);
 	u64 tag = load64(&w->field);
@@ -201,7 +185,10 @@ GLOBAL int swap_here(struct connection *c, struct work *w)
 	w->swap_count = 0;
 	swaps_add(w);
 	reason = reason ?: match_write(c, w, &w->field, 0, true) ?: swap_begin(c, w, length, length, length);
-	return reason ? refuse_tag(c, w, reason) : pass_over(c, length);
+	if (reason)
+		return refuse_tag(c, w, reason);
+	recall_note(c, w);
+	return pass_over(c, length);
 }
 
 // swap_all swaps each placeholder that lies whole in a decoded text, and lists it in the work area.

@@ -79,15 +79,6 @@ struct gather {
 	bool closed; // the content ends here
 };
 
-// The secret whose placeholder is at hand.
-struct match {
-	u64 tag;
-	u64 secret;
-	u32 length;
-	bool needs_host;
-	bool cuts_allowed;
-};
-
 struct hpack_head {
 	u64 name_id;
 	u32 end;

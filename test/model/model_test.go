@@ -76,7 +76,7 @@ type tally struct{ messages, swapped, resets int }
 
 func converse(t testing.TB, k *kernel, secrets []*secret, seed uint64, total *tally) {
 	d := newDice(seed)
-	w := &writer{d, secrets, situation{host: pick(d, host, host, host, host, otherHost), port: pick[uint16](d, 443, 443, 8443)}}
+	w := &writer{d, secrets, situation{host: pick(d, host, host, host, host, otherHost), port: pick[uint16](d, 443, 443, 8443)}, pick(d, 0, 0, seed+1)}
 	script := pick(d, w.http1, w.http1, w.http1, w.http2, w.http2, w.http2, w.stream)()
 	s := d.session(t, pick(d, w.host, w.host, w.host, ""))
 	d.writeRecords(t, s, script.parts)

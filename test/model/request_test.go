@@ -39,6 +39,8 @@ type writer struct {
 	dice
 	secrets []*secret
 	situation
+	// habit, if not 0, seeds the header value that this client repeats, under any name.
+	habit uint64
 }
 
 func (w *writer) placeholder(at situation) phrase {
@@ -79,6 +81,10 @@ func (w *writer) header() field {
 	name := pick(w.dice, "Authorization", pick(w.dice, sortedKeys(isCredential)...), pick(w.dice, sortedKeys(isCredential)...))
 	at := w.situation
 	at.place = name
+	if w.habit != 0 && !w.oneIn(4) {
+		defer func(d dice) { w.dice = d }(w.dice)
+		w.dice = newDice(w.habit)
+	}
 	switch {
 	case w.oneIn(3):
 		return field{name, w.placeholder(at)}

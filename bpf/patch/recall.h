@@ -1,0 +1,78 @@
+// Making the last swap again. A connection's requests repeat their credential, and the same bytes
+// in the same place of a request for the same host come to the same edit.
+//
+// This is only a shortcut. It leaves to swap.h whatever is cut, framed or not yet proven.
+#pragma once
+
+#include "ahead.h"
+#include "placeholder.h"
+
+// recall_fits says that the bytes at the parser's place are all there, with no framing among them.
+INLINE bool recall_fits(const struct connection *c, const struct work *w, u32 length)
+{
+	return length - (u32)sizeof(u64) <= RECALL_SIZE - sizeof(u64) &&
+	       w->ahead.at + length <= content_end(c, w) &&
+	       c->plaintext.request.host == HOST_AGREES;
+}
+
+// Which rules a field is read by, besides those of its place.
+INLINE u32 recall_kind(const struct connection *c)
+{
+	return c->http2.in_block ? 1 + c->http2.kind : 0;
+}
+
+// recall_note is called when the connection's edit has been made.
+GLOBAL int recall_note(struct connection *c, struct work *w)
+{
+	if (!c || !w || !c->edit.secret || !cut_is_harmless(c, c->edit.secret) ||
+	    !recall_fits(c, w, c->edit.length))
+		return 0;
+
+	struct recall *r = &c->recall;
+
+	r->match = w->swaps[0];
+	r->name_id = c->plaintext.name_id;
+	r->place = c->plaintext.place;
+	r->kind = recall_kind(c);
+	r->length = c->edit.length;
+	copy_words(r->sent, ahead_here(w), r->length);
+	copy_words(r->swapped, &w->edit, r->length);
+	return 0;
+}
+
+// recall says whether it has made an edit, and listed its swap in the work area.
+GLOBAL bool recall(struct connection *c, struct work *w)
+{
+	if (!c || !w)
+		return false;
+
+	struct recall *r = &c->recall;
+	struct plaintext *p = &c->plaintext;
+
+	if (!recall_fits(c, w, r->length) || c->edit.length || w->ahead.at < w->ahead.released ||
+	    r->place != p->place || r->name_id != p->name_id || r->kind != recall_kind(c) ||
+	    !cut_is_harmless(c, r->match.secret) ||
+	    !text_equal(&w->ahead.text, w->ahead.at, (void *)r->sent, r->length))
+		return false;
+
+	// A secret's policy and value never change under its id.
+	struct binding *binding = binding_of(c, r->match.tag);
+
+	if (!binding || binding->secret != r->match.secret)
+		return false;
+	soil(w, r->length);
+	copy_words(&w->edit, r->swapped, r->length);
+	c->edit = (struct edit){
+	    .start = p->position + w->ahead.at,
+	    .length = r->length,
+	    .known = r->length,
+	    .whole = r->length,
+	    .middle = r->length,
+	    .tag = r->match.tag,
+	    .secret = r->match.secret,
+	};
+	w->swaps[0] = r->match;
+	w->swap_count = 1;
+	swap_enter(c, binding, &r->match);
+	return true;
+}
