@@ -1,18 +1,20 @@
 // AES encryption: FIPS 197.
 //
-// It uses tables, so its timing depends on the key and the counter. Both are the pod's own; no
+// It uses a table, so its timing depends on the key and the counter. Both are the pod's own; no
 // secret value passes through here.
 //
 // BPF has no scaled addressing and no byte registers. So between rounds a column is "spread": each
-// of its bytes has 16 bits to itself and is multiplied by 8. Loaded from memory, that is already
-// the offset of its entry in a table, and a lookup takes four instructions in place of seven.
+// of its bytes has 16 bits to itself and is multiplied by 16. Loaded from memory, that is already
+// the offset of its entry in the table, and a lookup takes four instructions in place of seven.
+// An entry repeats its column, so one table of 4 KiB gives each row's rotation of it.
 #pragma once
 
 #include "tables.h"
 #include "text.h"
 
-#define AES_ROW_SIZE (256 * sizeof(u64))
-#define AES_SBOX_OFFSET (4 * AES_ROW_SIZE + 3) // of SubBytes(0), which has three zeros on each side
+#define AES_ENTRY_SIZE 16
+#define AES_ROW_OFFSET(row) ((8 - 2 * (row)) % 8)
+#define AES_SBOX_OFFSET 14
 
 // The columns of a GCM counter block that end in the lowest byte of the nonce, and of the counter.
 #define AES_NONCE_COLUMN 2
@@ -42,7 +44,7 @@ struct block_pair {
 INLINE u64 aes_spread(u64 column)
 {
 	column = (column | column << 16) & 0x0000ffff0000ffff;
-	return ((column | column << 8) & 0x00ff00ff00ff00ff) << 3;
+	return ((column | column << 8) & 0x00ff00ff00ff00ff) * AES_ENTRY_SIZE;
 }
 
 INLINE u32 aes_sub_word(u32 word)
@@ -51,7 +53,9 @@ INLINE u32 aes_sub_word(u32 word)
 
 	UNROLL
 	for (u32 row = 0; row < 4; row++)
-		result |= aes_tables[4 * 256 + masked(word >> 8 * row, 0xff)] >> (24 - 8 * row);
+		result |= ((const u8 *)aes_table)[AES_ENTRY_SIZE * masked(word >> 8 * row, 0xff) +
+						  AES_SBOX_OFFSET]
+			  << 8 * row;
 	return result;
 }
 
@@ -93,42 +97,41 @@ GLOBAL int aes_expand(struct aes *aes, const struct aes_key *key, u32 key_length
 }
 
 // aes_lookup XORs a table entry into a sum. It is in assembly because the compiler would start all
-// of a round's at once, and run out of registers. The tables are followed by enough zeros that the
+// of a round's at once, and run out of registers. The table is followed by enough zeros that the
 // verifier accepts any 16-bit offset.
-#define aes_lookup(sum, state, column, row, type, table)                                       \
+#define aes_lookup(sum, state, column, row, type, offset, then)                                \
 	({                                                                                     \
 		u64 entry;                                                                     \
 		asm volatile(                                                                  \
 		    "%[entry] = *(u16 *)(%[from] + %[lane]);"                                  \
-		    "%[entry] += %[tables];"                                                   \
-		    "%[entry] = *(" #type " *)(%[entry] + %[offset]);"                         \
-		    "%[total] ^= %[entry]"                                                     \
+		    "%[entry] += %[table];"                                                    \
+		    "%[entry] = *(" #type " *)(%[entry] + %[at]);" then "%[total] ^= %[entry]" \
 		    : [total] "+r"(sum), [entry] "=&r"(entry)                                  \
-		    : [from] "r"(state), [tables] "r"(aes_tables),                             \
+		    : [from] "r"(state), [table] "r"(aes_table),                               \
 		      [lane] "i"(8 * ((column) / 4 * 4 + ((column) + (row)) % 4) + 2 * (row)), \
-		      [offset] "i"(table)                                                      \
+		      [at] "i"(offset)                                                         \
 		    : "memory");                                                               \
 	})
 
-// ShiftRows is in the choice of columns; SubBytes and MixColumns are in the tables.
-#define aes_round_column(to, from, keys, column)                         \
-	({                                                               \
-		u64 sum = (keys)[(column) % 4];                          \
-		aes_lookup(sum, from, column, 0, u64, 0);                \
-		aes_lookup(sum, from, column, 1, u64, AES_ROW_SIZE);     \
-		aes_lookup(sum, from, column, 2, u64, 2 * AES_ROW_SIZE); \
-		aes_lookup(sum, from, column, 3, u64, 3 * AES_ROW_SIZE); \
-		(to)[column] = sum;                                      \
+// ShiftRows is in the choice of columns; SubBytes and MixColumns are in the table.
+#define aes_round_column(to, from, keys, column)                              \
+	({                                                                    \
+		u64 sum = (keys)[(column) % 4];                               \
+		aes_lookup(sum, from, column, 0, u64, AES_ROW_OFFSET(0), ""); \
+		aes_lookup(sum, from, column, 1, u64, AES_ROW_OFFSET(1), ""); \
+		aes_lookup(sum, from, column, 2, u64, AES_ROW_OFFSET(2), ""); \
+		aes_lookup(sum, from, column, 3, u64, AES_ROW_OFFSET(3), ""); \
+		(to)[column] = sum;                                           \
 	})
 
-#define aes_last_column(to, from, keys, column)                             \
-	({                                                                  \
-		u64 sum = (keys)[(column) % 4];                             \
-		aes_lookup(sum, from, column, 0, u32, AES_SBOX_OFFSET);     \
-		aes_lookup(sum, from, column, 1, u32, AES_SBOX_OFFSET - 1); \
-		aes_lookup(sum, from, column, 2, u32, AES_SBOX_OFFSET - 2); \
-		aes_lookup(sum, from, column, 3, u32, AES_SBOX_OFFSET - 3); \
-		(to)[column] = sum;                                         \
+#define aes_last_column(to, from, keys, column)                                            \
+	({                                                                                 \
+		u64 sum = (keys)[(column) % 4];                                            \
+		aes_lookup(sum, from, column, 0, u8, AES_SBOX_OFFSET, "");                 \
+		aes_lookup(sum, from, column, 1, u8, AES_SBOX_OFFSET, "%[entry] <<= 8;");  \
+		aes_lookup(sum, from, column, 2, u8, AES_SBOX_OFFSET, "%[entry] <<= 16;"); \
+		aes_lookup(sum, from, column, 3, u8, AES_SBOX_OFFSET, "%[entry] <<= 24;"); \
+		(to)[column] = sum;                                                        \
 	})
 
 #define aes_block(step, to, from, keys, first)                         \
@@ -140,8 +143,8 @@ GLOBAL int aes_expand(struct aes *aes, const struct aes_key *key, u32 key_length
 
 INLINE u64 aes_entry(u32 row, u64 column)
 {
-	return load64((const u8 *)aes_tables + row * AES_ROW_SIZE +
-		      masked(column >> 16 * row, AES_ROW_SIZE - 8));
+	return load64((const u8 *)aes_table + AES_ROW_OFFSET(row) +
+		      masked(column >> 16 * row, 0xff * AES_ENTRY_SIZE));
 }
 
 // aes_begin does what is common to the blocks that differ from this one only in the last byte of a
@@ -172,8 +175,9 @@ INLINE void aes_two_blocks(struct aes *aes, u8 last, const u32 column, struct bl
 
 	UNROLL
 	for (u32 block = 0; block < 2; block++) {
-		u64 reached = aes->shared[4] ^
-			      aes_entry(3, (u64)(last | block) << 51 ^ aes->round_keys[column]);
+		u64 reached =
+		    aes->shared[4] ^ aes_entry(3, (u64)(last | block) * AES_ENTRY_SIZE << 48 ^
+						      aes->round_keys[column]);
 
 		UNROLL
 		for (u32 i = 0; i < 4; i++)

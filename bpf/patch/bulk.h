@@ -14,7 +14,7 @@ INLINE bool bulk_may_start(const struct connection *c, const struct work *w)
 }
 
 // bulk_fill computes the keystream byte at an offset for a batch of records. Their nonces differ
-// only in the last byte, and the tables are fetched once for all.
+// only in the last byte, and the table is fetched once for all.
 GLOBAL int bulk_fill(struct connection *c, struct work *w, u32 offset)
 {
 	if (!c || !w)

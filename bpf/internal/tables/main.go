@@ -60,21 +60,18 @@ func multiply(a, b byte) (product byte) {
 }
 
 func writeAES(out *bytes.Buffer) {
-	tables := make([]uint64, 5*256)
+	table := make([]uint64, 2*256)
 	for x := range 256 {
 		s := byte(1)
 		for range 254 { // x^254 is the inverse
 			s = multiply(s, byte(x))
 		}
 		s ^= bits.RotateLeft8(s, 1) ^ bits.RotateLeft8(s, 2) ^ bits.RotateLeft8(s, 3) ^ bits.RotateLeft8(s, 4) ^ 0x63
-		column := uint64(multiply(s, 2)) | uint64(s)<<16 | uint64(s)<<32 | uint64(multiply(s, 3))<<48
-		for row := range 4 {
-			tables[256*row+x] = bits.RotateLeft64(column<<3, 16*row)
-		}
-		tables[4*256+x] = uint64(s) << 24
+		column := (uint64(multiply(s, 2)) | uint64(s)<<16 | uint64(s)<<32 | uint64(multiply(s, 3))<<48) << 4
+		table[2*x], table[2*x+1] = column, column&(1<<48-1)|uint64(s)<<48
 	}
-	writeSized(out, "For each row, SubBytes and MixColumns of a byte as a spread column. Then SubBytes << 24.",
-		"u64 aes_tables", len(tables)+1<<16/8, tables)
+	writeSized(out, "For each byte, SubBytes and MixColumns as a spread column, its first three rows again, and SubBytes.",
+		"u64 aes_table", len(table)+1<<16/8, table)
 }
 
 func writeCharacters(out *bytes.Buffer) {
