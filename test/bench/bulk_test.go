@@ -12,12 +12,14 @@ import (
 const (
 	mib = 1 << 20
 	gib = 1 << 30
+
+	bodyParts = 8 // as in the client
 )
 
 // transfer records a table of throughputs, and returns Kloak's over direct's in each round.
 func transfer(t *testing.T, key, title string, w work, routes ...route) []float64 {
 	w.client = tool(t, "go")
-	all := measure(t, plan{rounds: 9, turns: 1, batch: 1, countedRounds: 1, sidecarRounds: 3}, w, routes...)
+	all := measure(t, plan{rounds: 9, turns: bodyParts, batch: 1, countedRounds: 1, sidecarRounds: 3, whole: true}, w, routes...)
 	throughput := view{"MB/s", func(microseconds float64) float64 { return float64(w.size) / microseconds }, 1}
 	throughput.record(key, fmt.Sprintf("%s, %d MiB", title, w.size/mib), all)
 	return pairwise(all[0].medians(), all[1].medians(), over)

@@ -18,13 +18,18 @@ import (
 // does a batch, in a new order, so that a change in the machine's speed falls on all alike.
 type plan struct {
 	rounds, turns, batch int
-	warmUp               int // not timed, at the start of a round
-	countedRounds        int // further rounds, with the kernel counting BPF run time
-	sidecarRounds        int // if not 0, the rounds after these have only the first two routes
+	warmUp               int  // not timed, at the start of a round
+	countedRounds        int  // further rounds, with the kernel counting BPF run time
+	sidecarRounds        int  // if not 0, the rounds after these have only the first two routes
+	whole                bool // the turns of a round are the parts of one piece of work
 }
 
 func (p plan) sized() plan {
-	return sized(p, plan{rounds: 2, turns: 1, batch: min(p.batch, 10), countedRounds: min(p.countedRounds, 1)})
+	brief := plan{rounds: 2, turns: 1, batch: min(p.batch, 10), countedRounds: min(p.countedRounds, 1), whole: p.whole}
+	if p.whole {
+		brief.turns = p.turns
+	}
+	return sized(p, brief)
 }
 
 // round is what one route did in one round.
@@ -97,6 +102,9 @@ func runRound(t *testing.T, p plan, w work, routes []route) []round {
 		before[i] = r.node.stats(t)
 	}
 	count := float64(p.turns * p.batch)
+	if p.whole {
+		count = 1
+	}
 	for range p.turns {
 		for _, i := range rand.Perm(len(routes)) {
 			c, r := clients[i], &rounds[i]
@@ -106,6 +114,13 @@ func runRound(t *testing.T, p plan, w work, routes []route) []round {
 		}
 	}
 	for i, c := range clients {
+		if p.whole {
+			var sum float64
+			for _, part := range rounds[i].times {
+				sum += part
+			}
+			rounds[i].times = []float64{sum}
+		}
 		rounds[i].programs, rounds[i].bpf = programsSince(before[i], c.node.stats(t), count)
 		testnet.Must(t, c.stop())
 	}

@@ -109,7 +109,7 @@ func wantPlaceholderRefused(t *testing.T, r route, w work) {
 	t.Helper()
 	r.credential = newSecret(t, "unbound", r.to.Value, r.to.Name, "").Placeholder
 	cmd := r.command(w)
-	cmd.Stdin = strings.NewReader("1\n")
+	cmd.Stdin = strings.NewReader(fmt.Sprintln(bodyParts))
 	if said, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(said), " 403") {
 		t.Fatalf("a placeholder that was not swapped must give 403, but the client said %q (%v)", said, err)
 	}

@@ -5,6 +5,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"crypto/tls"
 	"encoding/base64"
@@ -26,8 +27,8 @@ func (j job) dialHTTP1(buffer int) (http1Conn, error) {
 	return http1Conn{conn, bufio.NewReaderSize(conn, buffer)}, err
 }
 
-// receive reads a response, and returns the size of its body.
-func (c http1Conn) receive() (size int, err error) {
+// receiveHead reads the head of a response, and returns the size of its body.
+func (c http1Conn) receiveHead() (size int, err error) {
 	line, err := c.in.ReadSlice('\n')
 	if err == nil && !bytes.HasPrefix(line, []byte("HTTP/1.1 200 ")) {
 		return 0, fmt.Errorf("the server answered %s", bytes.TrimSpace(line))
@@ -38,6 +39,11 @@ func (c http1Conn) receive() (size int, err error) {
 			size, err = strconv.Atoi(string(bytes.TrimSpace(value)))
 		}
 	}
+	return size, err
+}
+
+func (c http1Conn) receive() (int, error) {
+	size, err := c.receiveHead()
 	if err != nil {
 		return 0, err
 	}
@@ -81,38 +87,51 @@ func connect(j job) (step, error) {
 	}, nil
 }
 
-// upload sends a body of SIZE bytes. It is base64, so a scan meets letters as in a placeholder.
+// bodyParts is how many steps a large body takes, so that routes can take turns within it.
+const bodyParts = 8
+
+// upload sends bodies of SIZE bytes. They are base64, so a scan meets letters as in a placeholder.
 func upload(j job) (step, error) {
 	c, err := j.dialHTTP1(4096)
 	random := make([]byte, bulkBuffer/4*3)
 	rand.Read(random)
-	text, end := base64.StdEncoding.AppendEncode(nil, random), []byte(os.Getenv("BODY_END"))
-	return func() (time.Time, error) {
-		_, err := c.Write(j.request)
-		for left := j.size - len(end); left > 0 && err == nil; left -= len(text) {
+	text, end, part := base64.StdEncoding.AppendEncode(nil, random), []byte(os.Getenv("BODY_END")), 0
+	return func() (_ time.Time, err error) {
+		left := j.size / bodyParts
+		if part == 0 {
+			_, err = c.Write(j.request)
+		}
+		if part = (part + 1) % bodyParts; part == 0 {
+			left -= len(end)
+		}
+		for ; left > 0 && err == nil; left -= len(text) {
 			_, err = c.Write(text[:min(left, len(text))])
 		}
-		if err == nil {
+		if part == 0 && err == nil {
 			_, err = c.Write(end)
 		}
-		if err == nil {
+		if part == 0 && err == nil {
 			_, err = c.receive()
 		}
 		return time.Now(), err
 	}, err
 }
 
-// download reads a body of SIZE bytes.
+// download reads bodies of SIZE bytes.
 func download(j job) (step, error) {
 	c, err := j.dialHTTP1(bulkBuffer)
+	part := 0
 	return func() (time.Time, error) {
-		if _, err := c.Write(j.request); err != nil {
-			return time.Time{}, err
+		if part == 0 {
+			if _, err := c.Write(j.request); err != nil {
+				return time.Time{}, err
+			}
+			if size, err := c.receiveHead(); err != nil || size != j.size {
+				return time.Time{}, cmp.Or(err, fmt.Errorf("the body has %d bytes, not %d", size, j.size))
+			}
 		}
-		size, err := c.receive()
-		if err == nil && size != j.size {
-			err = fmt.Errorf("the body has %d bytes, not %d", size, j.size)
-		}
+		part = (part + 1) % bodyParts
+		_, err := c.in.Discard(j.size / bodyParts)
 		return time.Now(), err
 	}, err
 }
