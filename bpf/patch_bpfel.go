@@ -73,7 +73,9 @@ type PatchConnection struct {
 		Middle    uint32
 		MiddleEnd uint32
 		Whole     uint32
-		Saved     uint32
+		Saved     uint8
+		Recalled  uint8
+		Reserved  [2]uint8
 		_         [4]byte
 	}
 	Recall struct {
@@ -126,6 +128,15 @@ type PatchConnection struct {
 				LastExponent uint32
 				SquareCount  uint32
 			}
+		}
+		KnownChange struct {
+			_   structs.HostLayout
+			Sum struct {
+				_    structs.HostLayout
+				High uint64
+				Low  uint64
+			}
+			Alignment uint64
 		}
 		Bulk struct {
 			_        structs.HostLayout

@@ -151,6 +151,13 @@ INLINE struct binding *binding_of(const struct connection *c, u64 tag)
 	return bpf_map_lookup_elem(&bindings, &(struct binding_key){c->key.pod, tag});
 }
 
+// connection_forget_values wipes what is remembered only to make the next swap cheaper.
+INLINE void connection_forget_values(struct connection *c)
+{
+	wipe(&c->recall, sizeof(c->recall), sizeof(c->recall));
+	wipe(&c->tls.known_change, sizeof(c->tls.known_change), sizeof(c->tls.known_change));
+}
+
 GLOBAL int connection_report(struct connection *c, u32 reason, u64 secret)
 {
 	if (!c)

@@ -109,7 +109,7 @@ GLOBAL int edit_apply(struct __sk_buff *skb, struct connection *c, struct work *
 		*(u64 *)(run_at(&w->change, 8 * i) + offset % 16) = change;
 	}
 	pad_block(&w->change.bytes[masked(offset % 16 + length, 2 * RUN_MAX - 1)]);
-	seal_add_change(c, w, offset / 16, (offset % 16 + length + 15) / 16);
+	seal_add_change(c, w, offset, length);
 	if (!stream_patch(c, w, seq, length))
 		return STEP_FAIL;
 

@@ -50,7 +50,7 @@ GLOBAL bool destination_update(struct connection *c, struct work *w)
 
 	d->places = by_address | (d->name_reached || by_address ? by_name : 0);
 
-	wipe(&c->recall, sizeof(c->recall), sizeof(c->recall));
+	connection_forget_values(c);
 	c->http2.held_stale |= c->http2.held_count > HPACK_HELD_MAX;
 	for_range (i, 0, min(c->http2.held_count, HPACK_HELD_MAX)) {
 		struct held_value *held = &c->http2.held[masked(i, HPACK_HELD_MAX - 1)];

@@ -35,6 +35,7 @@ GLOBAL int recall_note(struct connection *c, struct work *w)
 	r->place = c->plaintext.place;
 	r->kind = recall_kind(c);
 	r->length = c->edit.length;
+	c->tls.known_change.alignment = 0;
 	copy_words(r->sent, ahead_here(w), r->length);
 	copy_words(r->swapped, &w->edit, r->length);
 	return 0;
@@ -70,6 +71,7 @@ GLOBAL bool recall(struct connection *c, struct work *w)
 	    .middle = r->length,
 	    .tag = r->match.tag,
 	    .secret = r->match.secret,
+	    .recalled = true,
 	};
 	w->swaps[0] = r->match;
 	w->swap_count = 1;

@@ -12,15 +12,17 @@ INLINE bool seal_is_linear(const struct connection *c)
 	return cipher_is_gcm(&c->tls.cipher) && c->tls.key_state == KEY_VERIFIED;
 }
 
-// seal_add_change takes in the change run, which starts at that block of the record.
-GLOBAL int seal_add_change(struct connection *c, struct work *w, u32 block, u32 blocks)
+// seal_add_change takes in the change run, for that many bytes at an offset in the record's body.
+GLOBAL int seal_add_change(struct connection *c, struct work *w, u32 offset, u32 length)
 {
-	u32 i;
+	u32 block = offset / 16, blocks = (offset % 16 + length + 15) / 16, i;
 
 	if (!c || !w)
 		return 0;
 
 	struct tls *tls = &c->tls;
+	// No byte of the change is compared, since the time taken would show the result.
+	bool is_recalled = !tls->changed && c->edit.recalled && length == c->edit.length;
 
 	if (!tls->changed) {
 		tls->changed = true;
@@ -29,6 +31,11 @@ GLOBAL int seal_add_change(struct connection *c, struct work *w, u32 block, u32 
 	}
 	if (!seal_is_linear(c))
 		return 0;
+	if (is_recalled && tls->known_change.alignment == 1 + offset % 16) {
+		tls->change = tls->known_change.sum;
+		tls->change_block = block + blocks - 1;
+		return 0;
+	}
 	for_range (i, 0, blocks) {
 		u32 distance = block + i - tls->change_block;
 
@@ -40,6 +47,8 @@ GLOBAL int seal_add_change(struct connection *c, struct work *w, u32 block, u32 
 			    element_load(&w->change.bytes[masked(16 * i, 2 * RUN_MAX - 1)]));
 		tls->change_block = block + i;
 	}
+	if (is_recalled)
+		tls->known_change = (struct known_change){tls->change, 1 + offset % 16};
 	return 0;
 }
 

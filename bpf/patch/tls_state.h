@@ -40,8 +40,15 @@ struct bulk {
 	u8 masks[BULK_BATCH];
 };
 
+// The GHASH of the change that the recalled swap makes.
+struct known_change {
+	struct element sum;
+	u64 alignment; // 1 + its offset in a block, or 0 when it is not known
+};
+
 struct tls {
 	struct cipher cipher;
+	struct known_change known_change;
 	struct bulk bulk;
 	struct record record;
 	struct record previous; // the last under the previous key
@@ -83,7 +90,9 @@ struct edit {
 	u32 middle;
 	u32 middle_end;
 	u32 whole;
-	u32 saved;
+	u8 saved;
+	u8 recalled;
+	u8 reserved[2];
 };
 
 // A swap cut across records, which the server has not been seen to accept or reject.
