@@ -19,5 +19,5 @@ fi
 
 git ls-files -z '*.c' '*.h' | xargs -0 clang-format-19 --dry-run --Werror
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
-# It runs go vet's checks too.
+go vet -tags cluster,compat,bench,dist,kernels "$@"
 "$tools/bin/golangci-lint" run "$@"

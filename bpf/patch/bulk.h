@@ -1,6 +1,6 @@
-// Passing a record that lies whole in the packet, and whole in a body that is not read.
+// Passing the header and the end of a record in a body that is not read, straight from the packet.
 //
-// This is only a shortcut, for uploads. It takes a record or leaves it, untouched, to data.h.
+// This is only a shortcut, for uploads. It takes either part or leaves it, untouched, to data.h.
 #pragma once
 
 #include "record.h"
@@ -10,7 +10,9 @@ INLINE bool bulk_may_start(const struct connection *c, const struct work *w)
 	const struct plaintext *p = &c->plaintext;
 
 	return p->skip && !p->keep && !c->edit.length && p->protocol != PROTOCOL_IGNORED &&
-	       c->tls.key_state == KEY_VERIFIED && !before(c->stream.cursor, w->segment.fresh);
+	       c->tls.key_state == KEY_VERIFIED && !c->tls.changed &&
+	       !before(c->stream.cursor, w->segment.fresh) &&
+	       (!c->tls.in_record || stream_has(c, c->tls.record.end));
 }
 
 // bulk_fill computes the keystream byte at an offset for a batch of records. Their nonces differ
@@ -59,41 +61,67 @@ INLINE bool bulk_is_data(struct connection *c, struct work *w, u32 content, u8 b
 	return (byte ^ tls->bulk.masks[slot]) == APPLICATION_DATA;
 }
 
-// bulk_pass says whether it has moved the cursor. It keeps the record's header and its end.
+// bulk_load puts bytes of the packet after those that are kept, and gives them. page_extend keeps
+// them.
+INLINE const u8 *bulk_load(struct __sk_buff *skb, struct connection *c, struct work *w, u32 seq,
+			   const u32 length)
+{
+	u8 *bytes = page_at(c, c->page.used);
+
+	return page_has_room(&c->page, length) && stream_has(c, seq + length) &&
+		       !bpf_skb_load_bytes(skb, w->segment.offset + seq - w->segment.seq, bytes,
+					   length)
+		   ? bytes
+		   : NULL;
+}
+
+INLINE bool bulk_open(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	struct record *r = &c->tls.record;
+	u32 start = c->stream.cursor;
+	const u8 *header = bulk_load(skb, c, w, start, RECORD_HEADER_SIZE + EXPLICIT_NONCE_SIZE);
+
+	if (!header || record_parse(c, w, r, start, header) != STEP_ON)
+		return false;
+	page_extend(c, start, r->body - start);
+	c->stream.cursor = r->body;
+	return c->tls.in_record = true;
+}
+
+INLINE bool bulk_end(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	const u32 end_size = 1 + AEAD_TAG_SIZE;
+	struct tls *tls = &c->tls;
+	struct record *r = &tls->record;
+	u32 left = record_room(r, c->stream.cursor);
+
+	if (r->type != APPLICATION_DATA || before(c->stream.cursor, r->body) ||
+	    left > RECORD_CONTENT_MAX || left > c->plaintext.skip || !stream_has(c, r->end))
+		return false;
+	if (tls->version == TLS_1_3) {
+		const u8 *end =
+		    r->closed ? NULL : bulk_load(skb, c, w, r->end - end_size, end_size);
+
+		if (!end || !bulk_is_data(c, w, record_room(r, r->body), *end))
+			return false;
+		page_extend(c, r->end - end_size, end_size);
+	}
+	c->stream.cursor = r->end;
+	c->plaintext.position += left;
+	c->plaintext.skip -= left;
+	tls->in_record = tls->skipped = false;
+	tls->records++;
+	r->number++;
+	return true;
+}
+
+// bulk_pass says whether it has moved the cursor.
 GLOBAL bool bulk_pass(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
-	const u32 tail_size = 1 + AEAD_TAG_SIZE;
-
 	if (!c || !w)
 		return false;
 
-	u32 start = c->stream.cursor, at = w->segment.offset + start - w->segment.seq;
-	u8 *header = page_at(c, c->page.used), *tail = header + RECORD_HEADER_SIZE;
+	bool opened = !c->tls.in_record && bulk_open(skb, c, w);
 
-	if (!page_has_room(&c->page, RECORD_OVERHEAD) || c->page.count == PAGE_PIECES - 1 ||
-	    !stream_has(c, start + RECORD_OVERHEAD) ||
-	    bpf_skb_load_bytes(skb, at, header, RECORD_HEADER_SIZE))
-		return false;
-
-	bool has_type = c->tls.version == TLS_1_3;
-	u32 size = RECORD_HEADER_SIZE + load_be16(header + 3);
-	u32 content = size - RECORD_HEADER_SIZE - AEAD_TAG_SIZE - has_type -
-		      (c->tls.has_explicit_nonce ? EXPLICIT_NONCE_SIZE : 0);
-
-	if (header[0] != APPLICATION_DATA || header[1] != 3 || content > RECORD_CONTENT_MAX ||
-	    content > c->plaintext.skip || !stream_has(c, start + size))
-		return false;
-	if (has_type && (bpf_skb_load_bytes(skb, at + size - tail_size, tail, tail_size) ||
-			 !bulk_is_data(c, w, content, *tail)))
-		return false;
-
-	page_extend(c, start, RECORD_HEADER_SIZE);
-	if (has_type)
-		page_extend(c, start + size - tail_size, tail_size);
-	c->stream.cursor = start + size;
-	c->plaintext.position += content;
-	c->plaintext.skip -= content;
-	c->tls.records++;
-	c->tls.record.number++;
-	return true;
+	return (c->tls.in_record && bulk_end(skb, c, w)) || opened;
 }

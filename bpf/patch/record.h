@@ -33,23 +33,15 @@ INLINE bool is_inner_type(u8 byte)
 	return byte >= ALERT && byte <= APPLICATION_DATA;
 }
 
-// record_open reads the header at `start`. The caller numbers the record.
-GLOBAL int record_open(struct __sk_buff *skb, struct connection *c, struct work *w,
-		       struct record *r, u32 start)
+INLINE u32 record_header_size(const struct connection *c)
 {
-	if (!c || !w || !r)
-		return STEP_FAIL;
+	return RECORD_HEADER_SIZE + (c->tls.has_explicit_nonce ? EXPLICIT_NONCE_SIZE : 0);
+}
 
-	u32 header_size =
-	    RECORD_HEADER_SIZE + (c->tls.has_explicit_nonce ? EXPLICIT_NONCE_SIZE : 0);
-	if (!stream_has(c, start + header_size))
-		return STEP_MORE;
-
-	const u8 *header = stream_view(skb, c, w, start, header_size);
-
-	if (!header)
-		return STEP_FAIL;
-
+// record_parse is for the header of the record at `start`. The caller numbers the record.
+INLINE enum step record_parse(struct connection *c, struct work *w, struct record *r, u32 start,
+			      const u8 *header)
+{
 	u32 length = load_be16(header + 3);
 
 	if (header[0] < CHANGE_CIPHER_SPEC || header[0] > APPLICATION_DATA || header[1] != 3 ||
@@ -59,7 +51,7 @@ GLOBAL int record_open(struct __sk_buff *skb, struct connection *c, struct work 
 	r->explicit_nonce = load64(header + RECORD_HEADER_SIZE);
 	r->type = header[0];
 	r->start = start;
-	r->body = start + header_size;
+	r->body = start + record_header_size(c);
 	r->end = start + RECORD_HEADER_SIZE + length;
 	r->content_end = r->tag = r->end;
 	r->closed = true;
@@ -72,6 +64,19 @@ GLOBAL int record_open(struct __sk_buff *skb, struct connection *c, struct work 
 	if (before(r->tag, r->body + !r->closed) || (!r->closed && r->type != APPLICATION_DATA))
 		return fail(w, REASON_TLS_MALFORMED);
 	return STEP_ON;
+}
+
+GLOBAL int record_open(struct __sk_buff *skb, struct connection *c, struct work *w,
+		       struct record *r, u32 start)
+{
+	if (!c || !w || !r)
+		return STEP_FAIL;
+	if (!stream_has(c, start + record_header_size(c)))
+		return STEP_MORE;
+
+	const u8 *header = stream_view(skb, c, w, start, record_header_size(c));
+
+	return header ? record_parse(c, w, r, start, header) : STEP_FAIL;
 }
 
 INLINE u64 record_nonce(const struct connection *c, const struct record *r)

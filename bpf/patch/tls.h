@@ -20,9 +20,10 @@ INLINE enum step tls_step(struct __sk_buff *skb, struct connection *c, struct wo
 {
 	if (!c->tls.in_record && c->stream.cursor == c->stream.seen)
 		return STEP_MORE;
+	if (bulk_may_start(c, w) && bulk_pass(skb, c, w))
+		return STEP_ON;
 	if (!c->tls.in_record)
-		return bulk_may_start(c, w) && bulk_pass(skb, c, w) ? STEP_ON
-								    : tls_open_record(skb, c, w);
+		return tls_open_record(skb, c, w);
 	if (c->stage != STAGE_DATA) {
 		if (!stream_has(c, c->tls.record.end))
 			return STEP_MORE;
