@@ -51,7 +51,7 @@ INLINE enum step hpack_string(struct work *w, u32 at)
 	u32 start = hpack_integer(w, at, 7);
 
 	w->string = (struct hpack_string){start, start + w->number,
-					  *text_at(&w->field, at) & HPACK_HUFFMAN};
+					  *text_at(&w->field, at) & HPACK_HUFFMAN, false};
 	return hpack_check(w, start);
 }
 
@@ -60,8 +60,12 @@ INLINE u32 hpack_decode(struct work *w, struct text *to)
 {
 	u32 start = w->string.start, end = min(w->string.end, w->gather.count);
 
-	if (w->string.huffman)
-		return huffman_decode(to, &w->field, start, end);
+	if (w->string.huffman) {
+		u64 decoded = huffman_decode(to, &w->field, start, end);
+
+		w->string.unfinished = decoded & HUFFMAN_UNFINISHED;
+		return decoded;
+	}
 	text_copy(to, 0, &w->field, start, end - start);
 	return end - start;
 }

@@ -122,7 +122,8 @@ INLINE enum step http2_swap_value(struct connection *c, struct work *w)
 		step = STEP_HOLD;
 	}
 	w->plain_length = hpack_decode(w, &w->plain);
-	if (w->plain_length > TEXT_MAX)
+	// The server refuses a string that ends badly, and coding it again would mend it.
+	if (w->plain_length > TEXT_MAX || (step != STEP_HOLD && w->string.unfinished))
 		return STEP_ON;
 	if (step == STEP_HOLD && !swap_ready(c))
 		return STEP_YIELD;

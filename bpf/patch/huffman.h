@@ -6,6 +6,7 @@
 
 #define HUFFMAN_LENGTH_MAX 30
 #define CACHE_LINE 64
+#define HUFFMAN_UNFINISHED (1ULL << 32)
 
 // huffman_long decodes a code of more than 8 bits, as length << 8 | symbol. It gives 0 for EOS.
 GLOBAL u32 huffman_long(u32 window)
@@ -21,8 +22,9 @@ GLOBAL u32 huffman_long(u32 window)
 }
 
 // huffman_decode gives the length of the decoded text, or more than TEXT_MAX if it is too long.
-// It stops at bits that are no whole code, so it also decodes the start of a string.
-GLOBAL u32 huffman_decode(struct text *to, struct text *from, u32 start, u32 end)
+// It stops at bits that are no whole code, so it also decodes the start of a string. Unless those
+// are a string's padding, it adds HUFFMAN_UNFINISHED.
+GLOBAL u64 huffman_decode(struct text *to, struct text *from, u32 start, u32 end)
 {
 	u32 bit = 8 * start, i;
 
@@ -31,10 +33,12 @@ GLOBAL u32 huffman_decode(struct text *to, struct text *from, u32 start, u32 end
 	for_range (i, 0, TEXT_MAX + 1) {
 		u32 window = bpf_be64_to_cpu(load64(text_at(from, bit / 8))) << bit % 8 >> 32;
 		u32 code = huffman_short[masked(window >> 24, 0xff)] ?: huffman_long(window);
+		u32 left = 8 * end - bit;
 
+		if (!code || code >> 8 > left)
+			return left < 8 && !((u64)~window << left >> 32) ? i
+									 : i | HUFFMAN_UNFINISHED;
 		bit += code >> 8;
-		if (!code || bit > 8 * end)
-			return i;
 		*text_at(to, i) = code;
 	}
 	return TEXT_MAX + 1;

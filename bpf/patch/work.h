@@ -91,6 +91,7 @@ struct hpack_string {
 	u32 start;
 	u32 end;
 	bool huffman;
+	bool unfinished; // what was decoded of it
 };
 
 struct edit_bytes {
