@@ -120,6 +120,8 @@ func TestLossyNetwork(t *testing.T) {
 			testnet.Must(t, s.pod.SetMTU(1280))
 			stats := s.pod.SetPath(t, testnet.Path{Loss: 0.05, Reorder: 0.05, Duplicate: 0.01, MTU: 1280})
 			s.pod.LoseOnVeth(t, 0.01)
+			// That loses queries too, and a resolver's usual two tries would both be lost now and then.
+			testnet.Must(t, s.pod.SetResolvConf(testnet.DefaultResolvConf+"options timeout:2 attempts:5\n"))
 			// In batches, so that each is bounded by the usual patience.
 			for left := rounds; left > 0; left -= 20 {
 				s.run(t, client, connections, min(left, 20))
