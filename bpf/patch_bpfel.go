@@ -376,42 +376,43 @@ const (
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	PatchMapBindings       = "bindings"
-	PatchMapClosed         = "closed"
-	PatchMapConnections    = "connections"
-	PatchMapCounters       = "counters"
-	PatchMapDnsConfig      = "dns_config"
-	PatchMapDnsFacts       = "dns_facts"
-	PatchMapDnsSent        = "dns_sent"
-	PatchMapDnsServers     = "dns_servers"
-	PatchMapDnsStreams     = "dns_streams"
-	PatchMapEdits          = "edits"
-	PatchMapEvents         = "events"
-	PatchMapExchanges      = "exchanges"
-	PatchMapHeaderNames    = "header_names"
-	PatchMapIcmpScratch    = "icmp_scratch"
-	PatchMapKeys           = "keys"
-	PatchMapNameRules      = "name_rules"
-	PatchMapPages          = "pages"
-	PatchMapPodHosts       = "pod_hosts"
-	PatchMapPodNetworks    = "pod_networks"
-	PatchMapPodRules       = "pod_rules"
-	PatchMapPodStates      = "pod_states"
-	PatchMapPods           = "pods"
-	PatchMapPortSlots      = "port_slots"
-	PatchMapSecrets        = "secrets"
-	PatchMapSocketHosts    = "socket_hosts"
-	PatchMapSyns           = "syns"
-	PatchMapValues         = "values"
-	PatchMapVeths          = "veths"
-	PatchMapVirtualIps     = "virtual_ips"
-	PatchMapWatchUntil     = "watch_until"
-	PatchMapWildcardCounts = "wildcard_counts"
-	PatchMapWorkAreas      = "work_areas"
-	PatchProgPatch         = "patch"
-	PatchProgReplies       = "replies"
-	PatchProgTrack         = "track"
-	PatchVarExportedTypes  = "exported_types"
+	PatchMapBindings        = "bindings"
+	PatchMapClosed          = "closed"
+	PatchMapConnections     = "connections"
+	PatchMapCounters        = "counters"
+	PatchMapDnsConfig       = "dns_config"
+	PatchMapDnsFacts        = "dns_facts"
+	PatchMapDnsSent         = "dns_sent"
+	PatchMapDnsServers      = "dns_servers"
+	PatchMapDnsStreams      = "dns_streams"
+	PatchMapEdits           = "edits"
+	PatchMapEvents          = "events"
+	PatchMapExchanges       = "exchanges"
+	PatchMapHeaderNames     = "header_names"
+	PatchMapIcmpScratch     = "icmp_scratch"
+	PatchMapKeys            = "keys"
+	PatchMapNameRules       = "name_rules"
+	PatchMapPages           = "pages"
+	PatchMapPodHosts        = "pod_hosts"
+	PatchMapPodNetworks     = "pod_networks"
+	PatchMapPodRules        = "pod_rules"
+	PatchMapPodStates       = "pod_states"
+	PatchMapPods            = "pods"
+	PatchMapPortSlots       = "port_slots"
+	PatchMapSecrets         = "secrets"
+	PatchMapSocketHosts     = "socket_hosts"
+	PatchMapSyns            = "syns"
+	PatchMapValues          = "values"
+	PatchMapVeths           = "veths"
+	PatchMapVirtualIps      = "virtual_ips"
+	PatchMapWatchUntil      = "watch_until"
+	PatchMapWildcardCounts  = "wildcard_counts"
+	PatchMapWorkAreas       = "work_areas"
+	PatchProgPatch          = "patch"
+	PatchProgReplies        = "replies"
+	PatchProgTrack          = "track"
+	PatchVarDefinedFlowKeys = "defined_flow_keys"
+	PatchVarExportedTypes   = "exported_types"
 )
 
 // LoadPatch returns the embedded CollectionSpec for Patch.
@@ -503,7 +504,8 @@ type PatchMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type PatchVariableSpecs struct {
-	ExportedTypes *ebpf.VariableSpec `ebpf:"exported_types"`
+	DefinedFlowKeys *ebpf.VariableSpec `ebpf:"defined_flow_keys"`
+	ExportedTypes   *ebpf.VariableSpec `ebpf:"exported_types"`
 }
 
 // PatchObjects contains all objects after they have been loaded into the kernel.
@@ -601,7 +603,8 @@ func (m *PatchMaps) Close() error {
 //
 // It can be passed to LoadPatchObjects or ebpf.CollectionSpec.LoadAndAssign.
 type PatchVariables struct {
-	ExportedTypes *ebpf.Variable `ebpf:"exported_types"`
+	DefinedFlowKeys *ebpf.Variable `ebpf:"defined_flow_keys"`
+	ExportedTypes   *ebpf.Variable `ebpf:"exported_types"`
 }
 
 // PatchPrograms contains all programs after they have been loaded into the kernel.

@@ -44,6 +44,7 @@ const (
 	SandboxProgLoopbackRecvmsg6     = "loopback_recvmsg6"
 	SandboxProgLoopbackSendmsg4     = "loopback_sendmsg4"
 	SandboxProgLoopbackSendmsg6     = "loopback_sendmsg6"
+	SandboxVarDefinedFlowKeys       = "defined_flow_keys"
 	SandboxVarSandboxConstantInBtf  = "sandbox_constant_in_btf"
 	SandboxVarSynInBtf              = "syn_in_btf"
 )
@@ -114,6 +115,7 @@ type SandboxMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type SandboxVariableSpecs struct {
+	DefinedFlowKeys      *ebpf.VariableSpec `ebpf:"defined_flow_keys"`
 	SandboxConstantInBtf *ebpf.VariableSpec `ebpf:"sandbox_constant_in_btf"`
 	SynInBtf             *ebpf.VariableSpec `ebpf:"syn_in_btf"`
 }
@@ -153,6 +155,7 @@ func (m *SandboxMaps) Close() error {
 //
 // It can be passed to LoadSandboxObjects or ebpf.CollectionSpec.LoadAndAssign.
 type SandboxVariables struct {
+	DefinedFlowKeys      *ebpf.Variable `ebpf:"defined_flow_keys"`
 	SandboxConstantInBtf *ebpf.Variable `ebpf:"sandbox_constant_in_btf"`
 	SynInBtf             *ebpf.Variable `ebpf:"syn_in_btf"`
 }

@@ -9,6 +9,7 @@
 //
 // All of them read the stream through `record` and `stream`, and write it through `kept`.
 #include "common/license.h"
+#include "common/reproducible.h"
 
 #include "inbound.h"
 #include "outbound.h"

@@ -98,17 +98,18 @@ type observerSocketHost struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	observerMapConnected   = "connected"
-	observerMapDnsConfig   = "dns_config"
-	observerMapDnsFacts    = "dns_facts"
-	observerMapDnsServers  = "dns_servers"
-	observerMapPods        = "pods"
-	observerMapSocketHosts = "socket_hosts"
-	observerMapVeths       = "veths"
-	observerProgHasAddress = "has_address"
-	observerProgIsLearned  = "is_learned"
-	observerProgOnConnect  = "on_connect"
-	observerVarInquiry     = "inquiry"
+	observerMapConnected       = "connected"
+	observerMapDnsConfig       = "dns_config"
+	observerMapDnsFacts        = "dns_facts"
+	observerMapDnsServers      = "dns_servers"
+	observerMapPods            = "pods"
+	observerMapSocketHosts     = "socket_hosts"
+	observerMapVeths           = "veths"
+	observerProgHasAddress     = "has_address"
+	observerProgIsLearned      = "is_learned"
+	observerProgOnConnect      = "on_connect"
+	observerVarDefinedFlowKeys = "defined_flow_keys"
+	observerVarInquiry         = "inquiry"
 )
 
 // loadObserver returns the embedded CollectionSpec for observer.
@@ -175,7 +176,8 @@ type observerMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type observerVariableSpecs struct {
-	Inquiry *ebpf.VariableSpec `ebpf:"inquiry"`
+	DefinedFlowKeys *ebpf.VariableSpec `ebpf:"defined_flow_keys"`
+	Inquiry         *ebpf.VariableSpec `ebpf:"inquiry"`
 }
 
 // observerObjects contains all objects after they have been loaded into the kernel.
@@ -223,7 +225,8 @@ func (m *observerMaps) Close() error {
 //
 // It can be passed to loadObserverObjects or ebpf.CollectionSpec.LoadAndAssign.
 type observerVariables struct {
-	Inquiry *ebpf.Variable `ebpf:"inquiry"`
+	DefinedFlowKeys *ebpf.Variable `ebpf:"defined_flow_keys"`
+	Inquiry         *ebpf.Variable `ebpf:"inquiry"`
 }
 
 // observerPrograms contains all programs after they have been loaded into the kernel.

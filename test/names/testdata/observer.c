@@ -1,5 +1,6 @@
 // Calls the functions of names/host.h as the patch object does, and shows the tests their results.
 #include "common/license.h"
+#include "common/reproducible.h"
 #include "names/host.h"
 
 struct inquiry {
