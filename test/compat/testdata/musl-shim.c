@@ -1,12 +1,19 @@
 // Lets programs that were built for musl use a C++ runtime that was built for glibc, since neither
 // Debian nor conda-forge has one for musl. It is what that runtime asks for and musl lacks.
 #include <locale.h>
+#include <pthread.h>
 #include <time.h>
 
 char __cpu_model[16];
 
 void __cpu_indicator_init(void)
 {
+}
+
+// Without this name, the runtime takes the process for one with no threads, and leaves out locks.
+int __pthread_key_create(pthread_key_t *key, void (*destructor)(void *))
+{
+	return pthread_key_create(key, destructor);
 }
 
 size_t __strftime_l(char *to, size_t size, const char *format, const struct tm *time,
