@@ -6,6 +6,9 @@ import (
 	stdmaps "maps"
 	"os"
 	"slices"
+	"strings"
+
+	"github.com/moby/sys/mountinfo"
 
 	"getkloak.io/kloak/maps"
 )
@@ -72,27 +75,28 @@ func (w *Watcher) AddCreated(pod maps.PodID, pid int) error {
 func (w *Watcher) guard(c container, pid int) error {
 	mounts, err := mountsOf(pid)
 	for _, m := range mounts {
-		if !m.noexec && slices.Contains(localFilesystems, m.kind) {
+		if !strings.Contains(m.Options, "noexec") && slices.Contains(localFilesystems, m.FSType) {
 			if failure := w.guardMount(c, m); failure != nil && !isAbsent(failure) {
-				err = errors.Join(err, fmt.Errorf("watch %s: %w", m.path, failure))
+				err = errors.Join(err, fmt.Errorf("watch %s: %w", m.Mountpoint, failure))
 			}
 		}
 	}
 	return err
 }
 
-func (w *Watcher) guardMount(c container, m mount) error {
-	handle, err := place{c.root, m.path}.resolve()
+func (w *Watcher) guardMount(c container, m *mountinfo.Info) error {
+	handle, err := place{c.root, m.Mountpoint}.resolve()
 	if err != nil {
 		return err
 	}
 	defer drop(handle)
 	// Another mount may lie over it.
-	if id, err := mountOf(handle); err != nil || id != m.id {
+	id, err := mountOf(handle)
+	if err != nil || id != uint64(m.ID) {
 		return err
 	}
 	w.mu.Lock()
-	w.mounts[m.id] = c
+	w.mounts[id] = c
 	w.mu.Unlock()
 	return w.gate.guard(handle)
 }

@@ -2,33 +2,18 @@ package probes
 
 import (
 	"os"
-	"strconv"
-	"strings"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 )
 
-// mount is a line of mountinfo.
-type mount struct {
-	id         uint64
-	path, kind string
-	noexec     bool
-}
-
-var unescapeMountPath = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
-
-func mountsOf(pid int) (mounts []mount, err error) {
-	text, err := os.ReadFile(procPath(pid, "mountinfo"))
-	for line := range strings.Lines(string(text)) {
-		// id parent device root path options optional... - kind
-		before, after, _ := strings.Cut(line, " - ")
-		fields := strings.Split(before, " ")
-		if id, err := strconv.ParseUint(fields[0], 10, 64); err == nil && len(fields) >= 6 {
-			kind, _, _ := strings.Cut(after, " ")
-			mounts = append(mounts, mount{id, unescapeMountPath.Replace(fields[4]), kind, strings.Contains(fields[5], "noexec")})
-		}
+func mountsOf(pid int) ([]*mountinfo.Info, error) {
+	list, err := os.Open(procPath(pid, "mountinfo"))
+	if err != nil {
+		return nil, err
 	}
-	return mounts, err
+	defer drop(list)
+	return mountinfo.GetMountsFromReader(list, nil)
 }
 
 // mountOf gives the id of the mount through which a file was opened.
