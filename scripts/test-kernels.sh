@@ -50,8 +50,8 @@ boot() {
 
 	cp -a "$guest/root" "$root"
 	cp test/kernels/init.sh "$root/init"
-	GOARCH=$architecture CGO_ENABLED=0 go build -ldflags '-s -w' -o "$root/bin/kloakctl" ./cli/kloakctl
-	GOARCH=$architecture CGO_ENABLED=0 go test -c -tags kernels -ldflags '-s -w' -o "$root/bin/kernels.test" ./test/kernels
+	GOARCH=$architecture CGO_ENABLED=0 go build -trimpath -ldflags '-s -w' -o "$root/bin/kloakctl" ./cli/kloakctl
+	GOARCH=$architecture CGO_ENABLED=0 go test -c -trimpath -tags kernels -ldflags '-s -w' -o "$root/bin/kernels.test" ./test/kernels
 	(cd "$root" && find . | cpio --quiet -o -H newc -R 0:0) >"$root.cpio"
 
 	local qemu=(qemu-system-x86_64 -cpu Westmere) package=qemu-system-x86 console=ttyS0
