@@ -23,22 +23,24 @@ const (
 )
 
 type PatchConnection struct {
-	_         structs.HostLayout
-	Key       PatchConnectionKey
-	Id        uint64
-	Opened    uint64
-	Lock      uint32
-	Stage     PatchStage
-	Closing   uint64
-	Swaps     uint32
-	Reason    uint32
-	Plaintext struct {
+	_          structs.HostLayout
+	Key        PatchConnectionKey
+	Id         uint64
+	Opened     uint64
+	Lock       uint32
+	Stage      PatchStage
+	Closing    uint64
+	Swaps      uint32
+	Reason     uint32
+	Generation uint64
+	Plaintext  struct {
 		_          structs.HostLayout
 		Position   uint64
 		Keep       uint64
 		Skip       uint64
 		Left       uint64
 		NameId     uint64
+		Line       uint64
 		Opaque     uint32
 		Place      uint32
 		Padding    uint32
@@ -78,28 +80,66 @@ type PatchConnection struct {
 		Reserved  [2]uint8
 		_         [4]byte
 	}
-	Recall struct {
-		_     structs.HostLayout
-		Match struct {
-			_           structs.HostLayout
-			Tag         uint64
-			Secret      uint64
-			Length      uint32
-			NeedsHost   bool
-			CutsAllowed bool
-			Reserved    [2]uint8
-		}
-		NameId     uint64
-		Place      uint32
-		Kind       uint32
-		Length     uint32
-		HostLength uint32
-		Sent       [128]uint8
-		Swapped    [128]uint8
-		Host       [64]uint8
-	}
 	Tls struct {
-		_      structs.HostLayout
+		_                 structs.HostLayout
+		Version           PatchTlsVersion
+		KeyState          uint8
+		InRecord          uint8
+		Changed           uint8
+		Sealed            uint8
+		HasExplicitNonce  uint8
+		Pads              uint8
+		CipherSpecChanged uint8
+		OnlyTls12         uint8
+		Skipped           uint8
+		LimitsRecords     uint8
+		Blind             uint8
+		Reserved          uint8
+		Record            struct {
+			_             structs.HostLayout
+			Start         uint32
+			Body          uint32
+			ContentEnd    uint32
+			Tag           uint32
+			End           uint32
+			Header        [5]uint8
+			Type          uint8
+			Closed        uint8
+			Reserved      [5]uint8
+			Number        uint64
+			ExplicitNonce uint64
+		}
+		Records uint64
+		Seal    struct {
+			_     structs.HostLayout
+			Words [4]uint32
+		}
+		Crowd       uint32
+		ChangeBlock uint32
+		Proving     uint64
+		Proven      [4]uint64
+		KnownChange struct {
+			_   structs.HostLayout
+			Sum struct {
+				_    structs.HostLayout
+				High uint64
+				Low  uint64
+			}
+			Seal struct {
+				_    structs.HostLayout
+				High uint64
+				Low  uint64
+			}
+			Distance  uint32
+			Alignment uint32
+		}
+		Bulk struct {
+			_        structs.HostLayout
+			Batch    uint64
+			Content  uint32
+			Reserved uint32
+			Masks    [32]uint8
+		}
 		Cipher struct {
 			_    structs.HostLayout
 			Kind PatchCipherKind
@@ -129,36 +169,6 @@ type PatchConnection struct {
 				SquareCount  uint32
 			}
 		}
-		KnownChange struct {
-			_   structs.HostLayout
-			Sum struct {
-				_    structs.HostLayout
-				High uint64
-				Low  uint64
-			}
-			Alignment uint64
-		}
-		Bulk struct {
-			_        structs.HostLayout
-			Batch    uint64
-			Content  uint32
-			Reserved uint32
-			Masks    [16]uint8
-		}
-		Record struct {
-			_             structs.HostLayout
-			Start         uint32
-			Body          uint32
-			ContentEnd    uint32
-			Tag           uint32
-			End           uint32
-			Header        [5]uint8
-			Type          uint8
-			Closed        uint8
-			Reserved      [5]uint8
-			Number        uint64
-			ExplicitNonce uint64
-		}
 		Previous struct {
 			_             structs.HostLayout
 			Start         uint32
@@ -178,31 +188,32 @@ type PatchConnection struct {
 			High uint64
 			Low  uint64
 		}
-		Seal struct {
-			_     structs.HostLayout
-			Words [4]uint32
+		FirstKey     uint64
+		KeyNear      uint64
+		MessageLeft  uint32
+		MoreReserved uint32
+	}
+	Recall struct {
+		_     structs.HostLayout
+		Match struct {
+			_           structs.HostLayout
+			Tag         uint64
+			Secret      uint64
+			Length      uint32
+			NeedsHost   bool
+			CutsAllowed bool
+			Reserved    [2]uint8
 		}
-		FirstKey          uint64
-		KeyNear           uint64
-		Records           uint64
-		Proven            [4]uint64
-		Proving           uint64
-		Crowd             uint32
-		ChangeBlock       uint32
-		MessageLeft       uint32
-		Version           PatchTlsVersion
-		KeyState          uint8
-		InRecord          uint8
-		Changed           uint8
-		Sealed            uint8
-		HasExplicitNonce  uint8
-		Pads              uint8
-		CipherSpecChanged uint8
-		OnlyTls12         uint8
-		Skipped           uint8
-		LimitsRecords     uint8
-		Blind             uint8
-		Reserved          [5]uint8
+		NameId     uint64
+		Place      uint32
+		Kind       uint32
+		Length     uint32
+		LeadLength uint16
+		HostLength uint16
+		Host       [64]uint8
+		Lead       [64]uint8
+		Sent       [128]uint8
+		Swapped    [128]uint8
 	}
 	Page struct {
 		_      structs.HostLayout
@@ -225,7 +236,6 @@ type PatchConnection struct {
 			Text [256]uint8
 		}
 		Rules         [8]uint64
-		Generation    uint64
 		Places        uint32
 		NameLength    uint32
 		HasServerName uint8

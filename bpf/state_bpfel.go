@@ -160,15 +160,16 @@ type StatePodRuleKey struct {
 }
 
 type StatePodState struct {
-	_           structs.HostLayout
-	KeysAdded   uint64
-	Connections int64
-	Pages       int64
-	BlindCuts   uint64
-	Reserved    [12]uint64
-	Counts      [128]uint64
-	LastCounted [128]uint64
-	LastRefusal StateEvent
+	_            structs.HostLayout
+	KeysAdded    uint64
+	Connections  int64
+	Pages        int64
+	BlindCuts    uint64
+	NextLongWait uint64
+	Reserved     [11]uint64
+	Counts       [128]uint64
+	LastCounted  [128]uint64
+	LastRefusal  StateEvent
 }
 
 type StateReason uint32

@@ -46,6 +46,12 @@ func (s *State) Usage() ([]MapUsage, error) {
 		if err != nil {
 			return nil, fmt.Errorf("read map %s: %w", name, err)
 		}
+		if name == bpf.PatchMapConnections {
+			// The kernel keeps a spare entry, under a key of zeros.
+			if spare, _ := m.LookupBytes(bpf.PatchConnectionKey{}); spare != nil {
+				entries = max(entries-1, 0)
+			}
+		}
 		list = append(list, MapUsage{Name: name, Entries: entries, Max: int(m.MaxEntries())})
 	}
 	slices.SortFunc(list, func(a, b MapUsage) int { return cmp.Compare(a.Name, b.Name) })

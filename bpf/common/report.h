@@ -22,7 +22,8 @@ struct pod_state {
 	s64 connections;
 	s64 pages;
 	u64 blind_cuts; // records that were let end in the edge of a value
-	u64 reserved[12];
+	u64 next_long_wait; // CLOCK_MONOTONIC; see segment_wait
+	u64 reserved[11];
 	u64 counts[REASONS_MAX];
 	u64 last_counted[REASONS_MAX]; // CLOCK_BOOTTIME
 	struct event last_refusal;

@@ -31,7 +31,7 @@ struct ossl_kdf_inputs {
 	struct ossl_bytes label;
 	u64 seeds[OSSL_SEEDS];
 	u32 seed_count;
-	bool only_label; // leave out the others, and any label that has neither of the sizes above
+	bool only_label; // take for the label whatever has one of the sizes above, and read no name
 };
 
 INLINE void ossl_param_note(struct ossl_kdf_inputs *in, const struct ossl_param *param)
@@ -39,9 +39,11 @@ INLINE void ossl_param_note(struct ossl_kdf_inputs *in, const struct ossl_param 
 	struct ossl_bytes bytes = {param->data, param->size};
 	u32 name;
 
-	if (in->only_label && bytes.size != OSSL_KEY_LABEL_SIZE &&
-	    bytes.size != OSSL_TRAFFIC_LABEL_SIZE)
+	if (in->only_label) {
+		if (bytes.size == OSSL_KEY_LABEL_SIZE || bytes.size == OSSL_TRAFFIC_LABEL_SIZE)
+			in->label = bytes;
 		return;
+	}
 	// The first four bytes tell apart the names that libssl passes.
 	if (!bytes.size || !peek(&name, sizeof(name), param->name))
 		return;

@@ -26,7 +26,7 @@ struct cipher {
 
 // Room for the keystream of a record's text.
 struct cipher_stream {
-	u8 bytes[RECORD_CIPHERTEXT_MAX + RUN_MAX + 64];
+	u8 bytes[RECORD_CIPHERTEXT_MAX + WINDOW_MAX + 64];
 } ALIGNED;
 
 // A tag being computed.

@@ -5,6 +5,9 @@
 
 #include "record.h"
 
+// With fewer records to go, a batch of keystream costs more than it saves.
+#define BULK_WORTHWHILE (BULK_BATCH / 4)
+
 INLINE bool bulk_may_start(const struct connection *c, const struct work *w)
 {
 	const struct plaintext *p = &c->plaintext;
@@ -51,7 +54,7 @@ INLINE bool bulk_is_data(struct connection *c, struct work *w, u32 content, u8 b
 		return false;
 	}
 	if (tls->bulk.batch != 1 + tls->record.number / BULK_BATCH) {
-		if (!cipher_is_gcm(&tls->cipher) || c->plaintext.skip < BULK_BATCH / 4 * content)
+		if (!cipher_is_gcm(&tls->cipher) || c->plaintext.skip < BULK_WORTHWHILE * content)
 			return false;
 		bulk_fill(c, w, content);
 	}
@@ -109,9 +112,7 @@ INLINE bool bulk_end(struct __sk_buff *skb, struct connection *c, struct work *w
 	c->stream.cursor = r->end;
 	c->plaintext.position += left;
 	c->plaintext.skip -= left;
-	tls->in_record = tls->skipped = false;
-	tls->records++;
-	r->number++;
+	record_leave(c);
 	return true;
 }
 

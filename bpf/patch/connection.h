@@ -76,7 +76,6 @@ struct stream {
 struct destination {
 	struct name name; // from the ClientHello, or else the virtual IP
 	u64 rules[CONNECTION_RULES_MAX];
-	u64 generation; // of the pod, when rules and places were worked out
 	u32 places;
 	u32 name_length;
 	u8 has_server_name;
@@ -95,11 +94,12 @@ struct connection {
 	enum stage stage;
 	u64 closing; // the socket is gone, and whoever can take the lock deletes the entry
 	u32 swaps;
-	u32 reason; // why swapping has ended, or 0
+	u32 reason;	// why swapping has ended, or 0
+	u64 generation; // of the pod, when the destination's rules and places were worked out
 	struct plaintext plaintext;
 	struct edit edit;
-	struct recall recall;
 	struct tls tls;
+	struct recall recall;
 	struct page page; // not last, so that the verifier sees room after any offset in it
 	struct destination destination;
 	struct http2 http2;

@@ -28,11 +28,7 @@ GLOBAL int data_end_record(struct __sk_buff *skb, struct connection *c, struct w
 			return fail(w, REASON_NO_KEY);
 		tls->key_state = KEY_VERIFIED;
 	}
-	tls->in_record = tls->changed = tls->sealed = tls->skipped = 0;
-	tls->seal = (struct block){};
-	cut_end_record(c);
-	tls->records++;
-	r->number++;
+	record_leave(c);
 	return c->plaintext.protocol == PROTOCOL_IGNORED && !c->edit.length && !c->plaintext.keep
 		   ? fail(w, REASON_NONE)
 		   : STEP_ON;
@@ -131,15 +127,11 @@ INLINE enum step data_skip(struct __sk_buff *skb, struct connection *c, struct w
 	return STEP_ON;
 }
 
-// data_parse has the parser decide on more of the text.
-INLINE enum step data_parse(struct __sk_buff *skb, struct connection *c, struct work *w)
+// data_decide has the parser decide on the text ahead.
+INLINE enum step data_decide(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
 	struct ahead *a = &w->ahead;
 	struct plaintext *p = &c->plaintext;
-
-	a->want = a->want ?: plaintext_want(c);
-	ahead_fill(skb, c, w);
-
 	enum step step = plaintext_parse(c, w);
 	bool stuck = !a->at && !p->skip;
 
@@ -166,6 +158,13 @@ INLINE enum step data_parse(struct __sk_buff *skb, struct connection *c, struct 
 		return step;
 	a->want = stuck ? min(a->want < RUN_MAX ? RUN_MAX : 4 * a->want, TEXT_MAX) : 0;
 	return STEP_ON;
+}
+
+INLINE enum step data_parse(struct __sk_buff *skb, struct connection *c, struct work *w)
+{
+	w->ahead.want = w->ahead.want ?: plaintext_want(c);
+	ahead_fill(skb, c, w);
+	return data_decide(skb, c, w);
 }
 
 // data_step is for a record whose key is known.

@@ -5,6 +5,7 @@
 #include "edit.h"
 #include "lock.h"
 #include "ports.h"
+#include "spare.h"
 
 #define CONNECTION_WIPED (sizeof(struct connection) - offsetof(struct connection, stage))
 
@@ -32,6 +33,7 @@ GLOBAL bool connection_delete(struct connection_key *key)
 
 	if (bpf_map_delete_elem(&connections, key))
 		return true;
+	spare_give();
 	ports_count(key, -1);
 	if (state)
 		__sync_fetch_and_add(&state->connections, -1);

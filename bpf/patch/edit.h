@@ -27,10 +27,21 @@ struct {
 
 #define edit_key(c, part) (&(struct page_key){(c)->key.pod, (c)->id, part})
 
+// edit_fetch gives a recalled edit its bytes. They are not copied sooner, since whole.h does
+// without.
+INLINE void edit_fetch(struct connection *c, struct work *w)
+{
+	if (!c->edit.recalled || c->edit.saved)
+		return;
+	soil(w, c->edit.length);
+	copy_words(&w->edit, c->recall.swapped, c->edit.length);
+}
+
 GLOBAL bool edit_save(struct connection *c, struct work *w)
 {
 	if (!c || !w || c->edit.saved)
 		return true;
+	edit_fetch(c, w);
 	pages_charge(c, EDIT_PAGES);
 	c->edit.saved = true;
 	return pages_used(c) < 2 * POD_PAGES_MAX &&
@@ -90,7 +101,8 @@ GLOBAL int edit_apply(struct __sk_buff *skb, struct connection *c, struct work *
 
 	if (!wire)
 		return STEP_FAIL;
-	record_crypt(c, w, &c->tls.record, range(seq, length), wire, &w->clear);
+	edit_fetch(c, w);
+	record_crypt(c, w, &c->tls.record, range(seq, length), wire, &w->clear, RUN_MAX);
 
 	u32 known = edit->known > edit->done ? edit->known - edit->done : 0;
 

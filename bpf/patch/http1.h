@@ -44,9 +44,7 @@ GLOBAL int http1_control(struct connection *c, struct work *w, u32 kind, u32 col
 	case FIELD_HOST:
 		if (request->host || http1_host_check(c, &a->text, from, to) != HOST_AGREES)
 			return request_set_host(c, w, HOST_DIFFERS);
-		if (length <= RECALL_HOST_SIZE &&
-		    !copy(c->recall.host, line, length, RECALL_HOST_SIZE))
-			c->recall.host_length = length;
+		http1_note_host(c, line, length);
 		return request_set_host(c, w, HOST_AGREES);
 	case FIELD_CONTENT_LENGTH:
 		if (!http1_read_content_length(request, &a->text, from, to))
@@ -84,26 +82,10 @@ INLINE enum step http1_end_head(struct connection *c, struct work *w)
 	return http1_enter(c, HTTP1_BODY);
 }
 
-// http1_recall_host takes the request's first Host line, if that is the one that agreed before.
-INLINE bool http1_recall_host(struct connection *c, struct work *w)
-{
-	struct request *request = &c->plaintext.request;
-	u32 length = c->recall.host_length;
-
-	if (request->host || request->in_trailers || !length || length > ahead_left(w) ||
-	    !text_equal(&w->ahead.text, w->ahead.at, (void *)c->recall.host, length))
-		return false;
-	request->host = HOST_AGREES;
-	take(c, w, length);
-	return true;
-}
-
 GLOBAL int http1_name(struct connection *c, struct work *w)
 {
 	if (!c || !w)
 		return STEP_FAIL;
-	if (ahead_left(w) >= 2 && starts_with(ahead_here(w), "\r\n"))
-		return http1_end_head(c, w);
 
 	struct ahead *a = &w->ahead;
 	bool in_trailers = c->plaintext.request.in_trailers;
@@ -123,6 +105,7 @@ GLOBAL int http1_name(struct connection *c, struct work *w)
 	// Trailers stay in the body's place, which is where a server may put them.
 	if (!in_trailers)
 		header_enter(c, kind, w->name_id);
+	c->plaintext.line = c->plaintext.position + a->at;
 	take(c, w, colon + 1 - a->at);
 	return http1_enter(c, kind == FIELD_AUTHORIZATION ? HTTP1_SCHEME : HTTP1_VALUE);
 }
@@ -158,6 +141,8 @@ INLINE enum step http1_content(struct connection *c, struct work *w)
 		return body_step(c, w);
 	if (!ahead_left(w))
 		return STEP_MORE;
+	if (c->plaintext.state == HTTP1_METHOD || c->plaintext.state == HTTP1_NAME)
+		http1_pass_plain(c, w);
 
 	switch (c->plaintext.state) {
 	case HTTP1_METHOD:
@@ -165,8 +150,9 @@ INLINE enum step http1_content(struct connection *c, struct work *w)
 	case HTTP1_TARGET:
 		return http1_target(c, w);
 	case HTTP1_NAME:
-		http1_pass_plain(c, w);
-		return http1_recall_host(c, w) ? STEP_ON : http1_name(c, w);
+		if (ahead_left(w) >= 2 && starts_with(ahead_here(w), "\r\n"))
+			return http1_end_head(c, w);
+		return http1_recall_value(c, w) ? STEP_ON : http1_name(c, w);
 	case HTTP1_SCHEME:
 		return http1_scheme(c, w);
 	case HTTP1_BASIC:

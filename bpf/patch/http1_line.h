@@ -36,11 +36,7 @@ GLOBAL int http1_method(struct connection *c, struct work *w)
 	if (is_absolute && !starts_with_any_case(after, " http:") &&
 	    !starts_with_any_case(after, " https:"))
 		return fail(w, REASON_NOT_HTTP);
-	c->plaintext.request = (struct request){
-	    .host = is_absolute ? HOST_DIFFERS : HOST_UNSEEN,
-	    .start = c->plaintext.position + a->at,
-	};
-	c->plaintext.place = PLACE_URL;
+	http1_begin_request(c, w, is_absolute ? HOST_DIFFERS : HOST_UNSEEN);
 	take(c, w, end + 1 - a->at);
 	return http1_enter(c, HTTP1_TARGET);
 }

@@ -1,11 +1,10 @@
-// Passing over the header lines of HTTP/1.1 that need no decision, which are nearly all.
+// Passing over the lines of an HTTP/1.1 head that need no decision, which are nearly all.
 //
-// This is only a shortcut. It takes a whole line or none of it, and leaves to http1_name any line
-// that it has the least doubt about.
+// This is only a shortcut. It takes a whole line or none of it, and leaves to http1.h any line that
+// it has the least doubt about.
 #pragma once
 
-#include "header.h"
-#include "ahead.h"
+#include "http1_value.h"
 
 #define PLAIN_NAME_WORDS 4
 
@@ -37,10 +36,49 @@ INLINE u32 plain_name_length(const u8 *line)
 	return 0;
 }
 
+// may_hold_tag is for each word of a text in turn. A tag covers two of the places that it looks at,
+// which are four apart.
+INLINE bool may_hold_tag(const u8 *word, u32 *letter)
+{
+	u32 before = *letter;
+
+	*letter = placeholder_letters[word[7]];
+	return placeholder_letters[word[3]] & (before | *letter);
+}
+
+INLINE bool plain_pass_request_line(struct connection *c, struct work *w)
+{
+	struct ahead *a = &w->ahead;
+	const u8 *line = ahead_here(w);
+	u32 at = a->at + LENGTH("GET "), letter = unknown_zero;
+
+	if (starts_with(line, "POST /"))
+		at++;
+	else if (!starts_with(line, "GET /") && !starts_with(line, "PUT /"))
+		return false;
+	repeat (TEXT_MAX) {
+		const u8 *p = text_at(&a->text, at);
+		u64 below = bytes_below(load64(p), ' ' + 1);
+
+		if (at >= a->have || may_hold_tag(p, &letter))
+			return false;
+		at += below ? first_marked(below) : 8;
+		if (below)
+			break;
+	}
+	if (at + LENGTH(" HTTP/1.1\r\n") > a->have ||
+	    !starts_with(text_at(&a->text, at), " HTTP/1.1\r\n"))
+		return false;
+	http1_begin_request(c, w, HOST_UNSEEN);
+	take(c, w, at + LENGTH(" HTTP/1.1\r\n") - a->at);
+	http1_enter(c, HTTP1_NAME);
+	return true;
+}
+
 // http1_pass_plain is called at the start of a line.
 GLOBAL int http1_pass_plain(struct connection *c, struct work *w)
 {
-	if (!c || !w)
+	if (!c || !w || (c->plaintext.state == HTTP1_METHOD && !plain_pass_request_line(c, w)))
 		return 0;
 
 	struct ahead *a = &w->ahead;
@@ -50,19 +88,18 @@ GLOBAL int http1_pass_plain(struct connection *c, struct work *w)
 		if (at == a->at) {
 			u32 length = plain_name_length(text_at(&a->text, at));
 
-			if (!length)
+			if (!length && !http1_recall_host(c, w))
 				break;
-			at += length;
+			at = a->at + length;
+			if (!length)
+				continue;
 		}
 
 		const u8 *p = text_at(&a->text, at);
 		u64 below = bytes_below(load64(p), ' ');
-		u32 last = placeholder_letters[p[7]];
 
-		// A tag covers two of these places that are four apart.
-		if (at >= a->have || placeholder_letters[p[3]] & (letter | last))
+		if (at >= a->have || may_hold_tag(p, &letter))
 			break;
-		letter = last;
 		if (!below) {
 			at += 8;
 			continue;

@@ -3,6 +3,7 @@
 
 #include "basic.h"
 #include "header.h"
+#include "http1_recall.h"
 #include "scan.h"
 
 #define UNFRAMED (~0ULL)
@@ -28,6 +29,13 @@ INLINE enum step http1_enter(struct connection *c, enum http1_state state)
 {
 	c->plaintext.state = state;
 	return STEP_ON;
+}
+
+INLINE void http1_begin_request(struct connection *c, const struct work *w, enum host_check host)
+{
+	c->plaintext.request =
+	    (struct request){.host = host, .start = c->plaintext.position + w->ahead.at};
+	c->plaintext.place = PLACE_URL;
 }
 
 INLINE enum step http1_next_request(struct connection *c)
@@ -113,8 +121,10 @@ GLOBAL int http1_value(struct connection *c, struct work *w)
 	enum step step = http1_scan(c, w, ' ', &ended);
 	const u8 *end = ahead_here(w);
 
-	if (!ended)
+	if (!ended) {
+		http1_note_value(c, w);
 		return step;
+	}
 	if (end[0] == '\t')
 		return pass_over(c, 1);
 	if (end[0] == '\r' && ahead_left(w) < 2)

@@ -6,7 +6,7 @@
 #define HPACK_ENTRIES 128 // all that fit in a table of the usual 4,096 bytes
 #define HPACK_HELD_MAX 8
 #define RECALL_SIZE 128
-#define RECALL_HOST_SIZE 64
+#define RECALL_LINE_SIZE 64
 
 enum protocol {
 	PROTOCOL_UNKNOWN = 0,
@@ -59,6 +59,7 @@ struct plaintext {
 	u64 skip;	 // bytes after those, which need not even be decrypted
 	u64 left;	 // content bytes before the next piece of framing
 	u64 name_id;	 // of the current header, in header_names
+	u64 line;	 // position of the current HTTP/1.1 header
 	u32 opaque;	 // content bytes that the parser has no more to learn from
 	u32 place;	 // of the current content
 	u32 padding;	 // framing that follows it, and says nothing
@@ -116,9 +117,11 @@ struct recall {
 	u64 name_id;
 	u32 place;
 	u32 kind;
-	u32 length; // 0 when there is none
-	u32 host_length;
+	u32 length;	 // 0 when there is none
+	u16 lead_length; // of what its HTTP/1.1 line has before it, or 0
+	u16 host_length;
+	u8 host[RECALL_LINE_SIZE];
+	u8 lead[RECALL_LINE_SIZE];
 	u8 sent[RECALL_SIZE];
 	u8 swapped[RECALL_SIZE];
-	u8 host[RECALL_HOST_SIZE];
 };

@@ -5,28 +5,37 @@
 
 #define LOCK_SPINS 100000
 
-// connection_lock gives up after a while, since the holder may be what this program interrupted.
-// It also fails if the entry has been deleted, and perhaps reused, since it was looked up.
-GLOBAL bool connection_lock(struct connection *c, const struct connection_key *key)
+INLINE bool connection_try_lock(struct connection *c)
 {
-	if (!c || !key)
+	return !__sync_val_compare_and_swap(&c->lock, 0, 1);
+}
+
+// connection_wait gives up after a while, since the holder may be what this program interrupted.
+GLOBAL bool connection_wait(struct connection *c)
+{
+	if (!c)
 		return false;
-	repeat (LOCK_SPINS) {
-		if (ONCE(c->lock) || __sync_val_compare_and_swap(&c->lock, 0, 1))
-			continue;
-		if (ONCE(c->stage) != STAGE_UNUSED && c->key.pod == key->pod &&
-		    c->key.local_port == key->local_port &&
-		    c->key.remote_port == key->remote_port &&
-		    addr_equal(&c->key.local, &key->local) &&
-		    addr_equal(&c->key.remote, &key->remote))
+	repeat (LOCK_SPINS)
+		if (!ONCE(c->lock) && connection_try_lock(c))
 			return true;
-		__sync_lock_test_and_set(&c->lock, 0);
-		break;
-	}
 	return false;
 }
 
 INLINE void connection_unlock(struct connection *c)
 {
 	__sync_lock_test_and_set(&c->lock, 0);
+}
+
+// connection_lock also fails if the entry has been deleted, and perhaps reused, since it was looked
+// up.
+INLINE bool connection_lock(struct connection *c, const struct connection_key *key)
+{
+	if (!connection_try_lock(c) && !connection_wait(c))
+		return false;
+	if (ONCE(c->stage) != STAGE_UNUSED && c->key.pod == key->pod &&
+	    c->key.local_port == key->local_port && c->key.remote_port == key->remote_port &&
+	    addr_equal(&c->key.local, &key->local) && addr_equal(&c->key.remote, &key->remote))
+		return true;
+	connection_unlock(c);
+	return false;
 }

@@ -37,18 +37,39 @@ INLINE bool outbound_read_tcp(struct __sk_buff *skb, struct work *w, u64 pod)
 	return 4 * tcp->doff >= sizeof(*tcp) && w->segment.offset <= p->end;
 }
 
+// A guess at the pod behind each interface, which saves a lookup when the pod bears it out.
+static u64 likely_pods[PODS_MAX];
+
+INLINE struct pod *pod_of_veth(u32 index, u64 *id)
+{
+	u64 *likely = &likely_pods[index % PODS_MAX];
+
+	*id = ONCE(*likely);
+
+	struct pod *pod = bpf_map_lookup_elem(&pods, id);
+
+	if (pod && pod->veth == index)
+		return pod;
+
+	u64 *found = bpf_map_lookup_elem(&veths, &index);
+
+	if (!found)
+		return NULL;
+	*id = *likely = *found;
+	return bpf_map_lookup_elem(&pods, id);
+}
+
 SEC("tcx/ingress")
 int patch(struct __sk_buff *skb)
 {
-	u32 index = skb->ifindex, cpu = bpf_get_smp_processor_id();
-	u64 *found = bpf_map_lookup_elem(&veths, &index);
+	u32 cpu = bpf_get_smp_processor_id();
 	struct work *w = bpf_map_lookup_elem(&work_areas, &cpu);
 
-	if (!found || !w || !packet_is_ip(skb))
+	if (!w || !packet_is_ip(skb))
 		return VERDICT_NEXT;
 
-	u64 id = *found;
-	struct pod *pod = bpf_map_lookup_elem(&pods, &id);
+	u64 id;
+	struct pod *pod = pod_of_veth(skb->ifindex, &id);
 	struct packet *p = &w->packet;
 
 	if (!pod)

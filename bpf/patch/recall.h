@@ -35,6 +35,7 @@ GLOBAL int recall_note(struct connection *c, struct work *w)
 	r->place = c->plaintext.place;
 	r->kind = recall_kind(c);
 	r->length = c->edit.length;
+	r->lead_length = 0;
 	c->tls.known_change.alignment = 0;
 	copy_words(r->sent, ahead_here(w), r->length);
 	copy_words(r->swapped, &w->edit, r->length);
@@ -53,7 +54,7 @@ GLOBAL bool recall(struct connection *c, struct work *w)
 	if (!recall_fits(c, w, r->length) || c->edit.length || w->ahead.at < w->ahead.released ||
 	    r->place != p->place || r->name_id != p->name_id || r->kind != recall_kind(c) ||
 	    !cut_is_harmless(c, r->match.secret) ||
-	    !text_equal(&w->ahead.text, w->ahead.at, (void *)r->sent, r->length))
+	    !words_equal(ahead_here(w), r->sent, r->length, RECALL_SIZE))
 		return false;
 
 	// A secret's policy and value never change under its id.
@@ -61,8 +62,6 @@ GLOBAL bool recall(struct connection *c, struct work *w)
 
 	if (!binding || binding->secret != r->match.secret)
 		return false;
-	soil(w, r->length);
-	copy_words(&w->edit, r->swapped, r->length);
 	c->edit = (struct edit){
 	    .start = p->position + w->ahead.at,
 	    .length = r->length,

@@ -1,6 +1,7 @@
 // Reading one TLS record: RFC 8446, section 5, and RFC 5246, section 6.2.
 #pragma once
 
+#include "cut.h"
 #include "stream.h"
 
 #define RECORD_HEADER_SIZE 5
@@ -79,13 +80,24 @@ GLOBAL int record_open(struct __sk_buff *skb, struct connection *c, struct work 
 	return header ? record_parse(c, w, r, start, header) : STEP_FAIL;
 }
 
+// record_leave is called once the cursor is past a record of the data stage.
+INLINE void record_leave(struct connection *c)
+{
+	struct tls *tls = &c->tls;
+
+	tls->in_record = tls->changed = tls->sealed = tls->skipped = 0;
+	tls->seal = (struct block){};
+	cut_end_record(c);
+	tls->records++;
+	tls->record.number++;
+}
+
 INLINE u64 record_nonce(const struct connection *c, const struct record *r)
 {
 	return c->tls.has_explicit_nonce ? r->explicit_nonce : bpf_cpu_to_be64(r->number);
 }
 
-// keystream_fill computes what is missing of the keystream for 1 to RUN_MAX bytes of the record's
-// body.
+// keystream_fill computes what is missing of the keystream for a part of the record's body.
 GLOBAL int keystream_fill(struct connection *c, struct keystream *k, struct record *r, u32 offset,
 			  u32 length)
 {
@@ -117,22 +129,26 @@ GLOBAL int keystream_fill(struct connection *c, struct keystream *k, struct reco
 	return 0;
 }
 
-// record_crypt encrypts or decrypts 1 to RUN_MAX bytes of the record's body, and up to 15 after
-// them.
+INLINE const u8 *keystream_at(const struct work *w, u32 offset)
+{
+	return &w->keystream.stream.bytes[at_most(offset, RECORD_CIPHERTEXT_MAX)];
+}
+
+// record_crypt encrypts or decrypts 1 to `limit` bytes of the record's body, and up to 15 after
+// them. The limit is a power of two.
 INLINE void record_crypt(struct connection *c, struct work *w, struct record *r, u64 part,
-			 const void *from, void *to)
+			 const void *from, void *to, const u32 limit)
 {
 	u32 offset = (u32)part - r->body, length = part >> 32;
 
 	keystream_fill(c, &w->keystream, r, offset, length);
 
-	const u64 *keystream =
-	    (void *)&w->keystream.stream.bytes[at_most(offset, RECORD_CIPHERTEXT_MAX)];
+	const u64 *keystream = (void *)keystream_at(w, offset);
 	const u64 *in = from;
 	u64 *out = to;
 
 	// A bound of its own, or the verifier follows the caller once for each length.
-	u64 last = masked((length - 1) / 8, RUN_MAX / 8 - 1);
+	u64 last = masked((length - 1) / 8, limit / 8 - 1);
 
 	NO_UNROLL
 	for (u64 i = 0; i <= last; i += 2) {
@@ -149,7 +165,7 @@ GLOBAL bool record_decrypt(struct __sk_buff *skb, struct connection *c, struct w
 
 	if (!wire)
 		return false;
-	record_crypt(c, w, r, part, wire, &w->clear);
+	record_crypt(c, w, r, part, wire, &w->clear, RUN_MAX);
 	return true;
 }
 
@@ -157,7 +173,7 @@ GLOBAL bool record_decrypt(struct __sk_buff *skb, struct connection *c, struct w
 GLOBAL int record_encrypt(struct connection *c, struct work *w, struct record *r, u64 part)
 {
 	if (c && w && r)
-		record_crypt(c, w, r, part, &w->clear, &w->wire);
+		record_crypt(c, w, r, part, &w->clear, &w->wire, RUN_MAX);
 	return 0;
 }
 

@@ -12,6 +12,13 @@ INLINE bool seal_is_linear(const struct connection *c)
 	return cipher_is_gcm(&c->tls.cipher) && c->tls.key_state == KEY_VERIFIED;
 }
 
+// seal_distance gives the power of H that a block of the record's body has in its tag. After the
+// last comes the block of lengths.
+INLINE u32 seal_distance(const struct record *r, u32 block)
+{
+	return (r->tag - r->body + 15) / 16 - block + 1;
+}
+
 // seal_add_change takes in the change run, for that many bytes at an offset in the record's body.
 GLOBAL int seal_add_change(struct connection *c, struct work *w, u32 offset, u32 length)
 {
@@ -37,18 +44,14 @@ GLOBAL int seal_add_change(struct connection *c, struct work *w, u32 offset, u32
 		return 0;
 	}
 	for_range (i, 0, blocks) {
-		u32 distance = block + i - tls->change_block;
-
-		if (distance == 1)
-			element_multiply(&tls->change, &tls->cipher.ghash.squares[0]);
-		else if (distance)
-			ghash_advance(&tls->cipher.ghash, &tls->change, distance);
+		ghash_advance(&tls->cipher.ghash, &tls->change, block + i - tls->change_block);
 		element_add(&tls->change,
 			    element_load(&w->change.bytes[masked(16 * i, 2 * RUN_MAX - 1)]));
 		tls->change_block = block + i;
 	}
 	if (is_recalled)
-		tls->known_change = (struct known_change){tls->change, 1 + offset % 16};
+		tls->known_change =
+		    (struct known_change){tls->change, .alignment = 1 + offset % 16};
 	return 0;
 }
 
@@ -63,11 +66,8 @@ INLINE bool seal_compute(struct __sk_buff *skb, struct connection *c, struct wor
 		w->mac.sum = (struct element){};
 		return true;
 	}
-
-	// After the last block of text comes the block of lengths.
-	u32 blocks = (tls->record.tag - tls->record.body + 15) / 16;
-
-	ghash_advance(&tls->cipher.ghash, &tls->change, blocks - tls->change_block + 1);
+	ghash_advance(&tls->cipher.ghash, &tls->change,
+		      seal_distance(&tls->record, tls->change_block));
 	element_store(&tls->seal, &tls->change);
 	tls->change = (struct element){};
 	return true;

@@ -29,6 +29,11 @@ INLINE bool window_has(const struct work *w, u32 seq, u32 length)
 	return (u64)(u32)(seq - w->window.seq) + length <= w->window.length;
 }
 
+INLINE u8 *window_at(struct connection *c, const struct work *w, u32 seq)
+{
+	return page_at(c, w->window.offset + seq - w->window.seq);
+}
+
 // stream_read puts up to RUN_MAX seen bytes into the wire run, patched as far as they have been.
 GLOBAL bool stream_read(struct __sk_buff *skb, struct connection *c, struct work *w, u32 seq,
 			u32 length)
@@ -36,8 +41,7 @@ GLOBAL bool stream_read(struct __sk_buff *skb, struct connection *c, struct work
 	if (!c || !w)
 		return false;
 	if (window_has(w, seq, length)) {
-		copy_short(&w->wire, page_at(c, w->window.offset + seq - w->window.seq), length,
-			   RUN_MAX);
+		copy_short(&w->wire, window_at(c, w, seq), length, RUN_MAX);
 		return true;
 	}
 
@@ -59,7 +63,7 @@ INLINE u8 *stream_view(struct __sk_buff *skb, struct connection *c, struct work 
 		       u32 length)
 {
 	if (window_has(w, seq, length))
-		return page_at(c, w->window.offset + seq - w->window.seq);
+		return window_at(c, w, seq);
 	return stream_read(skb, c, w, seq, length) ? w->wire.bytes : NULL;
 }
 

@@ -10,8 +10,12 @@
 #define HOLD_IN_HEAD (1000 * NS_PER_MS)
 #define HOLD_ELSEWHERE (150 * NS_PER_MS)
 
-// How long a segment waits for an earlier one that another CPU is bringing.
-#define OVERTAKE_WAIT 100000
+// How long a segment waits for an earlier one that another CPU is bringing. A virtual CPU can stand
+// still for milliseconds, and a drop may cost TCP a timeout. But a pod may spend only one part in
+// OVERTAKE_SHARE of its time on long waits.
+#define OVERTAKE_WAIT_SHORT 100000
+#define OVERTAKE_WAIT_LONG (5 * NS_PER_MS)
+#define OVERTAKE_SHARE 16
 
 INLINE void stream_begin(struct connection *c, u32 seq)
 {
@@ -196,11 +200,16 @@ GLOBAL int segment_wait(struct connection *c, u32 seq)
 	if (!c || c->stream.has_gap || c->stage == STAGE_SYN || c->stage >= STAGE_PASSING)
 		return 0;
 
-	u64 until = bpf_ktime_get_ns() + OVERTAKE_WAIT;
+	struct pod_state *state = bpf_map_lookup_elem(&pod_states, &c->key.pod);
+	u64 start = bpf_ktime_get_ns();
+	u64 limit =
+	    state && start >= state->next_long_wait ? OVERTAKE_WAIT_LONG : OVERTAKE_WAIT_SHORT;
 
-	repeat (OVERTAKE_WAIT)
-		if (!before(ONCE(c->stream.seen), seq) || bpf_ktime_get_ns() > until)
+	repeat (OVERTAKE_WAIT_LONG)
+		if (!before(ONCE(c->stream.seen), seq) || bpf_ktime_get_ns() - start > limit)
 			break;
+	if (state && limit == OVERTAKE_WAIT_LONG)
+		state->next_long_wait = start + OVERTAKE_SHARE * (bpf_ktime_get_ns() - start);
 	return 0;
 }
 
@@ -213,8 +222,8 @@ INLINE int tcp_segment(struct __sk_buff *skb, struct connection *c, struct work 
 		segment_wait(c, w->segment.seq);
 	if (!connection_lock(c, &w->key))
 		return segment_is_bare(w) ? VERDICT_NEXT : VERDICT_DROP;
-	if (c->destination.generation != generation && c->stage < STAGE_PASSING) {
-		c->destination.generation = generation;
+	if (c->generation != generation && c->stage < STAGE_PASSING) {
+		c->generation = generation;
 		if (c->stage > STAGE_HELLO)
 			destination_update(c, w);
 	}

@@ -5,8 +5,9 @@
 #include "word.h"
 
 #define TEXT_MASK 0x7fff
-#define TEXT_MAX 32000 // the longest content
-#define RUN_MAX 512    // bytes that are read, decrypted or kept at a time
+#define TEXT_MAX 32000	// the longest content
+#define RUN_MAX 512	// bytes that are read, decrypted or kept at a time
+#define WINDOW_MAX 2048 // or, at most, where they lie in a connection's page
 #define COPY_MAX 1024
 #define SHORT_MAX 128
 #define WIPE_SHORT 96
@@ -66,19 +67,7 @@ INLINE void wipe_words(void *to)
 	barrier_var(to);
 	UNROLL
 	for (u32 i = 0; i < WIPE_SHORT / sizeof(u64); i++)
-		((volatile u64 *)to)[i] = 0;
-}
-
-// The machines that Kloak runs on are little-endian, and load from any alignment.
-INLINE u64 load64(const void *p)
-{
-	return *(const u64 *)p;
-}
-
-// store64 is volatile, or the compiler joins stores into a copy that it makes a byte at a time.
-INLINE void store64(void *p, u64 word)
-{
-	*(volatile u64 *)p = word;
+		store64(to + i * sizeof(u64), 0);
 }
 
 // copy_ends copies the first and the last `size` bytes.
@@ -107,6 +96,31 @@ INLINE void copy_words(void *to, const void *from, u32 length)
 		copy_ends(to, from, length, 32);
 	else
 		copy_ends(to, from, length, 64);
+}
+
+// ends_differ compares the first and the last `size` bytes.
+INLINE bool ends_differ(const void *a, const void *b, u32 length, const u32 size)
+{
+	u64 last = at_most(length - size, SHORT_MAX / 2), difference = 0;
+
+	UNROLL
+	for (u32 at = 0; at < size; at += sizeof(u64))
+		difference |= (load64(a + at) ^ load64(b + at)) |
+			      (load64(a + last + at) ^ load64(b + last + at));
+	return difference;
+}
+
+// words_equal is for 8 to `limit` bytes, which is at most SHORT_MAX. It has no loop either.
+INLINE bool words_equal(const void *a, const void *b, u32 length, const u32 limit)
+{
+	barrier_var(a);
+	barrier_var(b);
+	if (length <= 16)
+		return !ends_differ(a, b, length, 8);
+	if (length <= 32)
+		return !ends_differ(a, b, length, 16);
+	return length <= 64 || limit <= 64 ? !ends_differ(a, b, length, 32)
+					   : !ends_differ(a, b, length, 64);
 }
 
 // pad_block writes the zeros that fill up a cipher's last block.

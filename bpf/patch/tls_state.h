@@ -3,7 +3,7 @@
 
 #include "aead.h"
 
-#define BULK_BATCH 16
+#define BULK_BATCH 32
 
 enum tls_version {
 	TLS_UNKNOWN = 0,
@@ -43,26 +43,13 @@ struct bulk {
 // The GHASH of the change that the recalled swap makes.
 struct known_change {
 	struct element sum;
-	u64 alignment; // 1 + its offset in a block, or 0 when it is not known
+	struct element seal; // what that does to a tag at this distance
+	u32 distance;
+	u32 alignment; // 1 + its offset in a block, or 0 when it is not known
 };
 
+// What each record needs comes first, in few cache lines.
 struct tls {
-	struct cipher cipher;
-	struct known_change known_change;
-	struct bulk bulk;
-	struct record record;
-	struct record previous; // the last under the previous key
-	struct element change;	// GHASH of what was changed in this record, up to change_block
-	struct block seal;	// what the record's tag is XORed with, or replaced by
-	u64 first_key;		// keys from before the ClientHello cannot be this connection's
-	u64 key_near;		// where the search for the next one starts
-	u64 records;		// encrypted so far
-	u64 proven[4]; // secrets whose whole value has gone out under this key, in an earlier
-		       // record
-	u64 proving; // and one whose value ends in this
-	u32 crowd;   // of the values in this record that are not proven
-	u32 change_block;
-	u32 message_left; // of a handshake message that goes on in the next record
 	enum tls_version version;
 	u8 key_state;
 	u8 in_record;
@@ -75,10 +62,27 @@ struct tls {
 	u8 skipped;	   // not all of this record is kept
 	u8 limits_records; // the client has asked for short ones
 	u8 blind;	   // the connection has paid for a guess
-	u8 reserved[5];
+	u8 reserved;
+	struct record record;
+	u64 records;	   // encrypted so far
+	struct block seal; // what the record's tag is XORed with, or replaced by
+	u32 crowd;	   // of the values in this record that are not proven
+	u32 change_block;
+	u64 proving;   // a secret whose value ends in this record
+	u64 proven[4]; // those whose whole value has gone out under this key, in an earlier one
+	struct known_change known_change;
+	struct bulk bulk;
+	struct cipher cipher;
+	struct record previous; // the last under the previous key
+	struct element change;	// GHASH of what was changed in this record, up to change_block
+	u64 first_key;		// keys from before the ClientHello cannot be this connection's
+	u64 key_near;		// where the search for the next one starts
+	u32 message_left;	// of a handshake message that goes on in the next record
+	u32 more_reserved;
 };
 
-// Plaintext that is being overwritten. Its new bytes are in the work area, or in the edits map.
+// Plaintext that is being overwritten. Its new bytes are in the work area, the recall or the edits
+// map.
 struct edit {
 	u64 start;  // position in the plaintext
 	u64 tag;    // of a placeholder in it

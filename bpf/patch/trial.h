@@ -7,6 +7,8 @@
 #define TRIAL_BUDGET 40000
 #define TRIAL_COST 4
 
+#define HANDSHAKE_KEYS 4
+
 #define TRIAL_METHOD_SIZE 4
 #define TRIAL_TEXT_SIZE 32
 
@@ -104,6 +106,9 @@ GLOBAL bool key_search(struct __sk_buff *skb, struct connection *c, struct work 
 
 	u64 end = state->keys_added;
 
+	// With no other handshake in between, the client's keys are the first and the last.
+	if (end - c->tls.first_key <= HANDSHAKE_KEYS)
+		c->tls.key_near = c->stage == STAGE_DATA ? end : c->tls.first_key;
 	c->tls.record.number = 0;
 	for_range (i, 0, 4 * KEYS_PER_PAGE * KEY_PAGES_PER_POD) {
 		u64 near = c->tls.key_near, distance = i / 4, first = c->tls.first_key;

@@ -5,6 +5,18 @@
 
 #define EACH_BYTE(byte) (0x0101010101010101ULL * (byte))
 
+// The machines that Kloak runs on are little-endian, and load from any alignment.
+INLINE u64 load64(const void *p)
+{
+	return *(const u64 *)p;
+}
+
+// store64 is volatile, or the compiler joins stores into a copy that it makes a byte at a time.
+INLINE void store64(void *p, u64 word)
+{
+	*(volatile u64 *)p = word;
+}
+
 // bytes_below sets the top bit of the first byte that is less than `bound`, and of no earlier one.
 INLINE u64 bytes_below(u64 word, u8 bound)
 {

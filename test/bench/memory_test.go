@@ -13,6 +13,7 @@ import (
 
 	"getkloak.io/kloak/bpf"
 	"getkloak.io/kloak/maps"
+	"getkloak.io/kloak/maps"
 	"getkloak.io/kloak/test/bench/report"
 	"getkloak.io/kloak/test/testnet"
 )
@@ -35,7 +36,9 @@ func (f *fleet) recordMemoryAtScale(t *testing.T, open int) {
 	connections := f.State().Map(bpf.PatchMapConnections)
 	limit := sized(int(connections.MaxEntries()), 2*open)
 	key, entry := make([]byte, connections.KeySize()), make([]byte, connections.ValueSize())
-	for i := f.entries(t)[bpf.PatchMapConnections]; i < limit; i++ {
+	entries, err := maps.CountEntries(connections)
+	testnet.Must(t, err)
+	for i := entries; i < limit; i++ {
 		binary.NativeEndian.PutUint64(key[8:], uint64(i))
 		testnet.Must(t, connections.Update(key, entry, ebpf.UpdateNoExist))
 	}

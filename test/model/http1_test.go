@@ -8,7 +8,7 @@ import (
 func (w *writer) http1() *script {
 	s := &script{}
 	s.understand = s.split
-	for range 1 + w.IntN(4) {
+	for range w.requestCount() {
 		r := w.request(true)
 		headers := slices.Insert(r.headers, pick(w.dice, 0, w.IntN(len(r.headers)+1)), field{"Host", literal(r.host)})
 		body := r.body

@@ -91,7 +91,7 @@ func (w *writer) http2() *script {
 	allAgree := true
 	var earlier []field
 
-	for i := range 1 + w.IntN(5) {
+	for i := range w.requestCount() {
 		r, stream := w.request(allAgree), uint32(2*i+1)
 		allAgree = allAgree && r.hostAgrees
 		fields := []field{{":method", literal(r.method)}, {":scheme", literal("https")}, {":authority", literal(r.host)}, {":path", r.path}}

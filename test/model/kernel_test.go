@@ -2,6 +2,7 @@ package model
 
 import (
 	"encoding/binary"
+	"math"
 	"net/netip"
 	"testing"
 
@@ -68,12 +69,13 @@ func (k *kernel) connection(t testing.TB, f flow) (connection bpf.PatchConnectio
 }
 
 // offerKeys stands in for the probes. It also clears the pod's counters, and sets the blind cuts
-// that it has spent.
+// that it has spent. No other CPU ever brings a missing segment here, so the pod may not wait long.
 func (k *kernel) offerKeys(t testing.TB, keys []bpf.StateKey, blindCuts uint64) {
 	var page bpf.StateKeyPage
 	copy(page.Keys[:], keys)
 	testnet.Must(t, k.state.Map("keys").Put(bpf.StateKeyPageKey{Pod: k.pod}, &page))
-	testnet.Must(t, k.state.Map("pod_states").Put(k.pod, &bpf.StatePodState{KeysAdded: uint64(len(keys)), BlindCuts: blindCuts}))
+	state := bpf.StatePodState{KeysAdded: uint64(len(keys)), BlindCuts: blindCuts, NextLongWait: math.MaxUint64}
+	testnet.Must(t, k.state.Map("pod_states").Put(k.pod, &state))
 }
 
 func (k *kernel) podState(t testing.TB) (state bpf.StatePodState) {

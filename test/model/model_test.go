@@ -72,16 +72,38 @@ func (d dice) writeRecords(t testing.TB, s *session, parts [][]byte) {
 	}
 }
 
+// writeRequests gives each part a record of its own, as most clients do.
+func (d dice) writeRequests(t testing.TB, s *session, parts [][]byte) {
+	for _, part := range parts {
+		for content := range slices.Chunk(part, 16000) {
+			padding := 0
+			if s.number == 0 && d.oneIn(8) || len(content) < 1000 && d.oneIn(20) {
+				padding = 1 + d.IntN(4)
+			}
+			s.write(typeData, content, padding)
+		}
+		if s.is13 && d.oneIn(20) {
+			s.updateKey(t, 0)
+		}
+	}
+}
+
 type tally struct{ messages, swapped, resets int }
 
 func converse(t testing.TB, k *kernel, secrets []*secret, seed uint64, total *tally) {
 	d := newDice(seed)
-	w := &writer{d, secrets, situation{host: pick(d, host, host, host, host, otherHost), port: pick[uint16](d, 443, 443, 8443)}, pick(d, 0, 0, seed+1)}
+	w := &writer{dice: d, secrets: secrets, habit: pick(d, 0, 0, seed+1)}
+	w.situation = situation{host: pick(d, host, host, host, host, otherHost), port: pick[uint16](d, 443, 443, 8443)}
+	write := d.writeRecords
+	if d.oneIn(3) {
+		w.steady, w.habit, write = &routine{d, map[string]uint64{}}, 0, d.writeRequests
+	}
 	script := pick(d, w.http1, w.http1, w.http1, w.http2, w.http2, w.http2, w.stream)()
 	s := d.session(t, pick(d, w.host, w.host, w.host, ""))
-	d.writeRecords(t, s, script.parts)
+	write(t, s, script.parts)
 
 	l := k.dial(t, d, w.host, w.port)
+	l.byRecord = w.steady != nil
 	got, err := script.understand(l.carry(s))
 	if err != nil {
 		t.Fatalf("the server refused message %d: %v; %s", len(got), err, l)

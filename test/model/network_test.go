@@ -52,6 +52,8 @@ type link struct {
 	kernel *kernel
 	flow   flow
 	first  uint32
+	// byRecord says that most segments end where a record does.
+	byRecord bool
 
 	sent     []byte
 	out      []byte // as each byte first left the program
@@ -113,6 +115,17 @@ func (l *link) queue(data []byte) {
 	l.left, l.received = append(l.left, make([]bool, len(data))...), append(l.received, make([]bool, len(data))...)
 }
 
+func (l *link) segmentEnd(at, size int) int {
+	if !l.byRecord || l.oneIn(20) {
+		return at + size
+	}
+	end := 0
+	for end < len(l.sent) && (end <= at || l.oneIn(8)) {
+		end += firstRecordSize(l.sent[end:])
+	}
+	return min(end, at+segmentMax)
+}
+
 // send gets more of the stream to the server, unless the connection is reset.
 func (l *link) send(data []byte, closes bool) {
 	next := len(l.sent)
@@ -127,7 +140,7 @@ func (l *link) send(data []byte, closes bool) {
 		at := pick(l.dice, next, next, l.acked, l.acked+l.IntN(next-l.acked+1))
 		var flight [][2]int
 		for range 1 + l.IntN(8) {
-			if to := min(at+size(), len(l.sent)); to > at {
+			if to := min(l.segmentEnd(at, size()), len(l.sent)); to > at {
 				flight, at = append(flight, [2]int{at, to}), to
 			}
 		}

@@ -2,6 +2,7 @@ package model
 
 import (
 	"encoding/base64"
+	"fmt"
 	"strings"
 )
 
@@ -41,6 +42,34 @@ type writer struct {
 	situation
 	// habit, if not 0, seeds the header value that this client repeats, under any name.
 	habit uint64
+	// steady, if not nil, makes each request much like the last.
+	steady *routine
+}
+
+// A routine has a seed for each part of a request, and seldom changes one.
+type routine struct {
+	dice
+	seeds map[string]uint64
+}
+
+// turnTo has what comes next drawn as it was for that part of a steady client's last request.
+func (w *writer) turnTo(part ...any) {
+	r, name := w.steady, fmt.Sprint(part...)
+	if r == nil {
+		return
+	}
+	if r.seeds[name] == 0 || r.oneIn(16) {
+		r.seeds[name] = r.Uint64()
+	}
+	w.dice = newDice(r.seeds[name])
+}
+
+// requestCount is high for a steady client, since the kernel's shortcuts learn from the first few.
+func (w *writer) requestCount() int {
+	if w.steady != nil {
+		return 5 + w.IntN(8)
+	}
+	return 1 + w.IntN(5)
 }
 
 func (w *writer) placeholder(at situation) phrase {
@@ -77,10 +106,12 @@ func (w *writer) phrase(place, alphabet string, size int) (p phrase) {
 	return p
 }
 
-func (w *writer) header() field {
+func (w *writer) header(number int) field {
+	w.turnTo("name", number)
 	name := pick(w.dice, "Authorization", pick(w.dice, sortedKeys(isCredential)...), pick(w.dice, sortedKeys(isCredential)...))
 	at := w.situation
 	at.place = name
+	w.turnTo("value", number)
 	if w.habit != 0 && !w.oneIn(4) {
 		defer func(d dice) { w.dice = d }(w.dice)
 		w.dice = newDice(w.habit)
@@ -101,22 +132,33 @@ func (w *writer) header() field {
 }
 
 func (w *writer) request(bodyHostAgrees bool) request {
-	r := request{method: pick(w.dice, "GET", "POST", "PUT"), hostAgrees: !w.oneIn(12), path: literal("/")}
+	w.turnTo("method")
+	r := request{method: pick(w.dice, "GET", "POST", "PUT"), path: literal("/")}
+	w.turnTo("host")
+	r.hostAgrees = !w.oneIn(12)
 	r.host = pick(w.dice, w.host, w.host, strings.ToUpper(w.host), w.host+":443", w.host+".")
 	if !r.hostAgrees {
 		r.host = pick(w.dice, "evil.test", w.host+".evil.test", "x"+w.host, w.host+":1@evil.test", w.host[1:])
 	}
 	w.hostAgrees = r.hostAgrees
-	r.path.add(w.phrase("url", letters+"/?", 20))
-	for range w.IntN(5) {
-		r.headers = append(r.headers, w.header())
+	w.turnTo("path")
+	if w.steady == nil || w.oneIn(3) {
+		r.path.add(w.phrase("url", letters+"/?", 20))
+	} else {
+		r.path.add(literal(w.text("ace/?", w.IntN(40))))
 	}
+	w.turnTo("headers")
+	for number := range w.IntN(5) {
+		r.headers = append(r.headers, w.header(number))
+	}
+	w.turnTo("body")
 	if r.method != "GET" {
 		w.hostAgrees = r.hostAgrees && bodyHostAgrees
 		// Zeros and 0x17 are what a TLS 1.3 record ends in.
 		alphabet := pick(w.dice, letters+"\r\n \"", "\x00\x00\x00\x17\x18\x01\xff", "\x00")
 		r.body = w.phrase("body", alphabet, pick(w.dice, 20, 20, 500, 500, 20000))
 	}
+	w.turnTo("framing")
 	return r
 }
 

@@ -1,0 +1,76 @@
+// The two lines of an HTTP/1.1 head that need a decision, and that each request repeats: Host, and
+// the one with the credential.
+//
+// These are only shortcuts. They take a line that is the same as one which was read in full.
+#pragma once
+
+#include "recall.h"
+
+INLINE bool line_fits(u64 length)
+{
+	return length >= sizeof(u64) && length <= RECALL_LINE_SIZE;
+}
+
+// line_starts says whether the text ahead starts with a recalled part of a line, in a head.
+INLINE bool line_starts(const struct connection *c, struct work *w, const u8 *part, u32 length)
+{
+	return length && length <= ahead_left(w) && !c->plaintext.request.in_trailers &&
+	       words_equal(ahead_here(w), part, length, RECALL_LINE_SIZE);
+}
+
+// http1_note_host is for a Host line that agrees.
+INLINE void http1_note_host(struct connection *c, const u8 *line, u32 length)
+{
+	if (line_fits(length) && !copy(c->recall.host, line, length, RECALL_LINE_SIZE))
+		c->recall.host_length = length;
+}
+
+INLINE bool http1_recall_host(struct connection *c, struct work *w)
+{
+	if (c->plaintext.request.host || !line_starts(c, w, c->recall.host, c->recall.host_length))
+		return false;
+	c->plaintext.request.host = HOST_AGREES;
+	take(c, w, c->recall.host_length);
+	return true;
+}
+
+// line_ends says whether a line ends that far from the parser's place.
+INLINE bool line_ends(struct work *w, u32 length)
+{
+	return length + LENGTH("\r\n") <= ahead_left(w) &&
+	       starts_with(text_at(&w->ahead.text, w->ahead.at + length), "\r\n");
+}
+
+// http1_note_value notes what leads up to a swap that has just been recalled, if that ends its
+// line.
+INLINE void http1_note_value(struct connection *c, struct work *w)
+{
+	struct plaintext *p = &c->plaintext;
+	u64 here = p->position + w->ahead.at, lead = here - p->line;
+
+	if (c->edit.recalled && c->edit.start == here && !p->request.in_trailers &&
+	    line_fits(lead) && lead <= w->ahead.at && line_ends(w, c->edit.length) &&
+	    !copy(c->recall.lead, text_at(&w->ahead.text, w->ahead.at - lead), lead,
+		  RECALL_LINE_SIZE))
+		c->recall.lead_length = lead;
+}
+
+// http1_recall_value takes that line, and makes its swap.
+INLINE bool http1_recall_value(struct connection *c, struct work *w)
+{
+	struct recall *r = &c->recall;
+
+	if (!line_starts(c, w, r->lead, r->lead_length) ||
+	    !line_ends(w, r->lead_length + r->length))
+		return false;
+	c->plaintext.place = r->place;
+	c->plaintext.name_id = r->name_id;
+	w->ahead.at += r->lead_length;
+
+	bool recalled = recall(c, w);
+
+	w->ahead.at -= r->lead_length;
+	if (recalled)
+		take(c, w, r->lead_length + r->length + LENGTH("\r\n"));
+	return recalled;
+}

@@ -1,0 +1,25 @@
+// A spare entry of the connections map, which carries the memory of one connection to the next.
+//
+// The kernel caches a map's free entries for each CPU, and only a few of this size. A connection
+// tends to end on another CPU than it began on. One cache would keep running dry and the other
+// over, and each time that takes an interrupt.
+#pragma once
+
+#include "connection.h"
+
+static const struct connection empty_connection;
+
+// No pod has the id 0.
+static const struct connection_key spare_key;
+
+// spare_take is called before an entry is made.
+INLINE void spare_take(void)
+{
+	bpf_map_delete_elem(&connections, &spare_key);
+}
+
+// spare_give is called after one is deleted.
+INLINE void spare_give(void)
+{
+	bpf_map_update_elem(&connections, &spare_key, &empty_connection, BPF_NOEXIST);
+}
