@@ -13,13 +13,19 @@ const (
 	mib = 1 << 20
 	gib = 1 << 30
 
-	bodyParts = 8 // as in the client
+	// A large body takes this many steps, so that routes can take turns within it. More would let
+	// the sockets' buffers, which fill between turns, hide a difference.
+	bodyParts = 16
+
+	// A round's ratio is off by as much as the target allows, so a target needs many.
+	targetRounds = 31
+	figureRounds = 9
 )
 
 // transfer records a table of throughputs, and returns Kloak's over direct's in each round.
-func transfer(t *testing.T, key, title string, w work, routes ...route) []float64 {
+func transfer(t *testing.T, key, title string, rounds int, w work, routes ...route) []float64 {
 	w.client = tool(t, "go")
-	all := measure(t, plan{rounds: 9, turns: bodyParts, batch: 1, countedRounds: 1, sidecarRounds: 3, whole: true}, w, routes...)
+	all := measure(t, plan{rounds: rounds, turns: bodyParts, batch: 1, countedRounds: 1, sidecarRounds: 3, whole: true}, w, routes...)
 	throughput := view{"MB/s", func(microseconds float64) float64 { return float64(w.size) / microseconds }, 1}
 	throughput.record(key, fmt.Sprintf("%s, %d MiB", title, w.size/mib), all)
 	return pairwise(all[0].medians(), all[1].medians(), over)
@@ -30,26 +36,26 @@ func uploadTo(path string, size int) work {
 }
 
 func upload(t *testing.T) {
-	ratios := transfer(t, "upload", "Upload", uploadTo("/files", gib), allRoutes(t, startBulkAPI(t, aes128))...)
+	ratios := transfer(t, "upload", "Upload", targetRounds, uploadTo("/files", gib), allRoutes(t, startBulkAPI(t, aes128))...)
 	results.AddRatio("upload", "Throughput of an upload ÷ direct", report.AtLeast(0.95), ratios)
 }
 
 func download(t *testing.T) {
 	w := work{kind: "download", size: sized(gib, 4*mib), method: "GET"}
 	w.path = fmt.Sprint("/files?size=", w.size)
-	ratios := transfer(t, "download", "Download", w, allRoutes(t, startBulkAPI(t, aes128))...)
+	ratios := transfer(t, "download", "Download", targetRounds, w, allRoutes(t, startBulkAPI(t, aes128))...)
 	results.AddRatio("download", "Throughput of a download ÷ direct", report.AtLeast(0.95), ratios)
 }
 
 // uploadInBody has a placeholder at the very end of the body, so that all of it must be read.
 func uploadInBody(t *testing.T) {
 	api := startBulkAPI(t, aes128)
-	ratios := transfer(t, "in_body", "Upload with `in: body`", uploadTo("/checked", 64*mib), direct(t, api), shared.kloak(t, api, "auth,body"))
+	ratios := transfer(t, "in_body", "Upload with `in: body`", figureRounds, uploadTo("/checked", 64*mib), direct(t, api), shared.kloak(t, api, "auth,body"))
 	results.AddFigure(report.Figure{Key: "in_body", Title: "Throughput of an upload with `in: body` ÷ direct"}, ratios...)
 }
 
 func uploadChaCha20(t *testing.T) {
 	api := startBulkAPI(t, chaCha20)
-	ratios := transfer(t, "chacha20", "Upload with ChaCha20", uploadTo("/files", 256*mib), direct(t, api), shared.kloak(t, api, "auth"))
+	ratios := transfer(t, "chacha20", "Upload with ChaCha20", figureRounds, uploadTo("/files", 256*mib), direct(t, api), shared.kloak(t, api, "auth"))
 	results.AddFigure(report.Figure{Key: "chacha20", Title: "Throughput of an upload with ChaCha20 ÷ direct"}, ratios...)
 }

@@ -13,7 +13,6 @@ import (
 
 	"getkloak.io/kloak/bpf"
 	"getkloak.io/kloak/maps"
-	"getkloak.io/kloak/maps"
 	"getkloak.io/kloak/test/bench/report"
 	"getkloak.io/kloak/test/testnet"
 )

@@ -68,7 +68,7 @@ func (r route) command(w work) *exec.Cmd {
 		args = pinned(podCPU, args...)
 	}
 	cmd := r.pod.Command(args[0], args[1:]...)
-	cmd.Env = append(append(cmd.Env, r.env...), "REQUEST="+w.head(r.to.Name, r.credential), "BODY_END="+r.credential)
+	cmd.Env = append(append(cmd.Env, r.env...), "REQUEST="+w.head(r.to.Name, r.credential), "BODY_END="+r.credential, fmt.Sprint("BODY_PARTS=", bodyParts))
 	return cmd
 }
 

@@ -10,9 +10,12 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"fmt"
+	"net"
 	"os"
 	"strconv"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const bulkBuffer = 256 << 10
@@ -87,9 +90,6 @@ func connect(j job) (step, error) {
 	}, nil
 }
 
-// bodyParts is how many steps a large body takes, so that routes can take turns within it.
-const bodyParts = 8
-
 // upload sends bodies of SIZE bytes. They are base64, so a scan meets letters as in a placeholder.
 func upload(j job) (step, error) {
 	c, err := j.dialHTTP1(4096)
@@ -97,11 +97,11 @@ func upload(j job) (step, error) {
 	rand.Read(random)
 	text, end, part := base64.StdEncoding.AppendEncode(nil, random), []byte(os.Getenv("BODY_END")), 0
 	return func() (_ time.Time, err error) {
-		left := j.size / bodyParts
+		left := j.size / j.parts
 		if part == 0 {
 			_, err = c.Write(j.request)
 		}
-		if part = (part + 1) % bodyParts; part == 0 {
+		if part = (part + 1) % j.parts; part == 0 {
 			left -= len(end)
 		}
 		for ; left > 0 && err == nil; left -= len(text) {
@@ -113,8 +113,25 @@ func upload(j job) (step, error) {
 		if part == 0 && err == nil {
 			_, err = c.receive()
 		}
+		if err == nil {
+			err = c.drain()
+		}
 		return time.Now(), err
 	}, err
+}
+
+// drain waits until all that was written is acknowledged, so that none is sent in another's turn.
+func (c http1Conn) drain() error {
+	socket, err := c.NetConn().(*net.TCPConn).SyscallConn()
+	if err != nil {
+		return err
+	}
+	failure := socket.Control(func(fd uintptr) {
+		for unsent := 1; unsent > 0 && err == nil; _ = unix.Nanosleep(&unix.Timespec{Nsec: 20_000}, nil) {
+			unsent, err = unix.IoctlGetInt(int(fd), unix.SIOCOUTQ)
+		}
+	})
+	return cmp.Or(failure, err)
 }
 
 // download reads bodies of SIZE bytes.
@@ -130,8 +147,8 @@ func download(j job) (step, error) {
 				return time.Time{}, cmp.Or(err, fmt.Errorf("the body has %d bytes, not %d", size, j.size))
 			}
 		}
-		part = (part + 1) % bodyParts
-		_, err := c.in.Discard(j.size / bodyParts)
+		part = (part + 1) % j.parts
+		_, err := c.in.Discard(j.size / j.parts)
 		return time.Now(), err
 	}, err
 }

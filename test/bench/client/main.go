@@ -4,14 +4,16 @@
 //
 //	client WORK HOST PORT CIPHER SIZE
 //
-// $REQUEST holds the head of an HTTP/1.1 request, and $BODY_END the last bytes of an upload. For
-// each count on standard input it does the work so many times, and prints a line of the durations
-// in nanoseconds. It exits at any status but 200. testdata/client.c does the same with OpenSSL.
+// $REQUEST holds the head of an HTTP/1.1 request, $BODY_END the last bytes of an upload, and
+// $BODY_PARTS the number of steps that a large body takes. For each count on standard input it does
+// the work so many times, and prints a line of the durations in nanoseconds. It exits at any status
+// but 200. testdata/client.c does the same with OpenSSL.
 package main
 
 import (
 	"bufio"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"log"
 	"net"
@@ -26,7 +28,7 @@ type step func() (time.Time, error)
 type job struct {
 	address, cipher string
 	request         []byte
-	size            int
+	size, parts     int
 }
 
 var works = map[string]func(job) (step, error){
@@ -39,11 +41,12 @@ func main() {
 	if len(os.Args) != 6 || works[os.Args[1]] == nil {
 		log.Fatal("usage: client WORK HOST PORT CIPHER SIZE")
 	}
-	size, err := strconv.Atoi(os.Args[5])
-	if err != nil {
+	size, sizeErr := strconv.Atoi(os.Args[5])
+	parts, partsErr := strconv.Atoi(os.Getenv("BODY_PARTS"))
+	if err := errors.Join(sizeErr, partsErr); err != nil {
 		log.Fatal(err)
 	}
-	next, err := works[os.Args[1]](job{net.JoinHostPort(os.Args[2], os.Args[3]), os.Args[4], []byte(os.Getenv("REQUEST")), size})
+	next, err := works[os.Args[1]](job{net.JoinHostPort(os.Args[2], os.Args[3]), os.Args[4], []byte(os.Getenv("REQUEST")), size, parts})
 	if err == nil {
 		err = serve(next)
 	}
