@@ -293,7 +293,8 @@ type PatchConnection struct {
 		Patched     uint8
 		ServerHello uint8
 		RoutedBack  uint8
-		Reserved    uint32
+		IgnoresAcks uint8
+		Reserved    [3]uint8
 	}
 }
 

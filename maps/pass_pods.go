@@ -81,11 +81,24 @@ func (p *pass) addPod(pod *Pod) error {
 	}
 	for _, veth := range pod.Veths() {
 		p.want.veths[uint32(veth)] = true
-		if err := p.veths.put(uint32(veth), pod.ID); err != nil {
+		if err := p.giveVeth(uint32(veth), pod.ID); err != nil {
 			return p.refuseIfFull(pod, "", err)
 		}
 	}
 	return nil
+}
+
+// giveVeth takes an interface from any pod that had its index before. The kernel stays with the
+// pod that it last found there, for as long as that one's record agrees.
+func (p *pass) giveVeth(veth uint32, to PodID) error {
+	former := p.veths.have[veth]
+	if record := p.pods.have[former]; former != to && record.Veth == veth {
+		record.Veth = 0
+		if err := p.pods.put(former, record); err != nil {
+			return err
+		}
+	}
+	return p.veths.put(veth, to)
 }
 
 func podRecord(pod *Pod) bpf.StatePod {

@@ -193,3 +193,27 @@ func TestAPodThatLeavesTakesItsEntriesOfEveryMap(t *testing.T) {
 		}
 	}
 }
+
+// The kernel stays with the pod that it last found behind an interface, if that one's record agrees.
+func TestAReusedInterfaceNeverHasTwoPods(t *testing.T) {
+	s, former, next := smallState(t), podOf(1), podOf(2)
+	next.Veth = former.Veth
+	must(t, s.Sync(Desired{Pods: []Pod{former}}))
+
+	checked := 0
+	s.beforeWrite = func() error {
+		var id PodID
+		var record bpf.StatePod
+		must(t, s.Map("veths").Lookup(uint32(next.Veth), &id))
+		if id == next.ID && s.Map("pods").Lookup(former.ID, &record) == nil {
+			if checked++; int(record.Veth) == next.Veth {
+				t.Error("the former pod's record still claims the interface")
+			}
+		}
+		return nil
+	}
+	must(t, s.Sync(Desired{Pods: []Pod{next}}))
+	if checked == 0 {
+		t.Error("the former pod was gone before the interface was given away, so nothing was checked")
+	}
+}

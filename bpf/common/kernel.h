@@ -26,6 +26,8 @@ typedef __s64 s64;
 #define UNROLL _Pragma("unroll")
 #define NO_UNROLL _Pragma("nounroll")
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define ONCE(place) (*(volatile typeof(place) *)&(place))
 
 // A pinned map keeps its name and contents across upgrades, and is shared by every object that

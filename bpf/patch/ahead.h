@@ -68,7 +68,7 @@ GLOBAL int ahead_read(struct __sk_buff *skb, struct connection *c, struct work *
 		return ahead_next_record(skb, c, w);
 
 	s64 length =
-	    min(min(earlier(r->content_end, c->stream.seen) - a->seq, a->want - a->have), RUN_MAX);
+	    min(min(earlier(r->content_end, c->stream.seen) - a->seq, w->want - a->have), RUN_MAX);
 
 	if (!length)
 		return STEP_MORE;
@@ -103,7 +103,7 @@ GLOBAL int ahead_fill(struct __sk_buff *skb, struct connection *c, struct work *
 	a->have = a->at = a->released = 0;
 	a->exhausted = a->blocked = false;
 	repeat (4 * TEXT_MAX) {
-		if (a->have >= a->want) {
+		if (a->have >= w->want) {
 			a->exhausted = a->seq == c->stream.seen;
 			a->blocked = a->have >= TEXT_MAX;
 			return 0;

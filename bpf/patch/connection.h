@@ -27,7 +27,7 @@ struct connection_key {
 };
 
 enum stage {
-	STAGE_UNUSED = 0,    // being created or deleted
+	STAGE_UNUSED = 0,    // being created or deleted, or the spare
 	STAGE_SYN = 1,	     // nothing sent yet
 	STAGE_HELLO = 2,     // before the ClientHello is whole
 	STAGE_CLEARTEXT = 3, // the handshake's records, before any is encrypted
@@ -69,7 +69,8 @@ struct stream {
 	u8 patched;	  // some byte has been changed
 	u8 server_hello;  // the server has answered in TLS
 	u8 routed_back;	  // the connection leads into the pod itself
-	u32 reserved;
+	u8 ignores_acks;  // for now; see ports.h
+	u8 reserved[3];
 };
 
 // Which host the connection belongs to, and so which secrets it may carry.

@@ -137,14 +137,14 @@ INLINE enum step data_decide(struct __sk_buff *skb, struct connection *c, struct
 
 	p->keep = a->at;
 	w->must_cut = false;
-	if (step == STEP_CUT && stuck) {
+	if (unlikely(step == STEP_CUT) && stuck) {
 		step = cut_avoid(skb, c, w, w->shortfall);
 		w->must_cut = step == STEP_YIELD;
 		return w->must_cut ? STEP_ON : step;
 	}
 	if (step != STEP_FAIL && stuck && (a->blocked || step == STEP_YIELD))
 		step = fail(w, a->have < TEXT_MAX ? REASON_HTTP_AMBIGUOUS : REASON_FIELD_TOO_LONG);
-	if (step == STEP_FAIL) {
+	if (unlikely(step == STEP_FAIL)) {
 		// An edit that is decided on is finished, if all that it covers has been parsed.
 		if (plaintext_holds_value(c) ||
 		    (c->edit.length && c->edit.start + c->edit.length > p->position + p->keep))
@@ -156,13 +156,13 @@ INLINE enum step data_decide(struct __sk_buff *skb, struct connection *c, struct
 	}
 	if (stuck && a->exhausted)
 		return step;
-	a->want = stuck ? min(a->want < RUN_MAX ? RUN_MAX : 4 * a->want, TEXT_MAX) : 0;
+	w->want = stuck ? min(w->want < RUN_MAX ? RUN_MAX : 4 * w->want, TEXT_MAX) : 0;
 	return STEP_ON;
 }
 
 INLINE enum step data_parse(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
-	w->ahead.want = w->ahead.want ?: plaintext_want(c);
+	w->want = w->want ?: plaintext_want(c);
 	ahead_fill(skb, c, w);
 	return data_decide(skb, c, w);
 }

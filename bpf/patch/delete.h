@@ -26,6 +26,7 @@ GLOBAL bool connection_delete(struct connection_key *key)
 	cut_settle(c, false);
 	edit_end(c);
 	kept_free_all(c);
+	connection_listen(c, true);
 	// It stays locked, for whoever has already looked it up.
 	wipe(&c->stage, CONNECTION_WIPED, CONNECTION_WIPED);
 
@@ -34,7 +35,7 @@ GLOBAL bool connection_delete(struct connection_key *key)
 	if (bpf_map_delete_elem(&connections, key))
 		return true;
 	spare_give();
-	ports_count(key, -1);
+	ports_count(key, -(ONE_CONNECTION + ONE_LISTENER));
 	if (state)
 		__sync_fetch_and_add(&state->connections, -1);
 	return true;

@@ -75,7 +75,7 @@ GLOBAL bool syn_offers_mptcp(struct __sk_buff *skb, struct work *w)
 INLINE u32 segment_doubt(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
 	if (w->tcp.urg || w->packet.has_options || w->packet.is_fragment ||
-	    (w->tcp.syn && syn_offers_mptcp(skb, w)) ||
+	    (unlikely(w->tcp.syn) && syn_offers_mptcp(skb, w)) ||
 	    (w->tcp.syn && w->segment.seq != c->stream.first))
 		return REASON_TCP_UNSUPPORTED;
 	if (c->stream.routed_back || skb->pkt_type == PACKET_BROADCAST ||
@@ -83,8 +83,13 @@ INLINE u32 segment_doubt(struct __sk_buff *skb, struct connection *c, struct wor
 		return REASON_ROUTED_BACK;
 
 	// Spliced pages stay writable by the pod, so they are copied before they are read.
-	if (shared_info(skb, w)->flags && bpf_skb_pull_data(skb, skb->len))
-		return REASON_PACKET_ERROR;
+	const struct skb_shared_info *info = shared_info(skb, w);
+
+	if (unlikely(info->flags)) {
+		if (bpf_skb_pull_data(skb, skb->len))
+			return REASON_PACKET_ERROR;
+		info = shared_info(skb, w);
+	}
 	// A timestamp comes back to the socket with a copy of the packet as it left the node.
-	return shared_info(skb, w)->tx_flags & SKBTX_TIMESTAMPS ? REASON_TX_TIMESTAMP : 0;
+	return info->tx_flags & SKBTX_TIMESTAMPS ? REASON_TX_TIMESTAMP : 0;
 }

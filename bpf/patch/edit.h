@@ -42,6 +42,9 @@ GLOBAL bool edit_save(struct connection *c, struct work *w)
 	if (!c || !w || c->edit.saved)
 		return true;
 	edit_fetch(c, w);
+	// The whole buffer is saved, and an earlier edit of this packet may have been longer.
+	if (w->soiled > c->edit.length)
+		wipe(text_at(&w->edit, c->edit.length), w->soiled - c->edit.length, TEXT_MAX);
 	pages_charge(c, EDIT_PAGES);
 	c->edit.saved = true;
 	return pages_used(c) < 2 * POD_PAGES_MAX &&

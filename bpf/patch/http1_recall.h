@@ -41,8 +41,8 @@ INLINE bool line_ends(struct work *w, u32 length)
 	       starts_with(text_at(&w->ahead.text, w->ahead.at + length), "\r\n");
 }
 
-// http1_note_value notes what leads up to a swap that has just been recalled, if that ends its
-// line.
+// http1_note_value notes what leads up to a swap that has just been recalled, if that ends its line
+// and is its only placeholder.
 INLINE void http1_note_value(struct connection *c, struct work *w)
 {
 	struct plaintext *p = &c->plaintext;
@@ -50,6 +50,8 @@ INLINE void http1_note_value(struct connection *c, struct work *w)
 
 	if (c->edit.recalled && c->edit.start == here && !p->request.in_trailers &&
 	    line_fits(lead) && lead <= w->ahead.at && line_ends(w, c->edit.length) &&
+	    placeholder_find(c, &w->ahead.text, w->ahead.at - lead, w->ahead.at, false) ==
+		w->ahead.at &&
 	    !copy(c->recall.lead, text_at(&w->ahead.text, w->ahead.at - lead), lead,
 		  RECALL_LINE_SIZE))
 		c->recall.lead_length = lead;

@@ -55,13 +55,17 @@ INLINE int inbound_tcp(struct __sk_buff *skb, const struct packet *p, u64 pod)
 	    offset = p->transport + 4 * tcp.doff;
 	u16 from_port = bpf_ntohs(tcp.source), to_port = bpf_ntohs(tcp.dest);
 
-	if (from_port == DNS_PORT && dns_segment_received(skb, p, pod) == VERDICT_DROP)
+	if (unlikely(from_port == DNS_PORT) && dns_segment_received(skb, p, pod) == VERDICT_DROP)
 		return VERDICT_DROP;
-	if (tcp.syn && !tcp.ack) {
+	if (unlikely(tcp.syn) && !tcp.ack) {
 		inbound_syn(pod, seq);
 		return VERDICT_NEXT;
 	}
-	if (!ports_may_be_followed(to_port, from_port))
+
+	bool is_pure_ack = offset >= p->end && !tcp.syn && !tcp.fin && !tcp.rst;
+
+	if (is_pure_ack ? !ports_may_listen(to_port, from_port)
+			: !ports_may_be_followed(to_port, from_port))
 		return VERDICT_NEXT;
 
 	struct connection_key key = {pod, p->destination, p->source, to_port, from_port};

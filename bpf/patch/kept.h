@@ -127,7 +127,7 @@ GLOBAL bool kept_free_stored(struct connection *c, u32 seq)
 
 INLINE void kept_free(struct connection *c, u32 seq)
 {
-	if ((c->stream.first_page == c->stream.last_page || kept_free_stored(c, seq)) &&
+	if ((likely(c->stream.first_page == c->stream.last_page) || kept_free_stored(c, seq)) &&
 	    !before(seq, c->page.end))
 		c->page.count = c->page.used = 0;
 }

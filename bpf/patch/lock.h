@@ -30,7 +30,7 @@ INLINE void connection_unlock(struct connection *c)
 // up.
 INLINE bool connection_lock(struct connection *c, const struct connection_key *key)
 {
-	if (!connection_try_lock(c) && !connection_wait(c))
+	if (unlikely(!connection_try_lock(c)) && !connection_wait(c))
 		return false;
 	if (ONCE(c->stage) != STAGE_UNUSED && c->key.pod == key->pod &&
 	    c->key.local_port == key->local_port && c->key.remote_port == key->remote_port &&

@@ -42,20 +42,20 @@ static u64 likely_pods[PODS_MAX];
 
 INLINE struct pod *pod_of_veth(u32 index, u64 *id)
 {
-	u64 *likely = &likely_pods[index % PODS_MAX];
+	u64 *guess = &likely_pods[index % PODS_MAX];
 
-	*id = ONCE(*likely);
+	*id = ONCE(*guess);
 
 	struct pod *pod = bpf_map_lookup_elem(&pods, id);
 
-	if (pod && pod->veth == index)
+	if (likely(pod && pod->veth == index))
 		return pod;
 
 	u64 *found = bpf_map_lookup_elem(&veths, &index);
 
 	if (!found)
 		return NULL;
-	*id = *likely = *found;
+	*id = *guess = *found;
 	return bpf_map_lookup_elem(&pods, id);
 }
 
@@ -68,28 +68,28 @@ int patch(struct __sk_buff *skb)
 	if (!w || !packet_is_ip(skb))
 		return VERDICT_NEXT;
 
-	u64 id;
-	struct pod *pod = pod_of_veth(skb->ifindex, &id);
+	struct pod *pod = pod_of_veth(skb->ifindex, &w->key.pod);
+	u64 id = w->key.pod;
 	struct packet *p = &w->packet;
 
 	if (!pod)
 		return VERDICT_NEXT;
-	if (!packet_parse(skb, p))
+	if (unlikely(!packet_parse(skb, p)))
 		return drop(id, REASON_PACKET_ERROR);
 	// Errors that quote a patched packet would go to whoever has the false address.
-	if (!pod_has_address(pod, &p->source) &&
+	if (unlikely(!pod_has_address(pod, &p->source)) &&
 	    (p->protocol == IPPROTO_TCP || !source_is_local(&p->source)))
 		return drop(id, REASON_FALSE_SOURCE);
 	if (p->is_v6 && ipv6_is_extension(p->protocol) && !p->is_later_fragment)
 		return drop(id, REASON_TCP_UNSUPPORTED);
-	if (p->protocol == IPPROTO_UDP)
+	if (unlikely(p->protocol == IPPROTO_UDP))
 		return dns_datagram_sent(skb, p, id);
 	// A later fragment names no connection. It is useless without the first, which does.
 	if (p->protocol != IPPROTO_TCP || p->is_later_fragment)
 		return VERDICT_NEXT;
-	if (!outbound_read_tcp(skb, w, id))
+	if (unlikely(!outbound_read_tcp(skb, w, id)))
 		return drop(id, REASON_PACKET_ERROR);
-	if (w->key.local_port == DNS_PORT || w->key.remote_port == DNS_PORT)
+	if (unlikely(w->key.local_port == DNS_PORT || w->key.remote_port == DNS_PORT))
 		dns_segment_sent(skb, p, id);
 
 	bool has_data = segment_has_data(w);

@@ -7,8 +7,11 @@
 // At least a minute, whatever the kernel's tick.
 #define CLOSED_JIFFIES 60000
 
+#define ONE_CONNECTION 1
+#define ONE_LISTENER (1LL << 32)
+
 struct port_slot {
-	u64 connections;
+	u64 connections;  // and in the upper half, those that listen for pure ACKs
 	u64 closed_until; // jiffies, up to which the `closed` map is worth a look
 };
 
@@ -45,6 +48,13 @@ INLINE bool ports_may_be_followed(u16 port, u16 other_port)
 	return !slot || ONCE(slot->connections);
 }
 
+INLINE bool ports_may_listen(u16 port, u16 other_port)
+{
+	struct port_slot *slot = port_slot_of(port, other_port);
+
+	return !slot || ONCE(slot->connections) >= ONE_LISTENER;
+}
+
 // ports_count is called before an entry is made, and after it is deleted.
 INLINE void ports_count(const struct connection_key *key, s64 change)
 {
@@ -52,6 +62,16 @@ INLINE void ports_count(const struct connection_key *key, s64 change)
 
 	if (slot)
 		__sync_fetch_and_add(&slot->connections, change);
+}
+
+// connection_listen says whether the server's pure ACKs are worth a lookup. The caller has the
+// lock.
+INLINE void connection_listen(struct connection *c, bool listens)
+{
+	if (likely(c->stream.ignores_acks != listens))
+		return;
+	c->stream.ignores_acks = !listens;
+	ports_count(&c->key, listens ? ONE_LISTENER : -ONE_LISTENER);
 }
 
 INLINE struct connection *connection_find(const struct connection_key *key)

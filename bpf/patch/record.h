@@ -98,17 +98,18 @@ INLINE u64 record_nonce(const struct connection *c, const struct record *r)
 }
 
 // keystream_fill computes what is missing of the keystream for a part of the record's body.
-GLOBAL int keystream_fill(struct connection *c, struct keystream *k, struct record *r, u32 offset,
+GLOBAL int keystream_fill(struct connection *c, struct work *w, struct record *r, u32 offset,
 			  u32 length)
 {
-	if (!c || !k || !r)
+	if (!c || !w || !r)
 		return 0;
 
+	struct keystream *k = &w->keystream;
 	u32 first = offset / KEYSTREAM_UNIT, end = (offset + length - 1) / KEYSTREAM_UNIT + 1;
 
-	if (!k->valid || k->record != r->start) {
+	if (!w->has_keystream || k->record != r->start) {
 		k->record = r->start;
-		k->valid = true;
+		w->has_keystream = true;
 		k->first = k->end = k->last = ~0;
 	}
 
@@ -141,7 +142,7 @@ INLINE void record_crypt(struct connection *c, struct work *w, struct record *r,
 {
 	u32 offset = (u32)part - r->body, length = part >> 32;
 
-	keystream_fill(c, &w->keystream, r, offset, length);
+	keystream_fill(c, w, r, offset, length);
 
 	const u64 *keystream = (void *)keystream_at(w, offset);
 	const u64 *in = from;

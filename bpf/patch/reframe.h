@@ -46,7 +46,7 @@ GLOBAL bool reframe_write(struct connection *c, struct work *w, struct record *r
 	r->content_end += length;
 	r->tag = r->end - AEAD_TAG_SIZE;
 	*(u16 *)&r->header[3] = bpf_htons(r->end - r->body);
-	w->keystream.valid = false;
+	w->has_keystream = false;
 	for_range (i, 0, (r->tag - from + RUN_MAX - 1) / RUN_MAX) {
 		u32 done = i * RUN_MAX, size = min(r->tag - from - done, RUN_MAX);
 

@@ -79,9 +79,9 @@ INLINE bool swap_link_addresses(struct __sk_buff *skb)
 // reset sends a reset to the server and one to the pod in the place of the packet, and gives the
 // verdict. An end that expects another sequence number answers with an ACK, which draws a reset
 // with the right one: from here again, or from the pod's kernel.
-INLINE int reset(struct __sk_buff *skb, struct work *w, u32 server_expects)
+GLOBAL int reset(struct __sk_buff *skb, struct work *w, u32 server_expects)
 {
-	if (w->packet.is_fragment ||
+	if (!w || w->packet.is_fragment ||
 	    (w->packet.is_v6 && w->packet.transport > ETH_HLEN + sizeof(struct ipv6hdr)) ||
 	    bpf_skb_change_tail(skb, w->packet.transport + sizeof(struct tcphdr), 0) ||
 	    !reset_write(skb, w, server_expects, false))

@@ -7,7 +7,8 @@
 
 #include "connection.h"
 
-static const struct connection empty_connection;
+// It may be the memory of an entry that another CPU has just looked up, and so is locked too.
+static const struct connection spare_connection = {.lock = 1};
 
 // No pod has the id 0.
 static const struct connection_key spare_key;
@@ -21,5 +22,5 @@ INLINE void spare_take(void)
 // spare_give is called after one is deleted.
 INLINE void spare_give(void)
 {
-	bpf_map_update_elem(&connections, &spare_key, &empty_connection, BPF_NOEXIST);
+	bpf_map_update_elem(&connections, &spare_key, &spare_connection, BPF_NOEXIST);
 }

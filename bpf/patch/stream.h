@@ -3,6 +3,8 @@
 
 #include "kept.h"
 
+_Static_assert(PAGE_BYTES <= WINDOW_MAX, "a window lies in a page");
+
 INLINE bool stream_has(const struct connection *c, u32 end)
 {
 	return !before(c->stream.seen, end);
@@ -88,7 +90,7 @@ INLINE bool stream_keep(struct __sk_buff *skb, struct connection *c, struct work
 {
 	u32 from = later(c->stream.cursor, w->segment.fresh);
 
-	return !before(from, end) || stream_keep_range(skb, c, w, from, end);
+	return likely(!before(from, end)) || stream_keep_range(skb, c, w, from, end);
 }
 
 // stream_pass moves the cursor over bytes that a decision rests on.

@@ -27,13 +27,20 @@ INLINE void stream_begin(struct connection *c, u32 seq)
 	c->stage = STAGE_HELLO;
 }
 
+GLOBAL int syn_note(struct connection *c, u32 seq)
+{
+	if (c)
+		bpf_map_update_elem(&syns, &(struct syn_key){c->key.pod, seq}, &c->key, BPF_ANY);
+	return 0;
+}
+
 // segment_release lets out all that has been seen, although the cursor may be short of it.
 INLINE enum outcome segment_release(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
 	c->stream.held_since = 0;
-	if (c->edit.length && c->stream.cursor != c->stream.seen)
+	if (unlikely(c->edit.length) && c->stream.cursor != c->stream.seen)
 		return give_up(c, REASON_PLACEHOLDER_ALTERED, false);
-	if (c->tls.changed && !seal(skb, c, w))
+	if (unlikely(c->tls.changed) && !seal(skb, c, w))
 		return give_up(c, w->failure, false);
 	c->stream.released = c->stream.seen;
 	return OUTCOME_PASS;
@@ -46,7 +53,7 @@ INLINE enum outcome segment_consume(struct __sk_buff *skb, struct connection *c,
 	struct stream *s = &c->stream;
 	u32 cursor = s->cursor;
 	bool grows = before(s->seen, w->segment.end) && s->first_page != s->last_page;
-	s64 pages = grows ? pages_used(c) : 0;
+	s64 pages = unlikely(grows) ? pages_used(c) : 0;
 
 	// Acknowledgements will free pages. With nothing to acknowledge, a record may be finished.
 	if (pages >= POD_PAGES_MAX && ONCE(s->acked) != s->released) {
@@ -58,16 +65,19 @@ INLINE enum outcome segment_consume(struct __sk_buff *skb, struct connection *c,
 
 	s->seen = later(s->seen, w->segment.end);
 	s->has_gap = false;
+	if (bulk_may_start(c, w) && bulk_pass(skb, c, w) && s->cursor == s->seen)
+		return segment_release(skb, c, w);
 	w->failure = REASON_PACKET_ERROR;
 	stream_open_window(skb, c, w);
 
-	enum step step = !c->edit.length || edit_restore(c, w) ? tls_advance(skb, c, w) : STEP_FAIL;
+	enum step step =
+	    likely(!c->edit.length) || edit_restore(c, w) ? tls_advance(skb, c, w) : STEP_FAIL;
 
-	if (step == STEP_FAIL || !stream_keep(skb, c, w, s->seen))
+	if (unlikely(step == STEP_FAIL) || !stream_keep(skb, c, w, s->seen))
 		return give_up(c, w->failure, true);
-	if (c->edit.length && !edit_save(c, w))
+	if (unlikely(c->edit.length) && !edit_save(c, w))
 		return give_up(c, REASON_PAGES_FULL, false);
-	if (step != STEP_HOLD || s->cursor == s->seen || before(s->cursor, s->released))
+	if (likely(step != STEP_HOLD) || s->cursor == s->seen || before(s->cursor, s->released))
 		return segment_release(skb, c, w);
 	if (!s->held_since || s->cursor != cursor)
 		s->held_since = bpf_ktime_get_ns();
@@ -84,7 +94,7 @@ INLINE enum outcome segment_hold(struct __sk_buff *skb, struct connection *c, st
 			? HOLD_ELSEWHERE
 			: HOLD_IN_HEAD;
 
-	if (!s->held_since)
+	if (likely(!s->held_since))
 		return OUTCOME_PASS;
 	if (w->tcp.fin || bpf_ktime_get_ns() - s->held_since > limit)
 		return segment_release(skb, c, w);
@@ -98,7 +108,7 @@ INLINE enum outcome segment_hold(struct __sk_buff *skb, struct connection *c, st
 
 INLINE bool segment_write(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
-	if (w->segment.resent || !w->window.length)
+	if (unlikely(w->segment.resent || !w->window.length))
 		return kept_replay(skb, c, w);
 	return !bpf_skb_store_bytes(skb, w->segment.offset, page_at(c, w->window.offset),
 				    at_most(w->window.length - 1, PAGE_BYTES - 1) + 1, 0);
@@ -121,8 +131,8 @@ GLOBAL bool segment_write_and_sum(struct __sk_buff *skb, struct connection *c, s
 // segment_replay writes what is kept over the segment.
 INLINE bool segment_replay(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
-	return checksum_is_offloaded(skb) ? segment_write(skb, c, w)
-					  : segment_write_and_sum(skb, c, w);
+	return likely(checksum_is_offloaded(skb)) ? segment_write(skb, c, w)
+						  : segment_write_and_sum(skb, c, w);
 }
 
 INLINE enum outcome segment_follow(struct __sk_buff *skb, struct connection *c, struct work *w)
@@ -130,16 +140,17 @@ INLINE enum outcome segment_follow(struct __sk_buff *skb, struct connection *c, 
 	struct stream *s = &c->stream;
 	enum outcome outcome = OUTCOME_PASS;
 
-	if (before(s->seen, w->segment.seq)) {
+	if (unlikely(before(s->seen, w->segment.seq))) {
 		s->has_gap = true;
 		pod_count(c->key.pod, REASON_SEGMENT_EARLY);
 		return OUTCOME_DROP;
 	}
-	w->segment.waited = s->held_since && bpf_ktime_get_ns() - s->held_since > HOLD_ELSEWHERE;
+	w->segment.waited =
+	    unlikely(s->held_since) && bpf_ktime_get_ns() - s->held_since > HOLD_ELSEWHERE;
 	if (before(s->seen, w->segment.end) || w->segment.waited)
 		outcome = segment_consume(skb, c, w);
 	outcome = outcome ?: segment_hold(skb, c, w);
-	if (outcome == OUTCOME_PASS && w->tcp.fin && swap_is_unfinished(c))
+	if (outcome == OUTCOME_PASS && unlikely(w->tcp.fin) && swap_is_unfinished(c))
 		return give_up(c, REASON_PLACEHOLDER_ALTERED, false);
 	return outcome;
 }
@@ -161,14 +172,13 @@ INLINE enum outcome segment_handle(struct __sk_buff *skb, struct connection *c, 
 	struct stream *s = &c->stream;
 	struct segment *segment = &w->segment;
 
-	if (c->stage == STAGE_SYN) {
+	if (unlikely(c->stage == STAGE_SYN)) {
 		if (!w->tcp.syn)
 			return OUTCOME_DROP;
 		stream_begin(c, segment->seq);
 	}
-	if (w->tcp.syn)
-		bpf_map_update_elem(&syns, &(struct syn_key){c->key.pod, segment->seq}, &c->key,
-				    BPF_ANY);
+	if (unlikely(w->tcp.syn))
+		syn_note(c, segment->seq);
 	segment->fresh = s->seen;
 	segment->patched = false;
 	segment->resent = before(segment->seq, s->seen);
@@ -182,9 +192,9 @@ INLINE enum outcome segment_handle(struct __sk_buff *skb, struct connection *c, 
 		return OUTCOME_PASS;
 
 	u32 doubt = segment_doubt(skb, c, w);
-	enum outcome outcome = doubt			   ? give_up(c, doubt, !s->patched)
-			       : c->stage == STAGE_PASSING ? OUTCOME_PASS
-							   : segment_follow(skb, c, w);
+	enum outcome outcome = unlikely(doubt) ? give_up(c, doubt, !s->patched)
+			       : unlikely(c->stage == STAGE_PASSING) ? OUTCOME_PASS
+								     : segment_follow(skb, c, w);
 
 	if (c->stage == STAGE_PASSING)
 		s->released = later(s->released, segment->end);
@@ -194,23 +204,44 @@ INLINE enum outcome segment_handle(struct __sk_buff *skb, struct connection *c, 
 	return outcome;
 }
 
+// segment_is_awaited says whether bytes before `seq` may be on their way. It needs no lock.
+INLINE bool segment_is_awaited(const struct connection *c, u32 seq)
+{
+	enum stage stage = ONCE(c->stage);
+
+	return stage > STAGE_SYN && stage < STAGE_PASSING && !ONCE(c->stream.has_gap) &&
+	       before(ONCE(c->stream.seen), seq);
+}
+
 // segment_wait gives an earlier segment, which is on its way through another CPU, time to arrive.
 GLOBAL int segment_wait(struct connection *c, u32 seq)
 {
-	if (!c || c->stream.has_gap || c->stage == STAGE_SYN || c->stage >= STAGE_PASSING)
+	if (!c || !segment_is_awaited(c, seq))
 		return 0;
 
 	struct pod_state *state = bpf_map_lookup_elem(&pod_states, &c->key.pod);
-	u64 start = bpf_ktime_get_ns();
-	u64 limit =
-	    state && start >= state->next_long_wait ? OVERTAKE_WAIT_LONG : OVERTAKE_WAIT_SHORT;
+	u64 start = bpf_ktime_get_ns(), due = state ? ONCE(state->next_long_wait) : ~0ULL;
+	// A long wait is paid for in advance, so that there is one at a time.
+	u64 paid = start + OVERTAKE_SHARE * OVERTAKE_WAIT_LONG;
+	bool is_long = state && start >= due &&
+		       __sync_val_compare_and_swap(&state->next_long_wait, due, paid) == due;
+	u64 until = start + (is_long ? OVERTAKE_WAIT_LONG : OVERTAKE_WAIT_SHORT);
 
 	repeat (OVERTAKE_WAIT_LONG)
-		if (!before(ONCE(c->stream.seen), seq) || bpf_ktime_get_ns() - start > limit)
+		if (!segment_is_awaited(c, seq) || bpf_ktime_get_ns() > until)
 			break;
-	if (state && limit == OVERTAKE_WAIT_LONG)
-		state->next_long_wait = start + OVERTAKE_SHARE * (bpf_ktime_get_ns() - start);
+	if (is_long)
+		__sync_val_compare_and_swap(&state->next_long_wait, paid,
+					    start + OVERTAKE_SHARE * (bpf_ktime_get_ns() - start));
 	return 0;
+}
+
+// stream_needs_acks is false amid a body that is not read, until its page is nearly full.
+INLINE bool stream_needs_acks(const struct connection *c)
+{
+	return c->stage != STAGE_DATA || !c->plaintext.skip ||
+	       c->stream.first_page != c->stream.last_page || c->page.count > PAGE_PIECES - 4 ||
+	       c->page.used > PAGE_BYTES - PAGE_BYTES / 8;
 }
 
 // tcp_segment gives the verdict on the segment in the work area.
@@ -218,26 +249,27 @@ INLINE int tcp_segment(struct __sk_buff *skb, struct connection *c, struct work 
 {
 	enum outcome outcome = OUTCOME_RESET;
 
-	if (!segment_is_bare(w) && before(ONCE(c->stream.seen), w->segment.seq))
+	if (!segment_is_bare(w) && unlikely(before(ONCE(c->stream.seen), w->segment.seq)))
 		segment_wait(c, w->segment.seq);
 	if (!connection_lock(c, &w->key))
 		return segment_is_bare(w) ? VERDICT_NEXT : VERDICT_DROP;
-	if (c->generation != generation && c->stage < STAGE_PASSING) {
+	if (unlikely(c->generation != generation) && c->stage < STAGE_PASSING) {
 		c->generation = generation;
 		if (c->stage > STAGE_HELLO)
 			destination_update(c, w);
 	}
-	if (c->stage != STAGE_RESET)
+	if (likely(c->stage != STAGE_RESET))
 		outcome = segment_handle(skb, c, w);
 
 	u32 server_expects = c->stream.released;
 
+	connection_listen(c, stream_needs_acks(c));
 	connection_unlock(c);
-	if (ONCE(c->closing))
+	if (unlikely(ONCE(c->closing)))
 		connection_delete(&w->key);
-	if (w->soiled)
+	if (unlikely(w->soiled))
 		work_wipe(w);
-	if (outcome == OUTCOME_RESET)
+	if (unlikely(outcome == OUTCOME_RESET))
 		return reset(skb, w, server_expects);
 	return outcome == OUTCOME_PASS ? VERDICT_NEXT : VERDICT_DROP;
 }

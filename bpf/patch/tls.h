@@ -21,9 +21,9 @@ INLINE enum step tls_step(struct __sk_buff *skb, struct connection *c, struct wo
 {
 	if (!c->tls.in_record && c->stream.cursor == c->stream.seen)
 		return STEP_MORE;
-	if (bulk_may_start(c, w) && bulk_pass(skb, c, w))
+	if (bulk_may_start(c, w) && likely(bulk_pass(skb, c, w)))
 		return STEP_ON;
-	if (whole_may_open(c, w) && whole_open(c, w, plaintext_want(c))) {
+	if (likely(whole_may_open(c, w) && whole_open(c, w, plaintext_want(c)))) {
 		enum step step = data_decide(skb, c, w);
 
 		if (step == STEP_ON)
@@ -51,8 +51,8 @@ INLINE enum step tls_step(struct __sk_buff *skb, struct connection *c, struct wo
 // tls_advance moves the cursor as far as the bytes that have been seen allow.
 INLINE enum step tls_advance(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
-	w->keystream.valid = w->must_cut = false;
-	w->ahead.want = w->trial_budget = w->page_visits = w->retries = 0;
+	w->has_keystream = w->must_cut = false;
+	w->want = w->trial_budget = w->page_visits = w->retries = 0;
 	repeat (1 << 20) {
 		enum step step = tls_step(skb, c, w);
 

@@ -7,6 +7,8 @@
 
 #define AF_INET6 10
 
+static const struct connection empty_connection;
+
 // The context must be read field by field, at offsets that the verifier can see.
 #define read_ip6(addr, words) \
 	UNROLL for (u32 i = 0; i < 4; i++)((u32 *)(addr))[i] = ONCE((words)[i])
@@ -73,13 +75,13 @@ INLINE void connection_create(struct bpf_sock_ops *ops, struct connection_key *k
 
 	struct connection *c = NULL;
 
-	ports_count(key, 1);
+	ports_count(key, ONE_CONNECTION + ONE_LISTENER);
 	spare_take();
 	if (state->connections < POD_CONNECTIONS_MAX &&
 	    insert(&connections, key, &empty_connection))
 		c = bpf_map_lookup_elem(&connections, key);
 	if (!c) {
-		ports_count(key, -1);
+		ports_count(key, -(ONE_CONNECTION + ONE_LISTENER));
 		report(key->pod, REASON_CONNECTIONS_FULL,
 		       &(struct subject){0, &key->remote, host, key->remote_port});
 		return;

@@ -78,7 +78,7 @@ INLINE bool trial(struct __sk_buff *skb, struct connection *c, struct work *w, b
 		return false;
 
 	w->trial_budget += TRIAL_COST;
-	w->keystream.valid = false;
+	w->has_keystream = false;
 	cipher_init(cipher,
 		    !gcm		    ? CIPHER_CHACHA20_POLY1305
 		    : key->key_length == 16 ? CIPHER_AES_128_GCM
@@ -135,7 +135,7 @@ GLOBAL bool key_search(struct __sk_buff *skb, struct connection *c, struct work 
 		}
 	}
 	w->candidate = (struct key){};
-	w->keystream.valid = false;
+	w->has_keystream = false;
 	wipe(&c->tls.cipher, sizeof(c->tls.cipher), sizeof(c->tls.cipher));
 	return false;
 }

@@ -1,7 +1,7 @@
 // A record that lies whole in the window, as most requests do: opening it, and passing it, each in
 // one go.
 //
-// These are only shortcuts. Either leaves the record, untouched, to data.h.
+// These are only shortcuts. Where either declines, data.h goes on from there.
 #pragma once
 
 #include "edit.h"
@@ -35,7 +35,7 @@ GLOBAL bool whole_open(struct connection *c, struct work *w, u32 want)
 		     &w->ahead.text, WINDOW_MAX);
 	if (!r->closed) {
 		if (have < content)
-			keystream_fill(c, &w->keystream, r, content, 1);
+			keystream_fill(c, w, r, content, 1);
 		if ((*window_at(c, w, r->tag - 1) ^ *keystream_at(w, content)) != APPLICATION_DATA)
 			return false;
 		r->content_end--;
@@ -44,7 +44,7 @@ GLOBAL bool whole_open(struct connection *c, struct work *w, u32 want)
 
 	struct ahead *a = &w->ahead;
 
-	a->want = want;
+	w->want = want;
 	a->have = have;
 	a->first_record = content;
 	a->at = a->released = 0;

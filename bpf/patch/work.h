@@ -49,7 +49,6 @@ struct keystream {
 	u32 first;
 	u32 end;
 	u32 last;
-	bool valid;
 	struct cipher_stream stream;
 };
 
@@ -57,7 +56,6 @@ struct keystream {
 struct ahead {
 	struct record record;
 	u32 seq;
-	u32 want;
 	u32 have;
 	u32 at;
 	u32 released;	  // this many of its bytes have left, and can no longer be patched
@@ -106,6 +104,15 @@ struct work {
 	struct window window;
 	u32 failure;
 
+	// These are reset for each packet, and so share its cache lines.
+	u32 want; // of the text ahead
+	u32 trial_budget;
+	u32 page_visits;
+	u32 retries;
+	u32 soiled; // how far values have been written into the buffers at the end
+	bool has_keystream;
+	bool must_cut; // the record of the last STEP_CUT could not be lengthened
+
 	// A result that does not fit a return value, to be read at once.
 	u64 number;
 	u32 found_seq;
@@ -118,8 +125,6 @@ struct work {
 	u8 piece[PAGE_BYTES] ALIGNED;
 	struct mac mac;
 	struct key candidate;
-	u32 trial_budget;
-	u32 page_visits;
 	struct padded_name name;
 	struct header_name header;
 	u8 header_slack[HEADER_NAME_SIZE];
@@ -136,11 +141,7 @@ struct work {
 	struct hpack_string value;
 	u32 span;      // of the content that is rewritten for a value
 	u32 shortfall; // of the record, at STEP_CUT
-	bool must_cut; // and it could not be lengthened
-
-	u32 retries;
 	u32 plain_length;
-	u32 soiled; // how far values have been written into the buffers below
 
 	struct keystream keystream;
 	struct ahead ahead;

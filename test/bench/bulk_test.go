@@ -18,16 +18,21 @@ const (
 	bodyParts = 16
 
 	// A round's ratio is off by as much as the target allows, so a target needs many.
-	targetRounds = 31
+	targetRounds = 25
 	figureRounds = 9
 )
 
-// transfer records a table of throughputs, and returns Kloak's over direct's in each round.
+// transfer records a table of throughputs and any floor, and returns Kloak's over direct's in each
+// round.
 func transfer(t *testing.T, key, title string, rounds int, w work, routes ...route) []float64 {
 	w.client = tool(t, "go")
 	all := measure(t, plan{rounds: rounds, turns: bodyParts, batch: 1, countedRounds: 1, sidecarRounds: 3, whole: true}, w, routes...)
 	throughput := view{"MB/s", func(microseconds float64) float64 { return float64(w.size) / microseconds }, 1}
 	throughput.record(key, fmt.Sprintf("%s, %d MiB", title, w.size/mib), all)
+	if len(all) > floorRoute && all[floorRoute].route == "floor" {
+		figure := report.Figure{Key: "floor_" + key, Title: title + " with empty programs ÷ direct"}
+		results.AddFigure(figure, pairwise(all[0].medians(), all[floorRoute].medians(), over)...)
+	}
 	return pairwise(all[0].medians(), all[1].medians(), over)
 }
 
@@ -36,7 +41,7 @@ func uploadTo(path string, size int) work {
 }
 
 func upload(t *testing.T) {
-	ratios := transfer(t, "upload", "Upload", targetRounds, uploadTo("/files", gib), allRoutes(t, startBulkAPI(t, aes128))...)
+	ratios := transfer(t, "upload", "Upload", targetRounds, uploadTo("/files", gib), withFloor(t, startBulkAPI(t, aes128))...)
 	results.AddRatio("upload", "Throughput of an upload ÷ direct", report.AtLeast(0.95), ratios)
 }
 

@@ -20,7 +20,7 @@ type plan struct {
 	rounds, turns, batch int
 	warmUp               int  // not timed, at the start of a round
 	countedRounds        int  // further rounds, with the kernel counting BPF run time
-	sidecarRounds        int  // if not 0, the rounds after these have only the first two routes
+	sidecarRounds        int  // if not 0, the rounds after these have no sidecars
 	whole                bool // the turns of a round are the parts of one piece of work
 }
 
@@ -59,7 +59,7 @@ func measure(t *testing.T, p plan, w work, routes ...route) []series {
 	for number := range p.rounds {
 		running := routes
 		if p.sidecarRounds > 0 && number >= p.sidecarRounds {
-			running = routes[:2]
+			running = slices.DeleteFunc(slices.Clone(routes), func(r route) bool { return r.to.Upstream != nil })
 		}
 		for i, r := range runRound(t, p, w, running) {
 			all[i].route, all[i].timed = routes[i].name, append(all[i].timed, r)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/cilium/ebpf"
 
-	"getkloak.io/kloak/bpf"
 	"getkloak.io/kloak/loader"
 	"getkloak.io/kloak/maps"
 	"getkloak.io/kloak/test/testnet"
@@ -32,16 +31,22 @@ var shared *node
 // install makes an installation that goes with the benchmark's own bpffs.
 func install(t *testing.T, name string) *node {
 	t.Helper()
+	build, err := loader.BuiltIn()
+	testnet.Must(t, err)
+	return installBuild(t, name, build)
+}
+
+func installBuild(t *testing.T, name string, build *loader.Build) *node {
+	t.Helper()
 	n := &node{pinDir: filepath.Join(testnet.BPFFS, name)}
 	n.desired.DNS = maps.DNSConfig{Trusted: testnet.DNS.Addrs, Retention: time.Hour}
-	specs, err := bpf.Specs()
-	testnet.Must(t, err)
-	for _, spec := range specs {
+	for _, spec := range build.Specs {
 		for program := range spec.Programs {
 			n.programs = append(n.programs, program)
 		}
 	}
-	n.Loader, err = loader.Install(loader.Options{PinDir: n.pinDir})
+	var err error
+	n.Loader, err = loader.Install(loader.Options{PinDir: n.pinDir, Build: build})
 	testnet.Must(t, err)
 	testnet.Must(t, n.State().Sync(n.desired))
 	return n

@@ -8,7 +8,7 @@ import (
 	"getkloak.io/kloak/test/bench/report"
 )
 
-var keepAlivePlan = plan{rounds: 9, turns: 20, batch: 100, warmUp: 200, countedRounds: 3}
+var keepAlivePlan = plan{rounds: 15, turns: 20, batch: 100, warmUp: 200, countedRounds: 3}
 
 func keepAlive(t *testing.T, kind, protocol string) {
 	key := "keepalive_" + kind
@@ -23,17 +23,20 @@ func keepAlive(t *testing.T, kind, protocol string) {
 	results.AddRatio(key, "Latency added over "+protocol+" ÷ that added by the better sidecar", report.AtMost(0.10), pairwise(added(all[1]), better, over))
 }
 
-var connectPlan = plan{rounds: 7, turns: 20, batch: 5, warmUp: 10, countedRounds: 1}
+var connectPlan = plan{rounds: 21, turns: 30, batch: 5, warmUp: 10, countedRounds: 3}
 
 // stacks are the clients' TLS libraries, and the names of their programs.
 var stacks = []struct{ name, tool string }{{"Go", "go"}, {"OpenSSL", "openssl"}}
 
 func newConnection(t *testing.T) {
-	routes := allRoutes(t, startAPI(t))
+	routes := withFloor(t, startAPI(t))
 	var worse []float64
 	for _, stack := range stacks {
 		all := measure(t, connectPlan, work{client: tool(t, stack.tool), kind: "connect"}, routes...)
 		latency.record("new_connection_"+stack.tool, "New connection, "+stack.name, all)
+		results.AddFigure(report.Figure{
+			Key: "floor_new_connection_" + stack.tool, Title: "A new connection with empty programs ÷ direct, " + stack.name,
+		}, pairwise(all[floorRoute].medians(), all[0].medians(), over)...)
 		ratios := pairwise(all[1].medians(), all[0].medians(), over)
 		if worse == nil || report.Quantile(ratios, 0.5) > report.Quantile(worse, 0.5) {
 			worse = ratios

@@ -59,7 +59,7 @@ func (k *kernel) connect(t testing.TB, f flow, host string) {
 	copy(connection.Destination.Name.Text[:], host)
 	testnet.Must(t, k.state.Map("connections").Put(connection.Key, &connection))
 	slot := uint32(f.clientPort^f.serverPort) % uint32(bpf.PatchConnectionLimitPORT_SLOTS)
-	testnet.Must(t, k.state.Map("port_slots").Put(slot, [2]uint64{1}))
+	testnet.Must(t, k.state.Map("port_slots").Put(slot, [2]uint64{1 | 1<<32}))
 	k.offerKeys(t, nil, 0)
 }
 
