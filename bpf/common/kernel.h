@@ -30,6 +30,9 @@ typedef __s64 s64;
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 #define ONCE(place) (*(volatile typeof(place) *)&(place))
 
+// BPF has no prefetch instruction, but loads that nothing waits for miss the cache side by side.
+#define prefetch(place) ((void)*(volatile const u8 *)&(place))
+
 // A pinned map keeps its name and contents across upgrades, and is shared by every object that
 // declares it. Maps without this mark are made anew with their programs.
 #define PINNED __uint(pinning, LIBBPF_PIN_BY_NAME)

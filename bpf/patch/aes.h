@@ -59,6 +59,14 @@ INLINE u32 aes_sub_word(u32 word)
 	return result;
 }
 
+// aes_prefetch is for a key schedule, whose lookups would otherwise miss the cache one by one.
+INLINE void aes_prefetch(void)
+{
+	UNROLL
+	for (u32 at = 0; at < 256 * AES_ENTRY_SIZE; at += 64)
+		prefetch(((const u8 *)aes_table)[at]);
+}
+
 // aes_expand_words makes the schedule of a key of nk words in the round keys, not yet spread.
 INLINE void aes_expand_words(struct aes *aes, const struct aes_key *key, const u32 nk)
 {

@@ -147,6 +147,18 @@ INLINE u32 later(u32 a, u32 b)
 	return before(a, b) ? b : a;
 }
 
+// connection_prefetch is for the parts that any segment needs.
+INLINE void connection_prefetch(const struct connection *c)
+{
+	prefetch(c->stream);
+	prefetch(c->plaintext.skip);
+	prefetch(c->plaintext.protocol);
+	prefetch(c->edit.length);
+	prefetch(c->tls.record.number);
+	prefetch(c->tls.cipher.iv);
+	prefetch(c->page.count);
+}
+
 INLINE struct binding *binding_of(const struct connection *c, u64 tag)
 {
 	return bpf_map_lookup_elem(&bindings, &(struct binding_key){c->key.pod, tag});

@@ -101,6 +101,7 @@ int patch(struct __sk_buff *skb)
 
 	if (!c)
 		return has_data && closed_has(&w->key) ? VERDICT_DROP : VERDICT_NEXT;
+	connection_prefetch(c);
 	if (c->stage == STAGE_PASSING && !c->stream.patched)
 		return VERDICT_NEXT;
 	// A pure ACK is the chance to free the pages of a connection that then falls idle.

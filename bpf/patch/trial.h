@@ -106,6 +106,7 @@ GLOBAL bool key_search(struct __sk_buff *skb, struct connection *c, struct work 
 
 	u64 end = state->keys_added;
 
+	aes_prefetch();
 	// With no other handshake in between, the client's keys are the first and the last.
 	if (end - c->tls.first_key <= HANDSHAKE_KEYS)
 		c->tls.key_near = c->stage == STAGE_DATA ? end : c->tls.first_key;
