@@ -33,7 +33,8 @@ INLINE bool packet_load(struct __sk_buff *skb, u32 offset, void *to, const u32 s
 {
 	const void *from = (void *)(long)ONCE(skb->data) + at_most(offset, PACKET_HEADERS_MAX);
 
-	if (unlikely(offset > PACKET_HEADERS_MAX || from + size > (void *)(long)ONCE(skb->data_end)))
+	if (unlikely(offset > PACKET_HEADERS_MAX ||
+		     from + size > (void *)(long)ONCE(skb->data_end)))
 		return !bpf_skb_load_bytes(skb, offset, to, size);
 	UNROLL
 	for (u32 i = 0; i < size / sizeof(u32); i++)
