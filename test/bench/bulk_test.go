@@ -30,7 +30,7 @@ func transfer(t *testing.T, key, title string, rounds int, w work, routes ...rou
 	throughput := view{"MB/s", func(microseconds float64) float64 { return float64(w.size) / microseconds }, 1}
 	throughput.record(key, fmt.Sprintf("%s, %d MiB", title, w.size/mib), all)
 	if len(all) > floorRoute && all[floorRoute].route == "floor" {
-		figure := report.Figure{Key: "floor_" + key, Title: title + " with empty programs ÷ direct"}
+		figure := report.Figure{Key: "floor_" + key, Title: "The floor of `" + key + "`"}
 		results.AddFigure(figure, pairwise(all[0].medians(), all[floorRoute].medians(), over)...)
 	}
 	return pairwise(all[0].medians(), all[1].medians(), over)

@@ -7,3 +7,5 @@
 //	nginx    client ── lo ── nginx ─── eth0 ═══ veth ─────────┤    403 without the real value
 //	HAProxy  client ── lo ── HAProxy ─ eth0 ═══ veth ─────────┘
 package bench
+
+//go:generate ../../scripts/bpf2go.sh -target bpfel -output-suffix _test -tags bench -no-global-types floor testdata/floor.c

@@ -10,19 +10,22 @@ import (
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
 
+	"getkloak.io/kloak/bpf"
 	"getkloak.io/kloak/loader"
 	"getkloak.io/kloak/test/testnet"
 )
 
 const floorRoute = 2 // its place among the routes, after direct and Kloak
 
-// withFloor is allRoutes with one more: a pod that has all of Kloak's hooks, but programs that
-// return at once. No tuning of the programs can take Kloak past it.
+// withFloor is allRoutes with one more: a pod that has all of Kloak's hooks, but testdata/floor.c
+// for its packets and otherwise programs that return at once. Only a faster cipher or fewer
+// hooks could take Kloak past it.
 func withFloor(t *testing.T, api *server) []route {
 	build, err := loader.BuiltIn()
 	testnet.Must(t, err)
 	goOn := map[ebpf.ProgramType]int32{ebpf.SchedCLS: -1, ebpf.CGroupSockAddr: 1, ebpf.SockOps: 1, ebpf.Kprobe: 0}
 	for _, spec := range build.Specs {
+		delete(spec.Programs, bpf.NodeProgram)
 		// The others are needed to place the probes.
 		for _, program := range spec.Programs {
 			if verdict, ok := goOn[program.Type]; ok {
@@ -30,12 +33,10 @@ func withFloor(t *testing.T, api *server) []route {
 			}
 		}
 	}
+	least, err := loadFloor()
+	testnet.Must(t, err)
+	build.Specs = append(build.Specs, least)
 	floor := installBuild(t, "floor-"+path.Base(t.Name()), build).kloak(t, api, "auth")
 	floor.name, floor.credential = "floor", api.Value
 	return slices.Insert(allRoutes(t, api), floorRoute, floor)
-}
-
-// withoutFloor gives the series that the tables show.
-func withoutFloor(all []series) []series {
-	return slices.DeleteFunc(slices.Clone(all), func(s series) bool { return s.route == "floor" })
 }

@@ -12,14 +12,15 @@ var keepAlivePlan = plan{rounds: 15, turns: 20, batch: 100, warmUp: 200, counted
 
 func keepAlive(t *testing.T, kind, protocol string) {
 	key := "keepalive_" + kind
-	all := measure(t, keepAlivePlan, work{client: tool(t, "go"), kind: kind, size: 1}, allRoutes(t, startAPI(t))...)
+	all := measure(t, keepAlivePlan, work{client: tool(t, "go"), kind: kind, size: 1}, withFloor(t, startAPI(t))...)
 	latency.record(key, "Keep-alive request, "+protocol, all)
 
 	added := func(s series) []float64 { return pairwise(s.medians(), all[0].medians(), minus) }
-	better := added(all[2])
-	if other := added(all[3]); report.Quantile(other, 0.5) < report.Quantile(better, 0.5) {
+	better := added(all[floorRoute+1])
+	if other := added(all[floorRoute+2]); report.Quantile(other, 0.5) < report.Quantile(better, 0.5) {
 		better = other
 	}
+	results.AddFigure(report.Figure{Key: "floor_" + key, Title: "The floor of `" + key + "`"}, pairwise(added(all[floorRoute]), better, over)...)
 	results.AddRatio(key, "Latency added over "+protocol+" ÷ that added by the better sidecar", report.AtMost(0.10), pairwise(added(all[1]), better, over))
 }
 
@@ -35,7 +36,7 @@ func newConnection(t *testing.T) {
 		all := measure(t, connectPlan, work{client: tool(t, stack.tool), kind: "connect"}, routes...)
 		latency.record("new_connection_"+stack.tool, "New connection, "+stack.name, all)
 		results.AddFigure(report.Figure{
-			Key: "floor_new_connection_" + stack.tool, Title: "A new connection with empty programs ÷ direct, " + stack.name,
+			Key: "floor_new_connection_" + stack.tool, Title: "The floor of `new_connection`, " + stack.name,
 		}, pairwise(all[floorRoute].medians(), all[0].medians(), over)...)
 		ratios := pairwise(all[1].medians(), all[0].medians(), over)
 		if worse == nil || report.Quantile(ratios, 0.5) > report.Quantile(worse, 0.5) {

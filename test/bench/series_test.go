@@ -75,7 +75,7 @@ func (v view) row(s series) report.Row {
 // record adds a table to the results.
 func (v view) record(key, title string, all []series) {
 	table := report.Table{Key: key, Title: title, Unit: v.unit}
-	for _, s := range withoutFloor(all) {
+	for _, s := range all {
 		table.Rows = append(table.Rows, v.row(s))
 	}
 	results.Tables = append(results.Tables, table)

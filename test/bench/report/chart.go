@@ -20,7 +20,7 @@ var panels = []struct {
 // The layout, in pixels.
 const (
 	panelWidth  = 420
-	panelHeight = 150
+	panelHeight = 170
 	margin      = 20
 	barLeft     = 70
 	barLength   = 230
