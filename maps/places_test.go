@@ -26,6 +26,7 @@ var badPlaces = map[string]string{
 	"header::path":                      "not a header's name",
 	"header:X-*":                        "has a wildcard",
 	"header:Host":                       "never swapped",
+	"header:Upgrade":                    "never swapped",
 	"header:Content-Length":             "never swapped",
 	"header:" + strings.Repeat("a", 64): "limit is 63",
 	numbered("header:h%d", 9):           "limit of 8",
