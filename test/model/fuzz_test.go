@@ -160,7 +160,7 @@ func FuzzHPACK(f *testing.F) {
 		for i, fields := range got {
 			authority := ""
 			for j, field := range fields {
-				if field.Name == ":authority" || field.Name == "host" {
+				if name := strings.ToLower(field.Name); name == ":authority" || name == "host" {
 					authority = field.Value
 				}
 				field.Value = strings.ReplaceAll(field.Value, fuzzed.value, fuzzed.placeholder)

@@ -45,6 +45,9 @@ func (d dice) cut(data []byte, size func() int) (pieces [][]byte) {
 // A test run takes no larger packet.
 const segmentMax = 3000
 
+// After so many flights with no progress comes a long one, in order.
+const idleFlights = 50
+
 // A link is the pod's TCP and the network after the patch program, both as unkind as they may be.
 type link struct {
 	t testing.TB
@@ -138,13 +141,18 @@ func (l *link) send(data []byte, closes bool) {
 		}
 		// A flight goes on from the last, or goes back to what has not been acknowledged.
 		at := pick(l.dice, next, next, l.acked, l.acked+l.IntN(next-l.acked+1))
+		segments, shuffled := 1+l.IntN(8), l.oneIn(6)
+		// Short flights may never reach the end of a long field that is held back, and a hold is timed.
+		if idle%idleFlights == idleFlights-1 {
+			at, segments, shuffled = l.acked, 4*idle, false
+		}
 		var flight [][2]int
-		for range 1 + l.IntN(8) {
+		for range segments {
 			if to := min(l.segmentEnd(at, size()), len(l.sent)); to > at {
 				flight, at = append(flight, [2]int{at, to}), to
 			}
 		}
-		if l.oneIn(6) {
+		if shuffled {
 			l.Shuffle(len(flight), func(i, j int) { flight[i], flight[j] = flight[j], flight[i] })
 		}
 		for _, s := range flight {
