@@ -25,6 +25,18 @@ func TestValuesOfEverySize(t *testing.T) {
 	}
 }
 
+// It is longer than TCP's first window, so it cannot be held back until it is whole.
+func TestTheLargestValueInSmallPackets(t *testing.T) {
+	for _, client := range clients.All {
+		parallel(t, client.Name, func(t *testing.T) {
+			s := bind(t, goServer(t), dataplane.Spec{Value: dataplane.Token(maps.MaxValueSize)})
+			testnet.Must(t, s.pod.SetMTU(1280))
+			testnet.Must(t, s.pod.DisableOffloads("tso", "gso"))
+			s.run(t, client, 1, 2)
+		})
+	}
+}
+
 func TestATrailingNewlineThatTheClientTrims(t *testing.T) {
 	eachHTTP(t, func(t *testing.T, version string) {
 		token := dataplane.Token(32)
