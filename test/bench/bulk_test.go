@@ -22,18 +22,18 @@ const (
 	figureRounds = 9
 )
 
-// transfer records a table of throughputs and any floor, and returns Kloak's over direct's in each
-// round.
-func transfer(t *testing.T, key, title string, rounds int, w work, routes ...route) []float64 {
+// transfer records a table of throughputs, and returns a series for each route.
+func transfer(t *testing.T, key, title string, rounds int, w work, routes ...route) []series {
 	w.client = tool(t, "go")
 	all := measure(t, plan{rounds: rounds, turns: bodyParts, batch: 1, countedRounds: 1, sidecarRounds: 3, whole: true}, w, routes...)
 	throughput := view{"MB/s", func(microseconds float64) float64 { return float64(w.size) / microseconds }, 1}
 	throughput.record(key, fmt.Sprintf("%s, %d MiB", title, w.size/mib), all)
-	if len(all) > floorRoute && all[floorRoute].route == "floor" {
-		figure := report.Figure{Key: "floor_" + key, Title: "The floor of `" + key + "`"}
-		results.AddFigure(figure, pairwise(all[0].medians(), all[floorRoute].medians(), over)...)
-	}
-	return pairwise(all[0].medians(), all[1].medians(), over)
+	return all
+}
+
+// ofDirect gives a route's throughput over direct's in each round.
+func ofDirect(all []series, route int) []float64 {
+	return pairwise(all[0].medians(), all[route].medians(), over)
 }
 
 func uploadTo(path string, size int) work {
@@ -41,26 +41,27 @@ func uploadTo(path string, size int) work {
 }
 
 func upload(t *testing.T) {
-	ratios := transfer(t, "upload", "Upload", targetRounds, uploadTo("/files", gib), withFloor(t, startBulkAPI(t, aes128))...)
-	results.AddRatio("upload", "Throughput of an upload ÷ direct", report.AtLeast(0.95), ratios)
+	all := transfer(t, "upload", "Upload", targetRounds, uploadTo("/files", gib), withFloor(t, startBulkAPI(t, aes128))...)
+	results.AddFigure(floorOf("upload"), ofDirect(all, floorRoute)...)
+	results.AddRatio("upload", "Throughput of an upload ÷ direct", report.AtLeast(0.95), ofDirect(all, 1))
 }
 
 func download(t *testing.T) {
 	w := work{kind: "download", size: sized(gib, 4*mib), method: "GET"}
 	w.path = fmt.Sprint("/files?size=", w.size)
-	ratios := transfer(t, "download", "Download", targetRounds, w, allRoutes(t, startBulkAPI(t, aes128))...)
-	results.AddRatio("download", "Throughput of a download ÷ direct", report.AtLeast(0.95), ratios)
+	all := transfer(t, "download", "Download", targetRounds, w, allRoutes(t, startBulkAPI(t, aes128))...)
+	results.AddRatio("download", "Throughput of a download ÷ direct", report.AtLeast(0.95), ofDirect(all, 1))
 }
 
 // uploadInBody has a placeholder at the very end of the body, so that all of it must be read.
 func uploadInBody(t *testing.T) {
 	api := startBulkAPI(t, aes128)
-	ratios := transfer(t, "in_body", "Upload with `in: body`", figureRounds, uploadTo("/checked", 64*mib), direct(t, api), shared.kloak(t, api, "auth,body"))
-	results.AddFigure(report.Figure{Key: "in_body", Title: "Throughput of an upload with `in: body` ÷ direct"}, ratios...)
+	all := transfer(t, "in_body", "Upload with `in: body`", figureRounds, uploadTo("/checked", 64*mib), direct(t, api), shared.kloak(t, api, "auth,body"))
+	results.AddFigure(report.Figure{Key: "in_body", Title: "Throughput of an upload with `in: body` ÷ direct"}, ofDirect(all, 1)...)
 }
 
 func uploadChaCha20(t *testing.T) {
 	api := startBulkAPI(t, chaCha20)
-	ratios := transfer(t, "chacha20", "Upload with ChaCha20", figureRounds, uploadTo("/files", 256*mib), direct(t, api), shared.kloak(t, api, "auth"))
-	results.AddFigure(report.Figure{Key: "chacha20", Title: "Throughput of an upload with ChaCha20 ÷ direct"}, ratios...)
+	all := transfer(t, "chacha20", "Upload with ChaCha20", figureRounds, uploadTo("/files", 256*mib), direct(t, api), shared.kloak(t, api, "auth"))
+	results.AddFigure(report.Figure{Key: "chacha20", Title: "Throughput of an upload with ChaCha20 ÷ direct"}, ofDirect(all, 1)...)
 }

@@ -12,10 +12,16 @@ import (
 
 	"getkloak.io/kloak/bpf"
 	"getkloak.io/kloak/loader"
+	"getkloak.io/kloak/test/bench/report"
 	"getkloak.io/kloak/test/testnet"
 )
 
 const floorRoute = 2 // its place among the routes, after direct and Kloak
+
+// floorOf names the figure that gives a target's ratio for the floor route.
+func floorOf(key string) report.Figure {
+	return report.Figure{Key: "floor_" + key, Title: "The floor of `" + key + "`"}
+}
 
 // withFloor is allRoutes with one more: a pod that has all of Kloak's hooks, but testdata/floor.c
 // for its packets and otherwise programs that return at once. Only a faster cipher or fewer

@@ -20,7 +20,7 @@ func keepAlive(t *testing.T, kind, protocol string) {
 	if other := added(all[floorRoute+2]); report.Quantile(other, 0.5) < report.Quantile(better, 0.5) {
 		better = other
 	}
-	results.AddFigure(report.Figure{Key: "floor_" + key, Title: "The floor of `" + key + "`"}, pairwise(added(all[floorRoute]), better, over)...)
+	results.AddFigure(floorOf(key), pairwise(added(all[floorRoute]), better, over)...)
 	results.AddRatio(key, "Latency added over "+protocol+" ÷ that added by the better sidecar", report.AtMost(0.10), pairwise(added(all[1]), better, over))
 }
 
@@ -35,9 +35,10 @@ func newConnection(t *testing.T) {
 	for _, stack := range stacks {
 		all := measure(t, connectPlan, work{client: tool(t, stack.tool), kind: "connect"}, routes...)
 		latency.record("new_connection_"+stack.tool, "New connection, "+stack.name, all)
-		results.AddFigure(report.Figure{
-			Key: "floor_new_connection_" + stack.tool, Title: "The floor of `new_connection`, " + stack.name,
-		}, pairwise(all[floorRoute].medians(), all[0].medians(), over)...)
+		floor := floorOf("new_connection")
+		floor.Key += "_" + stack.tool
+		floor.Title += ", " + stack.name
+		results.AddFigure(floor, pairwise(all[floorRoute].medians(), all[0].medians(), over)...)
 		ratios := pairwise(all[1].medians(), all[0].medians(), over)
 		if worse == nil || report.Quantile(ratios, 0.5) > report.Quantile(worse, 0.5) {
 			worse = ratios

@@ -6,14 +6,13 @@
 #include "common/license.h"
 #include "common/packet.h"
 #include "common/reproducible.h"
-#include "patch/aead.h"
+#include "patch/tls_state.h"
 
 #define APPLICATION_DATA 23
 #define HEADER_SIZE 5
 #define FULL_RECORD (HEADER_SIZE + RECORD_CONTENT_MAX + 1 + AEAD_TAG_SIZE)
 #define REQUEST_MIN 64 // a shorter record cannot hold the credential
 #define REQUEST_MAX 1024
-#define BATCH 32
 
 struct scratch {
 	u64 records;
@@ -50,8 +49,8 @@ GLOBAL int read_record(struct __sk_buff *skb, struct scratch *s, u32 offset)
 {
 	if (!s)
 		return 0;
-	if (s->records++ % BATCH == 0)
-		cipher_stream(&s->cipher, s->records, 0, BATCH / 2, &s->stream);
+	if (s->records++ % BULK_BATCH == 0)
+		cipher_stream(&s->cipher, s->records, 0, BULK_BATCH / 2, &s->stream);
 	bpf_skb_load_bytes(skb, offset, s->wire, HEADER_SIZE);
 	return bpf_skb_load_bytes(skb, offset + FULL_RECORD - AEAD_TAG_SIZE - 1, s->wire, 1);
 }
