@@ -29,7 +29,8 @@ type PatchConnection struct {
 	Opened     uint64
 	Lock       uint32
 	Stage      PatchStage
-	Closing    uint64
+	Closing    uint32
+	Veth       uint32
 	Swaps      uint32
 	Reason     uint32
 	Generation uint64
@@ -138,7 +139,7 @@ type PatchConnection struct {
 			Batch    uint64
 			Content  uint32
 			Reserved uint32
-			Masks    [32]uint8
+			Masks    [64]uint8
 		}
 		Cipher struct {
 			_    structs.HostLayout
@@ -271,7 +272,7 @@ type PatchConnection struct {
 		}
 		NameIds [128]uint64
 	}
-	Reserved [192]uint8
+	Reserved [144]uint8
 	Cut      struct {
 		_        structs.HostLayout
 		Tag      uint64
@@ -288,6 +289,8 @@ type PatchConnection struct {
 		ServerFirst uint32
 		FirstPage   uint32
 		LastPage    uint32
+		Early       uint32
+		EarlyLength uint32
 		HeldSince   uint64
 		HasGap      uint8
 		Patched     uint8

@@ -6,15 +6,20 @@
 #include "record.h"
 
 // With fewer records to go, a batch of keystream costs more than it saves.
-#define BULK_WORTHWHILE (BULK_BATCH / 4)
+#define BULK_WORTHWHILE (BULK_BATCH / 8)
 
-INLINE bool bulk_may_start(const struct connection *c, const struct work *w)
+// body_is_passing says that the cursor is in content that is not read, with no swap left to finish.
+INLINE bool body_is_passing(const struct connection *c)
 {
 	const struct plaintext *p = &c->plaintext;
 
 	return p->skip && !p->keep && !c->edit.length && p->protocol != PROTOCOL_IGNORED &&
-	       c->tls.key_state == KEY_VERIFIED && !c->tls.changed &&
-	       !before(c->stream.cursor, w->segment.fresh) &&
+	       c->tls.key_state == KEY_VERIFIED && !c->tls.changed;
+}
+
+INLINE bool bulk_may_start(const struct connection *c, const struct work *w)
+{
+	return body_is_passing(c) && !before(c->stream.cursor, w->segment.fresh) &&
 	       (!c->tls.in_record || stream_has(c, c->tls.record.end));
 }
 

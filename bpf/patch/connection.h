@@ -64,8 +64,10 @@ struct stream {
 	u32 server_first; // after the server's SYN
 	u32 first_page;	  // the pages from this number up to last_page are in the map
 	u32 last_page;	  // and this one is in the connection
+	u32 early;	  // a segment that has left ahead of a gap; see early.h
+	u32 early_length; // or 0
 	u64 held_since;	  // when the bytes from the cursor on were first held back, or 0
-	u8 has_gap;	  // a segment was dropped for coming early
+	u8 has_gap;	  // a segment has come early
 	u8 patched;	  // some byte has been changed
 	u8 server_hello;  // the server has answered in TLS
 	u8 routed_back;	  // the connection leads into the pod itself
@@ -93,7 +95,8 @@ struct connection {
 	u64 opened; // CLOCK_BOOTTIME
 	u32 lock;
 	enum stage stage;
-	u64 closing; // the socket is gone, and whoever can take the lock deletes the entry
+	u32 closing; // the socket is gone, and whoever can take the lock deletes the entry
+	u32 veth;    // that its SYN came through
 	u32 swaps;
 	u32 reason;	// why swapping has ended, or 0
 	u64 generation; // of the pod, when the destination's rules and places were worked out
@@ -104,7 +107,7 @@ struct connection {
 	struct page page; // not last, so that the verifier sees room after any offset in it
 	struct destination destination;
 	struct http2 http2;
-	u8 reserved[192];
+	u8 reserved[144];
 	struct cut cut;
 	struct stream stream;
 };

@@ -137,7 +137,6 @@ GLOBAL int handshake_step(struct __sk_buff *skb, struct connection *c, struct wo
 		return fail(w, r->type == ALERT ? REASON_NONE : REASON_TLS_MALFORMED);
 	if (handshake_messages(skb, c, w) != STEP_ON)
 		return STEP_FAIL;
-	c->tls.records++;
-	r->number++;
+	record_count(c);
 	return record_done(skb, c, w);
 }

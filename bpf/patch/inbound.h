@@ -44,7 +44,7 @@ INLINE int inbound_stray(struct connection_key *key)
 	return VERDICT_DROP;
 }
 
-INLINE int inbound_tcp(struct __sk_buff *skb, const struct packet *p, u64 pod)
+INLINE int inbound_tcp(struct __sk_buff *skb, const struct packet *p)
 {
 	struct tcphdr tcp;
 
@@ -55,10 +55,11 @@ INLINE int inbound_tcp(struct __sk_buff *skb, const struct packet *p, u64 pod)
 	    offset = p->transport + 4 * tcp.doff;
 	u16 from_port = bpf_ntohs(tcp.source), to_port = bpf_ntohs(tcp.dest);
 
-	if (unlikely(from_port == DNS_PORT) && dns_segment_received(skb, p, pod) == VERDICT_DROP)
+	if (unlikely(from_port == DNS_PORT) &&
+	    dns_segment_received(skb, p, pod_of_device(skb)) == VERDICT_DROP)
 		return VERDICT_DROP;
 	if (unlikely(tcp.syn) && !tcp.ack) {
-		inbound_syn(pod, seq);
+		inbound_syn(pod_of_device(skb), seq);
 		return VERDICT_NEXT;
 	}
 
@@ -68,6 +69,7 @@ INLINE int inbound_tcp(struct __sk_buff *skb, const struct packet *p, u64 pod)
 			: !ports_may_be_followed(to_port, from_port))
 		return VERDICT_NEXT;
 
+	u64 pod = pod_of_device(skb);
 	struct connection_key key = {pod, p->destination, p->source, to_port, from_port};
 	struct connection *c = bpf_map_lookup_elem(&connections, &key);
 
@@ -98,9 +100,11 @@ int replies(struct __sk_buff *skb)
 	// Multicast that the pod sends is looped back to here, with headers of its own choosing.
 	if (skb->pkt_type != PACKET_HOST || !packet_parse(skb, &p))
 		return VERDICT_NEXT;
+	if (likely(p.protocol == IPPROTO_TCP))
+		return inbound_tcp(skb, &p);
 	if (p.protocol == (p.is_v6 ? IPPROTO_ICMPV6 : IPPROTO_ICMP))
 		return icmp_guard(skb, &p, pod_of_device(skb));
 	if (p.protocol == IPPROTO_UDP)
 		return dns_datagram_received(skb, &p, pod_of_device(skb));
-	return p.protocol == IPPROTO_TCP ? inbound_tcp(skb, &p, pod_of_device(skb)) : VERDICT_NEXT;
+	return VERDICT_NEXT;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "names/tcp.h"
-#include "tcp.h"
+#include "upload.h"
 
 // Neighbour discovery and DHCP use addresses that are not the pod's, and that no router forwards.
 INLINE bool source_is_local(const struct addr *source)
@@ -22,15 +22,15 @@ INLINE int drop(u64 pod, enum reason reason)
 }
 
 // outbound_read_tcp fills in the work area's TCP header, connection key and segment.
-INLINE bool outbound_read_tcp(struct __sk_buff *skb, struct work *w, u64 pod)
+INLINE bool outbound_read_tcp(struct __sk_buff *skb, struct work *w)
 {
 	const struct packet *p = &w->packet;
 	struct tcphdr *tcp = &w->tcp;
 
 	if (!packet_load(skb, p->transport, tcp, sizeof(*tcp)))
 		return false;
-	w->key = (struct connection_key){pod, p->source, p->destination, bpf_ntohs(tcp->source),
-					 bpf_ntohs(tcp->dest)};
+	w->key = (struct connection_key){w->key.pod, p->source, p->destination,
+					 bpf_ntohs(tcp->source), bpf_ntohs(tcp->dest)};
 	w->segment.offset = p->transport + 4 * tcp->doff;
 	w->segment.seq = bpf_ntohl(tcp->seq) + tcp->syn;
 	w->segment.end = w->segment.seq + p->end - w->segment.offset;
@@ -40,12 +40,14 @@ INLINE bool outbound_read_tcp(struct __sk_buff *skb, struct work *w, u64 pod)
 // A guess at the pod behind each interface, which saves a lookup when the pod bears it out.
 static u64 likely_pods[PODS_MAX];
 
+INLINE u64 *likely_pod(u32 index)
+{
+	return &likely_pods[index % PODS_MAX];
+}
+
+// pod_of_veth takes the guess, and corrects it.
 INLINE struct pod *pod_of_veth(u32 index, u64 *id)
 {
-	u64 *guess = &likely_pods[index % PODS_MAX];
-
-	*id = ONCE(*guess);
-
 	struct pod *pod = bpf_map_lookup_elem(&pods, id);
 
 	if (likely(pod && pod->veth == index))
@@ -55,7 +57,7 @@ INLINE struct pod *pod_of_veth(u32 index, u64 *id)
 
 	if (!found)
 		return NULL;
-	*id = *guess = *found;
+	*id = *likely_pod(index) = *found;
 	return bpf_map_lookup_elem(&pods, id);
 }
 
@@ -68,13 +70,26 @@ int patch(struct __sk_buff *skb)
 	if (!w || !packet_is_ip(skb))
 		return VERDICT_NEXT;
 
+	struct packet *p = &w->packet;
+
+	w->key.pod = ONCE(*likely_pod(skb->ifindex));
+
+	bool is_whole = packet_parse(skb, p);
+	// A later fragment names no connection. It is useless without the first, which does.
+	bool is_segment = is_whole && p->protocol == IPPROTO_TCP && !p->is_later_fragment;
+
+	if (is_segment) {
+		is_whole = outbound_read_tcp(skb, w);
+		if (is_whole && upload_may_be(w) && upload_pass(skb, w))
+			return VERDICT_NEXT;
+	}
+
 	struct pod *pod = pod_of_veth(skb->ifindex, &w->key.pod);
 	u64 id = w->key.pod;
-	struct packet *p = &w->packet;
 
 	if (!pod)
 		return VERDICT_NEXT;
-	if (unlikely(!packet_parse(skb, p)))
+	if (unlikely(!is_whole))
 		return drop(id, REASON_PACKET_ERROR);
 	// Errors that quote a patched packet would go to whoever has the false address.
 	if (unlikely(!pod_has_address(pod, &p->source)) &&
@@ -84,11 +99,8 @@ int patch(struct __sk_buff *skb)
 		return drop(id, REASON_TCP_UNSUPPORTED);
 	if (unlikely(p->protocol == IPPROTO_UDP))
 		return dns_datagram_sent(skb, p, id);
-	// A later fragment names no connection. It is useless without the first, which does.
-	if (p->protocol != IPPROTO_TCP || p->is_later_fragment)
+	if (!is_segment)
 		return VERDICT_NEXT;
-	if (unlikely(!outbound_read_tcp(skb, w, id)))
-		return drop(id, REASON_PACKET_ERROR);
 	if (unlikely(w->key.local_port == DNS_PORT || w->key.remote_port == DNS_PORT))
 		dns_segment_sent(skb, p, id);
 

@@ -80,6 +80,12 @@ GLOBAL int record_open(struct __sk_buff *skb, struct connection *c, struct work 
 	return header ? record_parse(c, w, r, start, header) : STEP_FAIL;
 }
 
+INLINE void record_count(struct connection *c)
+{
+	c->tls.records++;
+	c->tls.record.number++;
+}
+
 // record_leave is called once the cursor is past a record of the data stage.
 INLINE void record_leave(struct connection *c)
 {
@@ -88,8 +94,7 @@ INLINE void record_leave(struct connection *c)
 	tls->in_record = tls->changed = tls->sealed = tls->skipped = 0;
 	tls->seal = (struct block){};
 	cut_end_record(c);
-	tls->records++;
-	tls->record.number++;
+	record_count(c);
 }
 
 INLINE u64 record_nonce(const struct connection *c, const struct record *r)

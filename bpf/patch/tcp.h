@@ -3,6 +3,7 @@
 
 #include "delete.h"
 #include "doubt.h"
+#include "early.h"
 #include "reset.h"
 
 // How long bytes are held back for what follows them. In a request's head more must come. Elsewhere
@@ -63,10 +64,10 @@ INLINE enum outcome segment_consume(struct __sk_buff *skb, struct connection *c,
 	if (pages >= 2 * POD_PAGES_MAX)
 		return give_up(c, REASON_PAGES_FULL, true);
 
+	if (unlikely(early_is_reached(c, w)) && !early_join(skb, c, w))
+		return give_up(c, w->failure, true);
 	s->seen = later(s->seen, w->segment.end);
 	s->has_gap = false;
-	if (bulk_may_start(c, w) && bulk_pass(skb, c, w) && s->cursor == s->seen)
-		return segment_release(skb, c, w);
 	w->failure = REASON_PACKET_ERROR;
 	stream_open_window(skb, c, w);
 
@@ -142,6 +143,8 @@ INLINE enum outcome segment_follow(struct __sk_buff *skb, struct connection *c, 
 
 	if (unlikely(before(s->seen, w->segment.seq))) {
 		s->has_gap = true;
+		if (early_keep(skb, c, w))
+			return OUTCOME_PASS;
 		pod_count(c->key.pod, REASON_SEGMENT_EARLY);
 		return OUTCOME_DROP;
 	}
@@ -175,6 +178,7 @@ INLINE enum outcome segment_handle(struct __sk_buff *skb, struct connection *c, 
 	if (unlikely(c->stage == STAGE_SYN)) {
 		if (!w->tcp.syn)
 			return OUTCOME_DROP;
+		c->veth = skb->ifindex;
 		stream_begin(c, segment->seq);
 	}
 	if (unlikely(w->tcp.syn))
@@ -244,6 +248,14 @@ INLINE bool stream_needs_acks(const struct connection *c)
 	       c->page.used > PAGE_BYTES - PAGE_BYTES / 8;
 }
 
+INLINE void segment_unlock(struct connection *c, struct work *w)
+{
+	connection_listen(c, stream_needs_acks(c));
+	connection_unlock(c);
+	if (unlikely(ONCE(c->closing)))
+		connection_delete(&w->key);
+}
+
 // tcp_segment gives the verdict on the segment in the work area.
 INLINE int tcp_segment(struct __sk_buff *skb, struct connection *c, struct work *w, u64 generation)
 {
@@ -263,10 +275,7 @@ INLINE int tcp_segment(struct __sk_buff *skb, struct connection *c, struct work 
 
 	u32 server_expects = c->stream.released;
 
-	connection_listen(c, stream_needs_acks(c));
-	connection_unlock(c);
-	if (unlikely(ONCE(c->closing)))
-		connection_delete(&w->key);
+	segment_unlock(c, w);
 	if (unlikely(w->soiled))
 		work_wipe(w);
 	if (unlikely(outcome == OUTCOME_RESET))

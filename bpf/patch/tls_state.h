@@ -3,7 +3,7 @@
 
 #include "aead.h"
 
-#define BULK_BATCH 32
+#define BULK_BATCH 64
 
 enum tls_version {
 	TLS_UNKNOWN = 0,

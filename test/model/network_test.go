@@ -63,6 +63,7 @@ type link struct {
 	left     []bool
 	received []bool
 	acked    int
+	early    int // segments that left ahead of a gap
 	reset    bool
 }
 
@@ -99,6 +100,9 @@ func (l *link) segment(from, to int, flags byte) {
 	}
 	if verdict != verdictNext {
 		l.t.Fatalf("the verdict on bytes %d to %d is %d", from, to, verdict)
+	}
+	if from > 0 && !l.left[from-1] {
+		l.early++
 	}
 	lost := l.oneIn(12)
 	for i, b := range frame[l.flow.tcpOffset()+tcpHeaderSize:] {

@@ -1,0 +1,130 @@
+package model
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var uploader = &secret{"key", "0123456789abcdefghil", "KLOQKjkqvwxyzBCDEFGH", host, "", []string{"auth"}}
+
+func requestHead(credential string, bodySize int) string {
+	return fmt.Sprintf("PUT /v1 HTTP/1.1\r\nHost: %s\r\nX-Api-Key: %s\r\nContent-Length: %d\r\n\r\n", host, credential, bodySize)
+}
+
+// upload writes a request whose body ends like another, and then that other. A miscount in the
+// body swaps the wrong one, or neither. Nearly all records are of one size.
+func (d dice) upload(t testing.TB, s *session, recordSize, records int, odd func() bool) (want string) {
+	next := requestHead(uploader.placeholder, 0)
+	body := strings.Repeat("a\x17", recordSize*records/2-d.IntN(recordSize/2)) + next
+	// The kernel looks for padding in mid-record only if the first record has some.
+	firstPadding := d.IntN(2)
+	s.write(typeData, []byte(requestHead(uploader.placeholder, len(body))), firstPadding)
+	for rest := []byte(body + next); len(rest) > 0; {
+		size, padding := recordSize, 0
+		if odd() {
+			size -= 1 + d.IntN(len(next))
+			if s.is13 && firstPadding > 0 && d.oneIn(2) {
+				padding = recordSize - size
+			}
+			if s.is13 && d.oneIn(3) && len(rest) >= len(next) {
+				s.updateKey(t, 0)
+			}
+		}
+		size = min(size, len(rest))
+		s.write(typeData, rest[:size], padding)
+		rest = rest[size:]
+	}
+	return requestHead(uploader.value, len(body)) + body + requestHead(uploader.value, 0)
+}
+
+func TestAnUploadIsFollowedToItsEndInAnyOrder(t *testing.T) {
+	k := newKernel(t)
+	k.bind(t, []*secret{uploader})
+	early := 0
+	for seed := *firstSeed; seed < *firstSeed+*conversations/20; seed++ {
+		d := newDice(seed)
+		s := d.session(t, host)
+		want := d.upload(t, s, 2100+d.IntN(800), 20+d.IntN(100), func() bool { return d.oneIn(30) })
+		l := k.dial(t, d, host, 443)
+		l.byRecord = !d.oneIn(4)
+		if got := string(l.carry(s)); got != want {
+			t.Fatalf("seed %d: the server's text differs %s; %s", seed, difference(got, want), l)
+		}
+		early += l.early
+	}
+	if early == 0 {
+		t.Error("no segment left ahead of a gap")
+	}
+}
+
+// startUpload sends a few records of one, and gives the offset of each that is left.
+func startUpload(t *testing.T, k *kernel) (l *link, s *session, want string, starts []int) {
+	d := newDice(0)
+	s, l = newSession(t, sessionOptions{serverName: host}), k.dial(t, d, host, 443)
+	want = d.upload(t, s, 2100, 40, func() bool { return false })
+	l.greet(s, 0)
+	stream := slices.Concat(s.handshake, s.records)
+	for at := 0; at < len(stream); at += firstRecordSize(stream[at:]) {
+		starts = append(starts, at)
+	}
+	starts = starts[10:]
+	l.send(stream[len(l.sent):starts[0]], false)
+	l.queue(stream[starts[0]:])
+	return l, s, want, starts
+}
+
+func TestOnlyOneSegmentLeavesAheadOfAGapAndNoneNearTheBodysEnd(t *testing.T) {
+	k := newKernel(t)
+	k.bind(t, []*secret{uploader})
+	l, _, _, starts := startUpload(t, k)
+	for _, step := range []struct {
+		what   string
+		record int
+		leaves bool
+	}{
+		{"one that a last record could reach over", len(starts) - 4, false},
+		{"the first", 2, true},
+		{"a second", 4, false},
+		{"one in the gap", 1, false},
+	} {
+		l.segment(starts[step.record], starts[step.record+1], flagACK)
+		if l.left[starts[step.record]] != step.leaves {
+			t.Errorf("of early segments, %s must leave: %v; %s", step.what, step.leaves, l)
+		}
+	}
+}
+
+func TestBytesOfAnUploadThatHaveLeftCannotBeSentAsOthers(t *testing.T) {
+	k := newKernel(t)
+	k.bind(t, []*secret{uploader})
+	l, s, want, starts := startUpload(t, k)
+	record := func(i int) { l.segment(starts[i], starts[i+1], flagACK) }
+	// lie sends a range with one byte changed. The link fails the test if that byte leaves.
+	lie := func(from, to, at int) {
+		l.sent[at] ^= 1
+		l.segment(from, to, flagACK)
+		l.sent[at] ^= 1
+	}
+	const lengthOffset, typeFromEnd = 4, 17
+
+	record(0)
+	record(1)
+	lie(starts[1], starts[2], starts[1]+lengthOffset)
+	lie(starts[1], starts[2], starts[2]-typeFromEnd)
+
+	record(3)
+	lie(starts[2], starts[3]+100, starts[3]+lengthOffset)
+	lie(starts[3], starts[4], starts[4]-typeFromEnd)
+	if slices.Contains(l.left[:starts[4]], false) {
+		t.Fatalf("a segment was dropped; %s", l)
+	}
+
+	l.send(nil, false)
+	got, err := s.serverRead(bytes.TrimPrefix(l.out, s.handshake))
+	if err != nil || string(got) != want {
+		t.Errorf("the server's text differs %s (%v); %s", difference(string(got), want), err, l)
+	}
+}
