@@ -13,9 +13,10 @@ const (
 	mib = 1 << 20
 	gib = 1 << 30
 
-	// A large body takes this many steps, so that routes can take turns within it. More would let
-	// the sockets' buffers, which fill between turns, hide a difference.
-	bodyParts = 16
+	// Routes take turns within a large body. Short turns share the machine's changes of speed best,
+	// but a download goes on between turns, and its socket's buffer would then hide a difference.
+	uploadTurn    = 8 * mib
+	downloadParts = 16
 
 	// A round's ratio is off by as much as the target allows, so a target needs many.
 	targetRounds = 25
@@ -25,7 +26,7 @@ const (
 // transfer records a table of throughputs, and returns a series for each route.
 func transfer(t *testing.T, key, title string, rounds int, w work, routes ...route) []series {
 	w.client = tool(t, "go")
-	all := measure(t, plan{rounds: rounds, turns: bodyParts, batch: 1, countedRounds: 1, sidecarRounds: 3, whole: true}, w, routes...)
+	all := measure(t, plan{rounds: rounds, turns: w.parts, batch: 1, countedRounds: 1, sidecarRounds: 3, whole: true}, w, routes...)
 	throughput := view{"MB/s", func(microseconds float64) float64 { return float64(w.size) / microseconds }, 1}
 	throughput.record(key, fmt.Sprintf("%s, %d MiB", title, w.size/mib), all)
 	return all
@@ -37,7 +38,7 @@ func ofDirect(all []series, route int) []float64 {
 }
 
 func uploadTo(path string, size int) work {
-	return work{kind: "upload", size: sized(size, 4*mib), method: "PUT", path: path}
+	return work{kind: "upload", size: sized(size, 4*mib), parts: sized(size/uploadTurn, 4), method: "PUT", path: path}
 }
 
 func upload(t *testing.T) {
@@ -47,7 +48,7 @@ func upload(t *testing.T) {
 }
 
 func download(t *testing.T) {
-	w := work{kind: "download", size: sized(gib, 4*mib), method: "GET"}
+	w := work{kind: "download", size: sized(gib, 4*mib), parts: downloadParts, method: "GET"}
 	w.path = fmt.Sprint("/files?size=", w.size)
 	all := transfer(t, "download", "Download", targetRounds, w, allRoutes(t, startBulkAPI(t, aes128))...)
 	results.AddRatio("download", "Throughput of a download ÷ direct", report.AtLeast(0.95), ofDirect(all, 1))

@@ -51,7 +51,7 @@ func measure(t *testing.T, p plan, w work, routes ...route) []series {
 	t.Helper()
 	if w.kind != "empty-write" && routes[0].node == nil {
 		small := w
-		small.size = min(w.size, 1<<10)
+		small.size, small.parts = min(w.size, 1<<10), 1
 		wantPlaceholderRefused(t, routes[0], small)
 	}
 	p = p.sized()

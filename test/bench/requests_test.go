@@ -8,7 +8,7 @@ import (
 	"getkloak.io/kloak/test/bench/report"
 )
 
-var keepAlivePlan = plan{rounds: 15, turns: 20, batch: 100, warmUp: 200, countedRounds: 3}
+var keepAlivePlan = plan{rounds: 15, turns: 250, batch: 8, warmUp: 200, countedRounds: 3}
 
 func keepAlive(t *testing.T, kind, protocol string) {
 	key := "keepalive_" + kind
@@ -24,7 +24,7 @@ func keepAlive(t *testing.T, kind, protocol string) {
 	results.AddRatio(key, "Latency added over "+protocol+" ÷ that added by the better sidecar", report.AtMost(0.10), pairwise(added(all[1]), better, over))
 }
 
-var connectPlan = plan{rounds: 21, turns: 30, batch: 5, warmUp: 10, countedRounds: 3}
+var connectPlan = plan{rounds: 21, turns: 50, batch: 4, warmUp: 10, countedRounds: 3}
 
 // stacks are the clients' TLS libraries, and the names of their programs.
 var stacks = []struct{ name, tool string }{{"Go", "go"}, {"OpenSSL", "openssl"}}

@@ -36,6 +36,7 @@ type route struct {
 type work struct {
 	client, kind string
 	size         int
+	parts        int    // of a large body
 	method, path string // GET and /v1/charges by default
 }
 
@@ -68,7 +69,7 @@ func (r route) command(w work) *exec.Cmd {
 		args = pinned(podCPU, args...)
 	}
 	cmd := r.pod.Command(args[0], args[1:]...)
-	cmd.Env = append(append(cmd.Env, r.env...), "REQUEST="+w.head(r.to.Name, r.credential), "BODY_END="+r.credential, fmt.Sprint("BODY_PARTS=", bodyParts))
+	cmd.Env = append(append(cmd.Env, r.env...), "REQUEST="+w.head(r.to.Name, r.credential), "BODY_END="+r.credential, fmt.Sprint("BODY_PARTS=", w.parts))
 	return cmd
 }
 
@@ -109,7 +110,7 @@ func wantPlaceholderRefused(t *testing.T, r route, w work) {
 	t.Helper()
 	r.credential = newSecret(t, "unbound", r.to.Value, r.to.Name, "").Placeholder
 	cmd := r.command(w)
-	cmd.Stdin = strings.NewReader(fmt.Sprintln(bodyParts))
+	cmd.Stdin = strings.NewReader("1\n")
 	if said, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(said), " 403") {
 		t.Fatalf("a placeholder that was not swapped must give 403, but the client said %q (%v)", said, err)
 	}
