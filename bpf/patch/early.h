@@ -9,22 +9,31 @@
 #define EARLY_SIZE_MAX 65536
 #define EARLY_DISTANCE_MAX (KEPT_LAG_MAX / 2)
 
+// Each record that is read from kept pages searches them all. Hundreds would exceed
+// KEPT_VISITS_MAX, so the last record must have been large.
+#define EARLY_RECORD_MIN 2048
+
 // early_may_pass says that nothing will be patched in any record that the segment is part of. A
 // stream has fewer bytes of content than on the wire, however it is framed.
-INLINE bool early_may_pass(const struct connection *c, const struct work *w)
+GLOBAL bool early_may_pass(struct connection *c, struct work *w)
 {
+	if (!c || !w)
+		return false;
+
 	u32 distance = w->segment.end - c->stream.cursor;
 
 	return !c->stream.early_length && !w->tcp.fin && body_is_passing(c) &&
+	       c->tls.record.end - c->tls.record.start >= EARLY_RECORD_MIN &&
 	       w->segment.end - w->segment.seq <= EARLY_SIZE_MAX &&
 	       distance <= EARLY_DISTANCE_MAX &&
-	       distance + RECORD_CIPHERTEXT_MAX <= c->plaintext.skip;
+	       distance + RECORD_CIPHERTEXT_MAX <= c->plaintext.skip &&
+	       pages_used(c) < POD_PAGES_MAX;
 }
 
+// early_keep may fail with a part kept, after which the stream must not be read any further.
 GLOBAL bool early_keep(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
-	if (!c || !w || !early_may_pass(c, w) || pages_used(c) >= POD_PAGES_MAX ||
-	    !stream_keep_range(skb, c, w, w->segment.seq, w->segment.end))
+	if (!c || !w || !stream_keep_range(skb, c, w, w->segment.seq, w->segment.end))
 		return false;
 	c->stream.early = w->segment.seq;
 	c->stream.early_length = w->segment.end - w->segment.seq;

@@ -132,6 +132,11 @@ INLINE void kept_free(struct connection *c, u32 seq)
 		c->page.count = c->page.used = 0;
 }
 
+INLINE bool kept_is_empty(const struct connection *c)
+{
+	return !c->page.count && c->stream.first_page == c->stream.last_page;
+}
+
 INLINE void kept_free_all(struct connection *c)
 {
 	kept_free(c, c->page.end);

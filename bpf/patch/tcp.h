@@ -143,8 +143,8 @@ INLINE enum outcome segment_follow(struct __sk_buff *skb, struct connection *c, 
 
 	if (unlikely(before(s->seen, w->segment.seq))) {
 		s->has_gap = true;
-		if (early_keep(skb, c, w))
-			return OUTCOME_PASS;
+		if (early_may_pass(c, w))
+			return early_keep(skb, c, w) ? OUTCOME_PASS : give_up(c, w->failure, true);
 		pod_count(c->key.pod, REASON_SEGMENT_EARLY);
 		return OUTCOME_DROP;
 	}
@@ -190,7 +190,7 @@ INLINE enum outcome segment_handle(struct __sk_buff *skb, struct connection *c, 
 	kept_free(c, c->stage == STAGE_PASSING ? ONCE(s->acked)
 					       : earlier(ONCE(s->acked), tls_needed_from(c)));
 	// Once all that was kept is acknowledged, a connection that is passing is like any other.
-	if (c->stage == STAGE_PASSING && !c->page.count)
+	if (c->stage == STAGE_PASSING && kept_is_empty(c))
 		s->patched = false;
 	if (segment_is_bare(w) || (c->stage == STAGE_PASSING && !s->patched))
 		return OUTCOME_PASS;

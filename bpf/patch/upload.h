@@ -40,7 +40,9 @@ INLINE bool upload_record(struct __sk_buff *skb, struct connection *c, struct wo
 	u32 size = w->segment.end - w->segment.seq;
 	u32 content = size - record_header_size(c) - AEAD_TAG_SIZE - has_type;
 
-	if (content > RECORD_CONTENT_MAX || content > c->plaintext.skip || !upload_make_room(c))
+	// A new size is left to be noted once. Noted twice, it would look like a run.
+	if (content > RECORD_CONTENT_MAX || content > c->plaintext.skip ||
+	    (has_type && content != c->tls.bulk.content) || !upload_make_room(c))
 		return false;
 
 	u8 *header = page_at(c, c->page.used), *end = header + RECORD_HEADER_SIZE;
@@ -56,7 +58,8 @@ INLINE bool upload_record(struct __sk_buff *skb, struct connection *c, struct wo
 	page_extend(c, w->segment.seq, RECORD_HEADER_SIZE);
 	if (has_type)
 		page_extend(c, w->segment.end - RECORD_END_SIZE, RECORD_END_SIZE);
-	s->seen = s->cursor = s->released = w->segment.end;
+	c->tls.record.start = w->segment.seq;
+	c->tls.record.end = s->seen = s->cursor = s->released = w->segment.end;
 	s->has_gap = false;
 	c->plaintext.position += content;
 	c->plaintext.skip -= content;

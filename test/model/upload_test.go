@@ -6,9 +6,15 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"getkloak.io/kloak/bpf"
+	"getkloak.io/kloak/test/testnet"
 )
 
 var uploader = &secret{"key", "0123456789abcdefghil", "KLOQKjkqvwxyzBCDEFGH", host, "", []string{"auth"}}
+
+// Smaller records take no shortcut.
+const largeRecord = 2100
 
 func requestHead(credential string, bodySize int) string {
 	return fmt.Sprintf("PUT /v1 HTTP/1.1\r\nHost: %s\r\nX-Api-Key: %s\r\nContent-Length: %d\r\n\r\n", host, credential, bodySize)
@@ -47,7 +53,7 @@ func TestAnUploadIsFollowedToItsEndInAnyOrder(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*conversations/20; seed++ {
 		d := newDice(seed)
 		s := d.session(t, host)
-		want := d.upload(t, s, 2100+d.IntN(800), 20+d.IntN(100), func() bool { return d.oneIn(30) })
+		want := d.upload(t, s, largeRecord+d.IntN(800), 20+d.IntN(100), func() bool { return d.oneIn(30) })
 		l := k.dial(t, d, host, 443)
 		l.byRecord = !d.oneIn(4)
 		if got := string(l.carry(s)); got != want {
@@ -60,17 +66,21 @@ func TestAnUploadIsFollowedToItsEndInAnyOrder(t *testing.T) {
 	}
 }
 
-// startUpload sends a few records of one, and gives the offset of each that is left.
-func startUpload(t *testing.T, k *kernel) (l *link, s *session, want string, starts []int) {
-	d := newDice(0)
-	s, l = newSession(t, sessionOptions{serverName: host}), k.dial(t, d, host, 443)
-	want = d.upload(t, s, 2100, 40, func() bool { return false })
-	l.greet(s, 0)
-	stream := slices.Concat(s.handshake, s.records)
+func recordStarts(stream []byte) (starts []int) {
 	for at := 0; at < len(stream); at += firstRecordSize(stream[at:]) {
 		starts = append(starts, at)
 	}
-	starts = starts[10:]
+	return starts
+}
+
+// startUpload sends a few records of one, and gives the offset of each that is left.
+func startUpload(t *testing.T, k *kernel, recordSize int) (l *link, s *session, want string, starts []int) {
+	d := newDice(0)
+	s, l = newSession(t, sessionOptions{serverName: host}), k.dial(t, d, host, 443)
+	want = d.upload(t, s, recordSize, 40, func() bool { return false })
+	l.greet(s, 0)
+	stream := slices.Concat(s.handshake, s.records)
+	starts = recordStarts(stream)[10:]
 	l.send(stream[len(l.sent):starts[0]], false)
 	l.queue(stream[starts[0]:])
 	return l, s, want, starts
@@ -79,7 +89,7 @@ func startUpload(t *testing.T, k *kernel) (l *link, s *session, want string, sta
 func TestOnlyOneSegmentLeavesAheadOfAGapAndNoneNearTheBodysEnd(t *testing.T) {
 	k := newKernel(t)
 	k.bind(t, []*secret{uploader})
-	l, _, _, starts := startUpload(t, k)
+	l, _, _, starts := startUpload(t, k, largeRecord)
 	for _, step := range []struct {
 		what   string
 		record int
@@ -97,10 +107,70 @@ func TestOnlyOneSegmentLeavesAheadOfAGapAndNoneNearTheBodysEnd(t *testing.T) {
 	}
 }
 
+func TestNoSegmentLeavesAheadOfAGapAmongSmallRecords(t *testing.T) {
+	k := newKernel(t)
+	k.bind(t, []*secret{uploader})
+	l, _, _, starts := startUpload(t, k, 1000)
+	if l.segment(starts[1], starts[2], flagACK); l.left[starts[1]] {
+		t.Errorf("it left; %s", l)
+	}
+}
+
+func TestAnEarlySegmentThatCannotBeKeptWholeEndsSwapping(t *testing.T) {
+	k := newKernel(t)
+	k.bind(t, []*secret{uploader})
+	l, _, _, starts := startUpload(t, k, largeRecord)
+
+	// Pages of no pod fill the node's map.
+	pages := k.state.Map("pages")
+	keys, empty := make([][3]uint64, pages.MaxEntries()), make([]byte, pages.ValueSize())
+	for i := range keys {
+		keys[i][2] = uint64(i)
+		if pages.Put(keys[i], empty) != nil {
+			keys = keys[:i]
+			break
+		}
+	}
+	l.segment(starts[1], starts[2], flagACK)
+	_, err := pages.BatchDelete(keys, nil)
+	testnet.Must(t, err)
+
+	// Its first bytes are kept, and would be read in place of those that the pod sends there later.
+	if stage := k.connection(t, l.flow).Stage; stage != bpf.PatchStageSTAGE_PASSING || k.counts(t)["pages_full"] != 1 {
+		t.Errorf("the stage is %d; %s", stage, l)
+	}
+}
+
+func TestAnUnacknowledgedHeadIsResentPatchedAfterAnUploadBreaksOff(t *testing.T) {
+	k := newKernel(t)
+	k.bind(t, []*secret{uploader})
+	// At some length the page with the head is full, just as the bad record comes.
+	for good := range int(bpf.PatchConnectionLimitPAGE_PIECES) + 4 {
+		d := newDice(0)
+		s, l := newSession(t, sessionOptions{serverName: host}), k.dial(t, d, host, 443)
+		d.upload(t, s, largeRecord, 60, func() bool { return false })
+		l.greet(s, 0)
+		l.send(s.handshake[len(l.sent):], false)
+		l.queue(s.records)
+		starts := recordStarts(l.sent)
+		starts = starts[slices.Index(starts, len(s.handshake)):]
+		l.sent[starts[1+good]] = 0
+
+		for i := range good + 3 {
+			l.segment(starts[i], starts[i+1], flagACK)
+		}
+		if k.counts(t)["tls_malformed"] != 1 || bytes.Equal(l.out[:starts[1]], l.sent[:starts[1]]) {
+			t.Fatalf("after %d records, want a swap and then a malformed record; %s", good, l)
+		}
+		// The link fails the test if a byte leaves differently.
+		l.segment(starts[0], starts[1], flagACK)
+	}
+}
+
 func TestBytesOfAnUploadThatHaveLeftCannotBeSentAsOthers(t *testing.T) {
 	k := newKernel(t)
 	k.bind(t, []*secret{uploader})
-	l, s, want, starts := startUpload(t, k)
+	l, s, want, starts := startUpload(t, k, largeRecord)
 	record := func(i int) { l.segment(starts[i], starts[i+1], flagACK) }
 	// lie sends a range with one byte changed. The link fails the test if that byte leaves.
 	lie := func(from, to, at int) {
