@@ -34,12 +34,10 @@ func newConnection(t *testing.T) {
 	var worse []float64
 	for _, stack := range stacks {
 		all := measure(t, connectPlan, work{client: tool(t, stack.tool), kind: "connect"}, routes...)
-		latency.record("new_connection_"+stack.tool, "New connection, "+stack.name, all)
-		floor := floorOf("new_connection")
-		floor.Key += "_" + stack.tool
-		floor.Title += ", " + stack.name
-		results.AddFigure(floor, pairwise(all[floorRoute].medians(), all[0].medians(), over)...)
-		ratios := pairwise(all[1].medians(), all[0].medians(), over)
+		key, ratios := "new_connection_"+stack.tool, pairwise(all[1].medians(), all[0].medians(), over)
+		latency.record(key, "New connection, "+stack.name, all)
+		results.AddFigure(report.Figure{Key: key, Title: "`new_connection`, " + stack.name + " alone"}, ratios...)
+		results.AddFigure(floorOf(key), pairwise(all[floorRoute].medians(), all[0].medians(), over)...)
 		if worse == nil || report.Quantile(ratios, 0.5) > report.Quantile(worse, 0.5) {
 			worse = ratios
 		}
