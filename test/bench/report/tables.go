@@ -103,8 +103,12 @@ func (s Summary) spread() string {
 	return number(s.Low) + " to " + number(s.High)
 }
 
-// number shows three significant digits, or all those before the point.
+// number shows three significant digits, or all those before the point. A ratio just over 1 gets a
+// fourth, or a near miss would read the same as its target.
 func number(value float64) string {
+	if value >= 1 && value < 1.1 {
+		return strconv.FormatFloat(value, 'f', 3, 64)
+	}
 	decimals := 3
 	for size := math.Abs(value); size >= 0.9995 && decimals > 0; size /= 10 {
 		decimals--
