@@ -121,13 +121,8 @@ INLINE bool bulk_end(struct __sk_buff *skb, struct connection *c, struct work *w
 	return true;
 }
 
-// bulk_pass says whether it has moved the cursor.
+// bulk_pass says whether the cursor is past a record. Otherwise it may have opened one.
 GLOBAL bool bulk_pass(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
-	if (!c || !w)
-		return false;
-
-	bool opened = !c->tls.in_record && bulk_open(skb, c, w);
-
-	return (c->tls.in_record && bulk_end(skb, c, w)) || opened;
+	return c && w && (c->tls.in_record || bulk_open(skb, c, w)) && bulk_end(skb, c, w);
 }

@@ -57,7 +57,8 @@ INLINE enum outcome segment_consume(struct __sk_buff *skb, struct connection *c,
 	s64 pages = unlikely(grows) ? pages_used(c) : 0;
 
 	// Acknowledgements will free pages. With nothing to acknowledge, a record may be finished.
-	if (pages >= POD_PAGES_MAX && ONCE(s->acked) != s->released) {
+	// And an early segment's pages wait for the gap.
+	if (pages >= POD_PAGES_MAX && ONCE(s->acked) != s->released && !s->early_length) {
 		pod_count(c->key.pod, REASON_PAGES_FULL);
 		return OUTCOME_DROP;
 	}

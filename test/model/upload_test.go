@@ -141,6 +141,42 @@ func TestAnEarlySegmentThatCannotBeKeptWholeEndsSwapping(t *testing.T) {
 	}
 }
 
+// No acknowledgement can free the early segment's pages, nor need one come, until the gap closes.
+func TestAGapClosesInAPodThatHasUsedItsPages(t *testing.T) {
+	k := newKernel(t)
+	k.bind(t, []*secret{uploader})
+	l, _, _, starts := startUpload(t, k, largeRecord)
+	l.segment(starts[0], starts[1], flagACK)
+	l.segment(starts[2], starts[3], flagACK)
+
+	state := k.podState(t)
+	state.Pages = int64(bpf.PatchConnectionLimitPOD_PAGES_MAX)
+	testnet.Must(t, k.state.Map("pod_states").Put(k.pod, &state))
+	if l.segment(starts[1], starts[2], flagACK); slices.Contains(l.left[:starts[3]], false) {
+		t.Errorf("a segment was dropped; %s", l)
+	}
+}
+
+func TestRecordsOfChangingSizesCostNoBatchOfKeystream(t *testing.T) {
+	k := newKernel(t)
+	k.bind(t, []*secret{uploader})
+	s, l := newSession(t, sessionOptions{serverName: host}), k.dial(t, newDice(0), host, 443)
+	s.write(typeData, []byte(requestHead(uploader.placeholder, 1<<20)), 0)
+	l.greet(s, 0)
+	l.send(slices.Concat(s.handshake[len(l.sent):], s.records), false)
+
+	for i, extra := range []int{0, 1, 2, 3, 3} {
+		from := len(l.sent)
+		s.records = nil
+		s.write(typeData, bytes.Repeat([]byte("a"), largeRecord+extra), 0)
+		l.queue(s.records)
+		l.segment(from, len(l.sent), flagACK)
+		if made, repeats := k.connection(t, l.flow).Tls.Bulk.Batch != 0, i == 4; made != repeats {
+			t.Fatalf("record %d: a batch was made: %v; its size repeats: %v", i, made, repeats)
+		}
+	}
+}
+
 func TestAnUnacknowledgedHeadIsResentPatchedAfterAnUploadBreaksOff(t *testing.T) {
 	k := newKernel(t)
 	k.bind(t, []*secret{uploader})
