@@ -98,7 +98,6 @@ INLINE bool bulk_open(struct __sk_buff *skb, struct connection *c, struct work *
 
 INLINE bool bulk_end(struct __sk_buff *skb, struct connection *c, struct work *w)
 {
-	const u32 end_size = 1 + AEAD_TAG_SIZE;
 	struct tls *tls = &c->tls;
 	struct record *r = &tls->record;
 	u32 left = record_room(r, c->stream.cursor);
@@ -108,15 +107,15 @@ INLINE bool bulk_end(struct __sk_buff *skb, struct connection *c, struct work *w
 		return false;
 	if (tls->version == TLS_1_3) {
 		const u8 *end =
-		    r->closed ? NULL : bulk_load(skb, c, w, r->end - end_size, end_size);
+		    r->closed ? NULL
+			      : bulk_load(skb, c, w, r->end - RECORD_END_SIZE, RECORD_END_SIZE);
 
 		if (!end || !bulk_is_data(c, w, record_room(r, r->body), *end))
 			return false;
-		page_extend(c, r->end - end_size, end_size);
+		page_extend(c, r->end - RECORD_END_SIZE, RECORD_END_SIZE);
 	}
 	c->stream.cursor = r->end;
-	c->plaintext.position += left;
-	c->plaintext.skip -= left;
+	content_skip(&c->plaintext, left);
 	record_leave(c);
 	return true;
 }

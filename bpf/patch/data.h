@@ -122,8 +122,7 @@ INLINE enum step data_skip(struct __sk_buff *skb, struct connection *c, struct w
 	else if (!stream_keep(skb, c, w, cursor + length))
 		return STEP_FAIL;
 	c->stream.cursor = cursor + length;
-	p->position += length;
-	p->skip -= length;
+	content_skip(p, length);
 	return STEP_ON;
 }
 

@@ -7,8 +7,8 @@
 //                          -> data -> ahead -> plaintext -> http1, http2 -> scan, swap, recall
 //                                  -> reframe, edit -> seal
 //
-// An upload's segments may go around them all (`upload`), or leave ahead of a gap (`early`).
 // All of them read the stream through `record` and `stream`, and write it through `kept`.
+// An upload's segments may go around them all (`upload`), or leave ahead of a gap (`early`).
 #include "common/license.h"
 #include "common/reproducible.h"
 

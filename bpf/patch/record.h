@@ -5,7 +5,8 @@
 #include "stream.h"
 
 #define RECORD_HEADER_SIZE 5
-#define RECORD_OVERHEAD (RECORD_HEADER_SIZE + 1 + AEAD_TAG_SIZE) // in TLS 1.3
+#define RECORD_END_SIZE (1 + AEAD_TAG_SIZE) // in TLS 1.3: the content type and the tag
+#define RECORD_OVERHEAD (RECORD_HEADER_SIZE + RECORD_END_SIZE)
 #define EXPLICIT_NONCE_SIZE 8
 #define PADDING_STRIDE 256
 
@@ -78,6 +79,13 @@ GLOBAL int record_open(struct __sk_buff *skb, struct connection *c, struct work 
 	const u8 *header = stream_view(skb, c, w, start, record_header_size(c));
 
 	return header ? record_parse(c, w, r, start, header) : STEP_FAIL;
+}
+
+// content_skip counts content that has passed unread.
+INLINE void content_skip(struct plaintext *p, u32 length)
+{
+	p->position += length;
+	p->skip -= length;
 }
 
 INLINE void record_count(struct connection *c)

@@ -91,7 +91,7 @@ GLOBAL bool reframe_rewrite(struct __sk_buff *skb, struct connection *c, struct 
 	w->window.length = 0;
 	// Until all are rewritten, the connection cannot go on without them.
 	c->tls.changed = true;
-	first->end = first->content_end + extra + 1 + AEAD_TAG_SIZE;
+	first->end = first->content_end + extra + RECORD_END_SIZE;
 	if (!reframe_write(c, w, first, range(0, extra)) || !reframe_seal(skb, c, w, first))
 		return false;
 	*r = *first;
@@ -138,7 +138,7 @@ GLOBAL int reframe(struct __sk_buff *skb, struct connection *c, struct work *w, 
 			continue;
 		// The last record takes the padding of all.
 		if (r->end - first->content_end - extra - i * RECORD_OVERHEAD >
-		    RECORD_CONTENT_MAX + 1 + AEAD_TAG_SIZE)
+		    RECORD_CONTENT_MAX + RECORD_END_SIZE)
 			break;
 		return reframe_rewrite(skb, c, w, extra, i) ? STEP_ON : STEP_FAIL;
 	}

@@ -7,8 +7,6 @@
 
 #include "tcp.h"
 
-#define RECORD_END_SIZE (1 + AEAD_TAG_SIZE) // in TLS 1.3
-
 // upload_may_be keeps requests, and whatever else is small, from being looked up twice.
 INLINE bool upload_may_be(const struct work *w)
 {
@@ -61,8 +59,7 @@ INLINE bool upload_record(struct __sk_buff *skb, struct connection *c, struct wo
 	c->tls.record.start = w->segment.seq;
 	c->tls.record.end = s->seen = s->cursor = s->released = w->segment.end;
 	s->has_gap = false;
-	c->plaintext.position += content;
-	c->plaintext.skip -= content;
+	content_skip(&c->plaintext, content);
 	record_count(c);
 	return true;
 }

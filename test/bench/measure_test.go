@@ -50,9 +50,7 @@ type series struct {
 func measure(t *testing.T, p plan, w work, routes ...route) []series {
 	t.Helper()
 	if w.kind != "empty-write" && routes[0].node == nil {
-		small := w
-		small.size, small.parts = min(w.size, 1<<10), 1
-		wantPlaceholderRefused(t, routes[0], small)
+		wantPlaceholderRefused(t, routes[0], w)
 	}
 	p = p.sized()
 	all := make([]series, len(routes))

@@ -109,6 +109,7 @@ func (w work) head(host, credential string) string {
 func wantPlaceholderRefused(t *testing.T, r route, w work) {
 	t.Helper()
 	r.credential = newSecret(t, "unbound", r.to.Value, r.to.Name, "").Placeholder
+	w.size, w.parts = min(w.size, 1<<10), 1
 	cmd := r.command(w)
 	cmd.Stdin = strings.NewReader("1\n")
 	if said, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(said), " 403") {
