@@ -437,6 +437,7 @@ const (
 	PatchMapPodStates       = "pod_states"
 	PatchMapPods            = "pods"
 	PatchMapPortSlots       = "port_slots"
+	PatchMapReplyStreams    = "reply_streams"
 	PatchMapSecrets         = "secrets"
 	PatchMapSegmentCopies   = "segment_copies"
 	PatchMapSharedExchanges = "shared_exchanges"
@@ -540,6 +541,7 @@ type PatchMapSpecs struct {
 	PodStates       *ebpf.MapSpec `ebpf:"pod_states"`
 	Pods            *ebpf.MapSpec `ebpf:"pods"`
 	PortSlots       *ebpf.MapSpec `ebpf:"port_slots"`
+	ReplyStreams    *ebpf.MapSpec `ebpf:"reply_streams"`
 	Secrets         *ebpf.MapSpec `ebpf:"secrets"`
 	SegmentCopies   *ebpf.MapSpec `ebpf:"segment_copies"`
 	SharedExchanges *ebpf.MapSpec `ebpf:"shared_exchanges"`
@@ -611,6 +613,7 @@ type PatchMaps struct {
 	PodStates       *ebpf.Map `ebpf:"pod_states"`
 	Pods            *ebpf.Map `ebpf:"pods"`
 	PortSlots       *ebpf.Map `ebpf:"port_slots"`
+	ReplyStreams    *ebpf.Map `ebpf:"reply_streams"`
 	Secrets         *ebpf.Map `ebpf:"secrets"`
 	SegmentCopies   *ebpf.Map `ebpf:"segment_copies"`
 	SharedExchanges *ebpf.Map `ebpf:"shared_exchanges"`
@@ -655,6 +658,7 @@ func (m *PatchMaps) Close() error {
 		m.PodStates,
 		m.Pods,
 		m.PortSlots,
+		m.ReplyStreams,
 		m.Secrets,
 		m.SegmentCopies,
 		m.SharedExchanges,

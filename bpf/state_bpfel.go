@@ -128,13 +128,15 @@ type StateName struct {
 type StatePlace uint32
 
 const (
-	StatePlacePLACE_AUTH         StatePlace = 1
-	StatePlacePLACE_HEADER       StatePlace = 2
-	StatePlacePLACE_NAMED_HEADER StatePlace = 4
-	StatePlacePLACE_URL          StatePlace = 8
-	StatePlacePLACE_BODY         StatePlace = 16
-	StatePlacePLACE_ANYWHERE     StatePlace = 32
-	StatePlacePLACE_LOGIN        StatePlace = 64
+	StatePlacePLACE_AUTH           StatePlace = 1
+	StatePlacePLACE_HEADER         StatePlace = 2
+	StatePlacePLACE_NAMED_HEADER   StatePlace = 4
+	StatePlacePLACE_URL            StatePlace = 8
+	StatePlacePLACE_BODY           StatePlace = 16
+	StatePlacePLACE_ANYWHERE       StatePlace = 32
+	StatePlacePLACE_LOGIN          StatePlace = 64
+	StatePlacePLACE_RESPONSE       StatePlace = 128
+	StatePlacePLACE_WHOLE_RESPONSE StatePlace = 256
 )
 
 type StatePod struct {
@@ -208,6 +210,7 @@ const (
 	StateReasonREASON_DNS_REWRITTEN        StateReason = 10
 	StateReasonREASON_VIRTUAL_IP_ALLOCATED StateReason = 11
 	StateReasonREASON_VIRTUAL_IP_CONNECTED StateReason = 12
+	StateReasonREASON_MASKED               StateReason = 13
 	StateReasonREASON_WRONG_HOST           StateReason = 16
 	StateReasonREASON_WRONG_PORT           StateReason = 17
 	StateReasonREASON_WRONG_HOST_HEADER    StateReason = 18
@@ -222,6 +225,8 @@ const (
 	StateReasonREASON_SECRET_CHANGED       StateReason = 27
 	StateReasonREASON_ECHO_REQUEST         StateReason = 28
 	StateReasonREASON_OUTSIDE_LOGIN        StateReason = 29
+	StateReasonREASON_REQUEST_NOT_ALLOWED  StateReason = 30
+	StateReasonREASON_REQUEST_AMBIGUOUS    StateReason = 31
 	StateReasonREASON_NOT_TLS              StateReason = 32
 	StateReasonREASON_WRONG_SERVER_NAME    StateReason = 33
 	StateReasonREASON_TLS_MALFORMED        StateReason = 34
@@ -242,6 +247,9 @@ const (
 	StateReasonREASON_PACKET_ERROR         StateReason = 49
 	StateReasonREASON_UNSAFE_CUT           StateReason = 50
 	StateReasonREASON_CROWDED_RECORD       StateReason = 51
+	StateReasonREASON_UNTRUSTED_PROXY      StateReason = 52
+	StateReasonREASON_UNMASKABLE_ECHO      StateReason = 56
+	StateReasonREASON_RESPONSE_UNREAD      StateReason = 57
 	StateReasonREASON_KEYS_FULL            StateReason = 64
 	StateReasonREASON_KEY_UNREADABLE       StateReason = 65
 	StateReasonREASON_DNS_UNTRUSTED        StateReason = 80

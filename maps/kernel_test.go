@@ -43,7 +43,7 @@ func wantedSwap(d Desired, pod PodID, placeholder string) string {
 	for _, p := range d.Pods {
 		for _, s := range d.Secrets {
 			if p.ID == pod && s.Placeholder == placeholder && slices.Contains(p.Secrets, s.Name) {
-				return fmt.Sprint(string(s.Value.Reveal()), len(s.Policy.Hosts), s.Policy.Ports, uint32(s.Policy.In.Bits()))
+				return fmt.Sprint(string(s.Value.Reveal()), len(s.Policy.Hosts), s.Policy.Ports, uint32(s.Policy.Bits()))
 			}
 		}
 	}
@@ -79,7 +79,7 @@ func wantedPlaces(d Desired, pod Pod, host string) (places uint32) {
 	}
 	for _, s := range d.Secrets {
 		if slices.Contains(pod.Secrets, s.Name) && slices.ContainsFunc(s.Policy.Hosts, matches) {
-			places |= uint32(s.Policy.In.Bits())
+			places |= uint32(s.Policy.Bits())
 		}
 	}
 	return places

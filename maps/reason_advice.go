@@ -36,6 +36,7 @@ var advice = map[string]struct{ cause, fix string }{
 	"dns_rewritten":        {cause: "An answer was given the host's virtual IPs."},
 	"virtual_ip_allocated": {cause: "A host got a virtual IP for one of its addresses."},
 	"virtual_ip_connected": {cause: "A connection to a virtual IP went to one of its host's addresses."},
+	"masked":               {cause: "A host sent a value back, and the client got its placeholder."},
 
 	"wrong_host": {"The placeholder went to a host that its secret does not allow, or to an address that DNS no longer gives for it.", fixHosts},
 	"wrong_port": {"The placeholder went to a port that its secret does not allow.",
@@ -64,6 +65,10 @@ var advice = map[string]struct{ cause, fix string }{
 		"Send such requests without the credential. If the client has no reason to make them, find out what runs in the pod."},
 	"outside_login": {"The placeholder went to Redis or PostgreSQL, but not as the password of a login.",
 		"Make the client send it as the password. If it does so already, find out what runs in the pod."},
+	"request_not_allowed": {"The request's method and path match none of the secret's rules.",
+		"If that request should have the value, add it to the secret's rules (getkloak.io/allow)."},
+	"request_ambiguous": {"Servers could read the request's method or path in more than one way, so it matches none of the secret's rules.",
+		"Make the client send a plain path, with no dot segment, doubled or encoded slash, backslash or semicolon, and no header that overrides the method."},
 
 	"not_tls": {"A connection to an allowed host did not start with TLS.",
 		"Use https:// or rediss://, and no proxy. For PostgreSQL, require TLS, set gssencmode=disable, and add login to the secret's places (getkloak.io/in); for another protocol with a cleartext preamble, add anywhere."},
@@ -100,6 +105,13 @@ var advice = map[string]struct{ cause, fix string }{
 		"Make the client send the credential near the start of a write, or use TLS 1.2. If it does so already, find out what runs in the pod."},
 	"crowded_record": {"One TLS 1.3 record held so many copies of a value that its connection had not carried yet that it could test a guess at it. That connection was reset.",
 		"Make the client send one request with the credential before it sends many at once, or use HTTP/2."},
+	"untrusted_proxy": {"The pod asked a proxy that is not trusted for a tunnel to a secret's host.",
+		"Add the proxy to the agent's --trusted-proxies, or let the pod reach the host directly. Under `kloakctl run`, set HTTPS_PROXY for kloakctl itself."},
+
+	"unmaskable_echo": {"A host sent a value back, and part of it had reached the pod before the rest came, so the connection was reset.",
+		"Find out why the host repeats the credential. If the client may read it, set the secret's mask to off (getkloak.io/mask)."},
+	"response_unread": {"A response could not be searched for values: its key was not found, it was compressed though the request did not allow that, or it broke the rules of TLS or HTTP.",
+		"Check with `kloakctl inspect FILE` that the client's TLS library is supported. If that host never repeats the credential, set the secret's mask to off (getkloak.io/mask)."},
 
 	"keys_full": {"There is no room for more captured keys, on the node or in the pod's share for connections that have yet to send a request.", "Check the key maps in `kloakctl status`, and that the node has memory to spare. Close connections that are never used."},
 	"key_unreadable": {"A probe could not read a key from the process's memory.",

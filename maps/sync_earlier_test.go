@@ -145,7 +145,7 @@ func TestEarlierPlaceholdersAreOnlyTheirPodsAndFollowThePolicy(t *testing.T) {
 	testnet.Must(t, r.state.Sync(d))
 
 	got := fmt.Sprintf("%q", []string{swapFor(t, r.state, 1, before), carried(t, r.state, 1, now), carried(t, r.state, 2, before), carried(t, r.state, 2, now)})
-	if want := `["first-value1 [8443] 1" "the-second-value" "" "the-second-value"]`; got != want {
+	if want := `["first-value1 [8443] 129" "the-second-value" "" "the-second-value"]`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	if placesFor(r.state, 1, "a.test") != 0 || placesFor(r.state, 1, "b.test") == 0 {

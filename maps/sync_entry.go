@@ -42,7 +42,7 @@ func newEntryWith(s Secret, text public) (*entry, error) {
 	s.Policy.Hosts, s.Policy.Ports = slices.Clone(s.Policy.Hosts), slices.Clone(s.Policy.Ports)
 	s.Policy.In.Headers = slices.Clone(s.Policy.In.Headers)
 
-	e := &entry{Secret: s, public: text, places: uint32(s.Policy.In.Bits()), names: map[uint64]string{}, headers: map[uint64]string{}}
+	e := &entry{Secret: s, public: text, places: uint32(s.Policy.Bits()), names: map[uint64]string{}, headers: map[uint64]string{}}
 	e.tag = binary.NativeEndian.Uint64([]byte(secrets.Letters(s.Placeholder, s.Policy)[:tagSize]))
 	for _, rule := range s.Policy.Hosts {
 		if rule.IsName() {
@@ -77,7 +77,7 @@ func (e *entry) isFor(s *Secret) bool {
 	a, b := &e.Policy, &s.Policy
 	return e.Placeholder == s.Placeholder && e.Context == s.Context && (e.Value == s.Value || e.Value.Equal(s.Value)) &&
 		a.KeepPrefix == b.KeepPrefix && a.MaxLength == b.MaxLength && slices.Equal(a.Hosts, b.Hosts) && slices.Equal(a.Ports, b.Ports) &&
-		a.In.Bits() == b.In.Bits() && slices.Equal(a.In.Headers, b.In.Headers) &&
+		a.Bits() == b.Bits() && slices.Equal(a.In.Headers, b.In.Headers) &&
 		a.In.RawURL == b.In.RawURL && a.In.RawBody == b.In.RawBody
 }
 

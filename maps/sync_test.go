@@ -139,7 +139,7 @@ func TestSyncLeavesOutThePrefixAndTheNewline(t *testing.T) {
 	policy.KeepPrefix = "sk_"
 	secret := Secret{Name: "a", Placeholder: "sk_BCDEFGHIJK\n", Value: secrets.NewValue([]byte("sk_0123456789\r\n")), Policy: policy}
 	testnet.Must(t, s.Sync(Desired{Pods: []Pod{podOf(1, "a")}, Secrets: []Secret{secret}}))
-	if got := swapFor(t, s, 1, "BCDEFGHIJK"); got != "01234567891 [] 1" {
+	if got := swapFor(t, s, 1, "BCDEFGHIJK"); got != "01234567891 [] 129" {
 		t.Errorf("the letters are swapped for %q", got)
 	}
 }

@@ -17,6 +17,7 @@ enum reason {
 	REASON_DNS_REWRITTEN = 10, // and the virtual IP put in their place
 	REASON_VIRTUAL_IP_ALLOCATED = 11,
 	REASON_VIRTUAL_IP_CONNECTED = 12,
+	REASON_MASKED = 13, // a value came back, and its placeholder was put in its place
 
 	// A placeholder was seen and left as it is.
 	REASON_WRONG_HOST = 16,
@@ -33,6 +34,8 @@ enum reason {
 	REASON_SECRET_CHANGED = 27,
 	REASON_ECHO_REQUEST = 28, // the request asks to be sent back, as TRACE does
 	REASON_OUTSIDE_LOGIN = 29,
+	REASON_REQUEST_NOT_ALLOWED = 30,
+	REASON_REQUEST_AMBIGUOUS = 31, // its method or path could be read in two ways
 
 	// A connection is not followed, or no longer.
 	REASON_NOT_TLS = 32,
@@ -55,6 +58,11 @@ enum reason {
 	REASON_PACKET_ERROR = 49,   // the kernel could not read or write a packet
 	REASON_UNSAFE_CUT = 50,	    // a record ends inside a value, and could test a guess at it
 	REASON_CROWDED_RECORD = 51, // or holds enough copies of one to do so
+	REASON_UNTRUSTED_PROXY = 52,
+
+	// Responses.
+	REASON_UNMASKABLE_ECHO = 56,
+	REASON_RESPONSE_UNREAD = 57,
 
 	// Keys.
 	REASON_KEYS_FULL = 64,

@@ -12,6 +12,9 @@ enum place {
 	PLACE_BODY = 1 << 4,
 	PLACE_ANYWHERE = 1 << 5,
 	PLACE_LOGIN = 1 << 6,
+	// Where a value that comes back is masked.
+	PLACE_RESPONSE = 1 << 7,
+	PLACE_WHOLE_RESPONSE = 1 << 8,
 };
 
 enum rule_limit {

@@ -38,10 +38,12 @@
 #include "framing/gather.c"
 
 #include "secret/destination.c"
+#include "secret/hosts.c"
 #include "secret/placeholder.c"
 #include "secret/policy.c"
 #include "secret/recall.c"
 #include "secret/scan.c"
+#include "secret/sent.c"
 #include "secret/swap.c"
 
 #include "request/basic.c"
@@ -76,6 +78,7 @@
 #include "hooks/icmp.c"
 #include "hooks/inbound.c"
 #include "hooks/outbound.c"
+#include "hooks/server_hello.c"
 #include "hooks/track.c"
 
 // A type reaches the BTF only through a variable.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"getkloak.io/kloak/bpf"
 	"getkloak.io/kloak/maps/internal/typed"
 )
 
@@ -15,11 +16,15 @@ type Policy struct {
 	Hosts []HostRule
 	Ports []uint16 // none allows any port
 	In    Places
+	Mask  Mask
 	// KeepPrefix is a public start of the value, which the placeholder starts with too.
 	KeepPrefix string
 	// MaxLength is the length of a new placeholder, with its prefix. With 0 it is the value's.
 	MaxLength int
 }
+
+// Bits gives the places and the mask as the kernel has them.
+func (p Policy) Bits() bpf.StatePlace { return p.In.Bits() | p.Mask.bits() }
 
 // ParseMaxLength reads a policy's MaxLength.
 func ParseMaxLength(text string) (int, error) {

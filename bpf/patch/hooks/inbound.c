@@ -14,18 +14,6 @@ INLINE void inbound_syn(u64 pod, u32 seq)
 		c->stream.routed_back = true;
 }
 
-// inbound_hello looks for a ServerHello at the start of the server's stream, or one byte into it,
-// after PostgreSQL's answer.
-INLINE void inbound_hello(struct __sk_buff *skb, struct connection *c, u32 seq, u32 offset)
-{
-	u8 start[RECORD_HEADER_SIZE + 1];
-
-	if (seq - c->stream.server_first <= 1 &&
-	    !bpf_skb_load_bytes(skb, offset, start, sizeof(start)))
-		c->stream.server_hello = start[0] == HANDSHAKE && start[1] == 3 &&
-					 start[RECORD_HEADER_SIZE] == SERVER_HELLO;
-}
-
 // inbound_stray drops a segment of the pod's own that a changed route has sent back to it.
 INLINE int inbound_stray(struct connection_key *key)
 {
@@ -70,10 +58,8 @@ INLINE int inbound_tcp(struct __sk_buff *skb, const struct packet *p)
 	if (tcp.ack && tcp.urg_ptr != OWN_ACK_MARK && before(ONCE(c->stream.acked), ack) &&
 	    !before(ONCE(c->stream.released), ack))
 		c->stream.acked = ack;
-	if (tcp.syn)
-		c->stream.server_first = seq + 1;
-	if (!c->stream.server_hello && offset < p->end)
-		inbound_hello(skb, c, seq + tcp.syn, offset);
+	if (unlikely(!c->stream.server_hello))
+		server_hello_look(skb, c, seq + tcp.syn, tcp.syn, offset);
 	return VERDICT_NEXT;
 }
 

@@ -22,3 +22,10 @@ GLOBAL int icmp_guard(struct __sk_buff *skb, const struct packet *p, u64 pod);
 // inbound.c
 
 INLINE void inbound_syn(u64 pod, u32 seq);
+
+// server_hello.c
+
+// server_hello_look is for each segment from the server until it has been seen to speak TLS. Its
+// data has that sequence number, and that offset in the packet.
+GLOBAL int server_hello_look(struct __sk_buff *skb, struct connection *c, u32 seq, bool is_syn,
+			     u32 offset);

@@ -35,6 +35,7 @@ GLOBAL enum step http1_method(struct connection *c, struct request_work *w)
 	    !starts_with_any_case(after, " https:"))
 		return fail(w, REASON_NOT_HTTP);
 	http1_begin_request(c, w, is_absolute ? HOST_DIFFERS : HOST_UNSEEN);
+	sent_request(c, name_is(w, "head"));
 	c->parser.request.echoes = method_echoes(&a->text, a->at, end);
 	take(c, &w->framing, end + 1 - a->at);
 	return http1_enter(c, HTTP1_TARGET);

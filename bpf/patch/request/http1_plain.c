@@ -68,6 +68,7 @@ INLINE bool plain_pass_request_line(struct connection *c, struct request_work *w
 	    !starts_with(text_at(&a->text, at), " HTTP/1.1\r\n"))
 		return false;
 	http1_begin_request(c, w, HOST_UNSEEN);
+	sent_request(c, false);
 	take(c, &w->framing, at + LENGTH(" HTTP/1.1\r\n") - a->at);
 	http1_enter(c, HTTP1_NAME);
 	return true;

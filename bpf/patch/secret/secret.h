@@ -78,6 +78,11 @@ GLOBAL enum reason match_write(struct connection *c, struct secret_work *w, stru
 // its bytes need no work. It asks the policy again, and counts the swap or gives the refusal.
 GLOBAL enum reason swap_repeat(struct connection *c, struct secret_work *w);
 
+// sent.c
+
+// sent_request is called at the start of each HTTP/1.1 request.
+GLOBAL int sent_request(struct connection *c, bool is_head);
+
 // recall.c
 
 // recall_note is called when the connection's edit has been made.

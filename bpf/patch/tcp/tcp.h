@@ -7,7 +7,7 @@
 #include "common/packet.h"
 #include "patch/base/shortcut.h"
 #include "patch/base/step.h"
-#include "patch/layout/connection.h"
+#include "patch/layout/response.h"
 
 #define ONE_CONNECTION 1
 #define ONE_LISTENER (1LL << 32)
