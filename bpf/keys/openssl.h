@@ -10,8 +10,8 @@ enum {
 	SERVER_SECRETS_MAX = 1024,
 };
 
-// Marks the threads whose last derivation made a server's traffic secret. Threads share places: one
-// that loses its mark only captures a key too many.
+// Marks the threads whose last derivation made a server's handshake secret. Threads share places:
+// one that loses its mark only captures a key too many.
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, SERVER_SECRETS_MAX);
@@ -19,8 +19,8 @@ struct {
 	__type(value, u32);
 } server_secrets SEC(".maps");
 
-// openssl_tls13 leaves out a server's key, which libssl makes right after the secret that it is
-// from. A key that follows anything else, as in a KeyUpdate, may be the client's.
+// openssl_tls13 leaves out the key of a server's handshake, which nothing reads. libssl makes it
+// right after the secret that it is from.
 INLINE void openssl_tls13(struct derivation *d, struct ossl_kdf_inputs *in, u64 length, u64 params)
 {
 	u32 thread = bpf_get_current_pid_tgid(), place = thread % SERVER_SECRETS_MAX;
@@ -32,8 +32,9 @@ INLINE void openssl_tls13(struct derivation *d, struct ossl_kdf_inputs *in, u64 
 	bool follows_server_secret = *mark == thread;
 
 	ossl_inputs_read(in, params, true);
-	*mark =
-	    in->label.size == OSSL_TRAFFIC_LABEL_SIZE && text_at(in->label.data, "s ") ? thread : 0;
+	*mark = in->label.size == OSSL_TRAFFIC_LABEL_SIZE && text_at(in->label.data, "s hs")
+		    ? thread
+		    : 0;
 	if (follows_server_secret || in->label.size != OSSL_KEY_LABEL_SIZE ||
 	    !text_at(in->label.data, "key"))
 		return;

@@ -43,6 +43,18 @@ static __noinline void openssl1_derive(const struct call *call)
 	bpf_map_update_elem(&outputs, &thread, &noted, BPF_ANY);
 }
 
+// key_block_capture adds the client's key and the server's from a TLS 1.2 key block.
+INLINE void key_block_capture(u64 pod, u64 block, u64 key_length, enum key_cipher cipher)
+{
+	u64 iv_length = cipher == KEY_CIPHER_CHACHA20 ? IV_SIZE : SALT_SIZE;
+	struct key_place at = {block, key_length, block + 2 * key_length, iv_length};
+
+	key_capture(pod, &at, cipher);
+	at.key += key_length;
+	at.iv += iv_length;
+	key_capture(pod, &at, cipher);
+}
+
 // ENGINE_get_cipher_engine, which EVP_CipherInit_ex calls for a new cipher and not for a new
 // record.
 static __noinline void openssl1_cipher(u64 pod)
@@ -54,19 +66,15 @@ static __noinline void openssl1_cipher(u64 pod)
 		return;
 
 	struct output previous = found->previous, last = found->last;
-	struct key_place at = {previous.address, previous.length, last.address, IV_SIZE};
 
 	bpf_map_delete_elem(&outputs, &thread);
 	if (last.length == IV_SIZE) {
+		struct key_place at = {previous.address, previous.length, last.address, IV_SIZE};
+
 		key_capture(pod, &at, KEY_CIPHER_UNKNOWN);
 		return;
 	}
-
-	u64 key_length = key_block_key_length(last.length);
-
-	at = (struct key_place){last.address, key_length, last.address + 2 * key_length, SALT_SIZE};
-	key_capture(pod, &at, KEY_CIPHER_AES_GCM);
-	at.iv_length = IV_SIZE;
+	key_block_capture(pod, last.address, key_block_key_length(last.length), KEY_CIPHER_AES_GCM);
 	if (last.length == 2 * (32 + IV_SIZE))
-		key_capture(pod, &at, KEY_CIPHER_CHACHA20);
+		key_block_capture(pod, last.address, 32, KEY_CIPHER_CHACHA20);
 }

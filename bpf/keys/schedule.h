@@ -31,11 +31,10 @@ INLINE void tls13_keys(struct workspace *work, u64 key_length)
 	key->iv_length = IV_SIZE;
 }
 
-// tls12_keys makes the client's write key and IV with P_hash (RFC 5246, 5 and 6.3).
-INLINE void tls12_keys(struct workspace *work, u64 key_length)
+// key_block_make is P_hash (RFC 5246, 5). The digest that starts the IVs holds both of them.
+INLINE void key_block_make(struct workspace *work, u64 key_length)
 {
 	struct digest *message = (struct digest *)work->mac.hash.message;
-	struct key *key = &work->key;
 	u64 size = at_most(work->mac.hash.size, SHA384_SIZE);
 
 	__builtin_memcpy(message, work->seed, sizeof(work->seed));
@@ -47,13 +46,35 @@ INLINE void tls12_keys(struct workspace *work, u64 key_length)
 		*(struct digest *)&work->key_block[at_most(i * size, 2 * SHA384_SIZE)] = *message;
 		*message = work->a;
 	}
-	key->iv_length = key->cipher == KEY_CIPHER_CHACHA20 ? IV_SIZE : SALT_SIZE;
-	bpf_probe_read_kernel(key->key, key_length, work->key_block);
-	bpf_probe_read_kernel(key->iv, at_most(key->iv_length, IV_SIZE),
-			      &work->key_block[2 * key_length]);
 }
 
-// derive_key leaves the key in a workspace whose MAC and seed are set.
+enum side {
+	SIDE_CLIENT,
+	SIDE_SERVER,
+};
+
+// key_block_take sets the workspace's key to a side's write key and IV (RFC 5246, 6.3).
+GLOBAL int key_block_take(struct workspace *work, enum side side)
+{
+	if (!work)
+		return 0;
+
+	struct key *key = &work->key;
+	u64 key_length = at_most(key->key_length, sizeof(key->key));
+	u64 iv_length = key->cipher == KEY_CIPHER_CHACHA20 ? IV_SIZE : SALT_SIZE;
+	const u8 *secret = work->key_block, *iv = secret + 2 * key_length;
+
+	if (side == SIDE_SERVER) {
+		secret += key_length;
+		iv += iv_length;
+	}
+	key->iv_length = iv_length;
+	bpf_probe_read_kernel(key->key, key_length, secret);
+	bpf_probe_read_kernel(key->iv, iv_length, iv);
+	return 0;
+}
+
+// derive_key leaves the key, in TLS 1.2 the client's, in a workspace whose MAC and seed are set.
 GLOBAL int derive_key(struct workspace *work, const struct derivation *d)
 {
 	if (!work || !d)
@@ -65,10 +86,12 @@ GLOBAL int derive_key(struct workspace *work, const struct derivation *d)
 
 	work->key.key_length = key_length;
 	work->key.cipher = is_chacha20 ? KEY_CIPHER_CHACHA20 : KEY_CIPHER_AES_GCM;
-	if (d->server_random)
-		tls12_keys(work, key_length);
-	else
+	if (d->server_random) {
+		key_block_make(work, key_length);
+		key_block_take(work, SIDE_CLIENT);
+	} else {
 		tls13_keys(work, key_length);
+	}
 	return 0;
 }
 
@@ -106,7 +129,15 @@ GLOBAL u32 derive_start(u64 pod, const struct derivation *d)
 	return index;
 }
 
-// derive adds the key of a derivation, if its lengths are those of a suite.
+// derived_key_add has a frame of its own, since the probe's lies under every chain of calls.
+GLOBAL int derived_key_add(u64 pod, const struct workspace *work)
+{
+	if (work)
+		key_add(pod, &work->key);
+	return 0;
+}
+
+// derive adds the keys of a derivation, if its lengths are those of a suite.
 INLINE void derive(u64 pod, const struct derivation *d)
 {
 	if ((d->hash_size != SHA256_SIZE && d->hash_size != SHA384_SIZE) ||
@@ -118,6 +149,10 @@ INLINE void derive(u64 pod, const struct derivation *d)
 	if (!work)
 		return;
 	derive_key(work, d);
-	key_add(pod, &work->key);
+	derived_key_add(pod, work);
+	if (d->server_random) {
+		key_block_take(work, SIDE_SERVER);
+		derived_key_add(pod, work);
+	}
 	workspace_free(work);
 }

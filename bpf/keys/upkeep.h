@@ -6,7 +6,7 @@
 #include "common/key_store.h"
 #include "workspace.h"
 
-// Per call. Both are more than a call adds, so that they catch up.
+// Per call. Both are more than calls add on average, so that they catch up.
 #define INDEX_STEPS 4
 #define SWEEP_STEPS 8
 

@@ -13,7 +13,7 @@ import (
 // Python loads OpenSSL with dlopen, on the import.
 const pythonGet = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1]).read()"
 
-func TestCandidatesOpenEveryRecordOfTheClient(t *testing.T) {
+func TestCandidatesOpenTheRecordsOfBothSides(t *testing.T) {
 	capture.EachSuite(t, nil, func(t *testing.T, options testnet.ServerOptions) {
 		tap := capture.NewTap(t, testnet.StartNginx(t, testnet.NewHost(t), options), nil)
 		for name, command := range map[string][]string{
@@ -26,12 +26,13 @@ func TestCandidatesOpenEveryRecordOfTheClient(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				pod := confinedPod(t)
 				pod.Run(t, command[0], append(command[1:], tap.URL)...)
-				most := tap.WantOpened(t, pod)
-				if name == "Go" || name == "GnuTLS" {
-					most *= 2 // their hooks cannot tell a server's key from a client's
+				used := tap.WantOpened(t, pod)
+				if keys := capture.Keys(pod); len(keys) != used.Client+used.Server {
+					t.Errorf("one handshake gave %d candidates, and the keys in use are %+v", len(keys), used)
 				}
-				if keys := capture.Keys(pod); len(keys) > most {
-					t.Errorf("one handshake gave %d candidates, want at most %d", len(keys), most)
+				// The other hooks cannot tell the server's handshake key from the rest.
+				if name != "Go" && name != "GnuTLS" && used.Server != 1 {
+					t.Errorf("%d keys of the server were captured, want only the application's", used.Server)
 				}
 			})
 		}
@@ -52,7 +53,7 @@ func TestKeysOfAKeyUpdateAreCaptured(t *testing.T) {
 		testnet.Eventually(t, fmt.Sprintf("%q", step[1]), func() bool { return strings.Contains(output.String(), step[1]) })
 	}
 	testnet.Must(t, client.Wait())
-	if used := tap.WantOpened(t, pod); used != 3 {
-		t.Errorf("the client used %d keys, want the handshake's, the application's and the updated one", used)
+	if used := tap.WantOpened(t, pod); used != (capture.Used{Client: 3, Server: 2}) {
+		t.Errorf("the keys in use are %+v, want the client's for the handshake, and each side's first and updated one", used)
 	}
 }

@@ -21,7 +21,7 @@ import (
 func TestFirstHandshakeOfEveryNewProgramIsCaptured(t *testing.T) {
 	pod, tap := confinedPod(t), newTap(t)
 	pod.Run(t, "sh", "-ec", `for i in $(seq 100); do cp "$0" new$i; sh -c 'exec "$@"' - ./new$i "$1"; rm new$i; done`, goClient, tap.URL)
-	if used := tap.WantOpened(t, pod); used != 2*100 {
+	if used := tap.WantOpened(t, pod).Client; used != 2*100 {
 		t.Errorf("100 handshakes used %d keys", used)
 	}
 }

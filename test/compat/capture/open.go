@@ -5,7 +5,6 @@ import (
 	"crypto/cipher"
 	"crypto/subtle"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -33,25 +32,38 @@ func Keys(pod *dataplane.Pod) (keys []bpf.StateKey) {
 	return slices.DeleteFunc(keys, func(key bpf.StateKey) bool { return key.KeyLength == 0 })
 }
 
+// Used counts the keys that opened each side's records.
+type Used struct{ Client, Server int }
+
 // WantOpened fails the test unless the pod's candidates open every encrypted record that has passed
-// the tap since the last call. It gives the number of keys that this took.
-func (tap *Tap) WantOpened(t testing.TB, pod *dataplane.Pod) (used int) {
+// the tap since the last call, but for those of a server's handshake in TLS 1.3.
+func (tap *Tap) WantOpened(t testing.TB, pod *dataplane.Pod) Used {
 	t.Helper()
-	streams, keys := tap.take(), Keys(pod)
+	return tap.WantOpenedBy(t, Keys(pod))
+}
+
+// WantOpenedBy is WantOpened with the candidates of an earlier moment.
+func (tap *Tap) WantOpenedBy(t testing.TB, keys []bpf.StateKey) (used Used) {
+	t.Helper()
+	streams := tap.take()
 	if len(streams) == 0 {
 		t.Fatal("no connection passed the tap")
 	}
-	for i, stream := range streams {
-		n, err := openStream(stream, keys)
+	for i, sent := range streams {
+		client, err := openStream([]byte(sent.client.String()), keys, false)
 		if err != nil {
-			t.Fatalf("connection %d: %v", i, err)
+			t.Fatalf("connection %d, from the client: %v", i, err)
 		}
-		used += n
+		server, err := openStream([]byte(sent.server.String()), keys, true)
+		if err != nil {
+			t.Fatalf("connection %d, from the server: %v", i, err)
+		}
+		used = Used{used.Client + client, used.Server + server}
 	}
 	return used
 }
 
-func openStream(stream []byte, keys []bpf.StateKey) (used int, err error) {
+func openStream(stream []byte, keys []bpf.StateKey, skipHandshake bool) (used int, err error) {
 	var current bpf.StateKey
 	var sequence uint64
 	changed := false
@@ -70,6 +82,9 @@ func openStream(stream []byte, keys []bpf.StateKey) (used int, err error) {
 			sequence++
 		default:
 			i := slices.IndexFunc(keys, func(key bpf.StateKey) bool { return opens(key, 0, record) })
+			if i < 0 && used == 0 && skipHandshake && record[0] != handshake {
+				continue
+			}
 			if i < 0 {
 				return used, fmt.Errorf("none of %d candidates opens the record of type %d that follows %d under key %d", len(keys), record[0], sequence, used)
 			}
@@ -77,7 +92,7 @@ func openStream(stream []byte, keys []bpf.StateKey) (used int, err error) {
 		}
 	}
 	if used == 0 {
-		return 0, errors.New("it has no encrypted record")
+		return 0, fmt.Errorf("none of %d candidates opens any record", len(keys))
 	}
 	return used, nil
 }

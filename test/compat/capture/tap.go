@@ -1,4 +1,4 @@
-// Package capture tests probes without the patch program: it records what a client sends, and opens
+// Package capture tests probes without the patch program: it records a client's connections, and opens
 // each record with the keys that the probes captured.
 package capture
 
@@ -15,14 +15,17 @@ import (
 
 const tapPort = 8443
 
-// Tap relays connections to a server, and keeps what the clients send.
+// Tap relays connections to a server, and keeps what both sides send.
 type Tap struct {
 	// URL reaches the server through the tap, and Address is its host and port.
 	URL, Address string
 
 	mu      sync.Mutex
-	streams []*testnet.Buffer
+	streams []*streams
 }
+
+// streams are the two directions of a connection.
+type streams struct{ client, server testnet.Buffer }
 
 // NewTap starts a tap. If hold is not nil, each connection waits for it before it is relayed.
 func NewTap(t testing.TB, server *testnet.Server, hold func()) *Tap {
@@ -51,24 +54,21 @@ func (tap *Tap) relay(client net.Conn, to netip.AddrPort) {
 	if err != nil {
 		return
 	}
-	stream := new(testnet.Buffer)
+	sent := new(streams)
 	tap.mu.Lock()
-	tap.streams = append(tap.streams, stream)
+	tap.streams = append(tap.streams, sent)
 	tap.mu.Unlock()
 	go func() {
-		_, _ = io.Copy(io.MultiWriter(stream, server), client)
+		_, _ = io.Copy(io.MultiWriter(&sent.client, server), client)
 		_ = server.Close()
 	}()
-	_, _ = io.Copy(client, server)
+	_, _ = io.Copy(io.MultiWriter(&sent.server, client), server)
 }
 
-// take gives each connection's bytes so far, and forgets the connections.
-func (tap *Tap) take() (streams [][]byte) {
+// take gives the connections so far, and forgets them.
+func (tap *Tap) take() (taken []*streams) {
 	tap.mu.Lock()
 	defer tap.mu.Unlock()
-	for _, stream := range tap.streams {
-		streams = append(streams, []byte(stream.String()))
-	}
-	tap.streams = nil
-	return streams
+	taken, tap.streams = tap.streams, nil
+	return taken
 }
