@@ -17,6 +17,7 @@ import (
 type Spec struct {
 	Value, Hosts, Port, In, KeepPrefix string
 	MaxLength                          int
+	Mask                               secrets.Mask
 }
 
 // Secret is a value and its placeholder, both in the open so that tests can compare them.
@@ -42,7 +43,7 @@ func (spec Spec) policy() (secrets.Policy, error) {
 	hosts, hostsErr := secrets.ParseHosts(spec.Hosts)
 	ports, portsErr := secrets.ParsePorts(spec.Port)
 	places, placesErr := secrets.ParsePlaces(spec.In)
-	return secrets.Policy{Hosts: hosts, Ports: ports, In: places, KeepPrefix: spec.KeepPrefix, MaxLength: spec.MaxLength},
+	return secrets.Policy{Hosts: hosts, Ports: ports, In: places, KeepPrefix: spec.KeepPrefix, MaxLength: spec.MaxLength, Mask: spec.Mask},
 		errors.Join(hostsErr, portsErr, placesErr)
 }
 
