@@ -9,7 +9,7 @@ output=$(realpath "${1:-$here/agent.jar}")
 classes=$(mktemp -d)
 trap 'rm -r "$classes"' EXIT
 
-javac --release 11 -Werror -Xlint:all -d "$classes" "$here/Agent.java"
+javac --release 11 -Werror -Xlint:all -d "$classes" "$here"/*.java
 cd "$classes"
 mkdir META-INF
 printf 'Manifest-Version: 1.0\nPremain-Class: io.getkloak.Agent\n' >META-INF/MANIFEST.MF

@@ -22,11 +22,17 @@ func emptyRepository(w http.ResponseWriter, _ *http.Request) {
 	_, _ = w.Write([]byte("001e# service=git-upload-pack\n00000000"))
 }
 
-func (c client) run(t *testing.T, pod *dataplane.Pod, server *testnet.Server, token string) {
+func (c client) run(t *testing.T, pod *dataplane.Pod, server *testnet.Server, token string) string {
+	t.Helper()
+	return c.runAt(t, pod, server.URL("/"), server.Address(), token)
+}
+
+// runAt gives what the client printed.
+func (c client) runAt(t *testing.T, pod *dataplane.Pod, url, address, token string) string {
 	t.Helper()
 	cmd := pod.Command("sh", "-c", c.command)
-	cmd.Env = append(cmd.Env, "URL="+server.URL("/"), "ADDRESS="+server.Address(), "AUTH=Bearer "+token)
-	testnet.Output(t, cmd)
+	cmd.Env = append(cmd.Env, "URL="+url, "ADDRESS="+address, "AUTH=Bearer "+token)
+	return testnet.Output(t, cmd)
 }
 
 func TestTheFirstRequestOfEachClientIsSwapped(t *testing.T) {

@@ -77,7 +77,7 @@ func openStream(stream []byte, keys []bpf.StateKey, skipHandshake bool) (used in
 		switch {
 		case record[0] == changeCipherSpec:
 			changed = true
-		case record[0] == handshake && !changed:
+		case record[0] == handshake && (!changed || isHello(record[headerSize:])):
 		case used > 0 && opens(current, sequence, record):
 			sequence++
 		default:
@@ -95,6 +95,13 @@ func openStream(stream []byte, keys []bpf.StateKey, skipHandshake bool) (used in
 		return 0, fmt.Errorf("none of %d candidates opens any record", len(keys))
 	}
 	return used, nil
+}
+
+// isHello knows the hellos that follow a HelloRetryRequest, which are in the clear.
+func isHello(body []byte) bool {
+	const clientHello, serverHello = 1, 2
+	return len(body) >= 4 && (body[0] == clientHello || body[0] == serverHello) &&
+		int(binary.BigEndian.Uint32(body)&0xffffff) == len(body)-4
 }
 
 // opens tries a record in each way that the candidate's lengths and cipher allow.

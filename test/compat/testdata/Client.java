@@ -6,6 +6,7 @@ import java.net.http.HttpResponse;
 import java.security.KeyStore;
 import java.security.cert.CertificateFactory;
 import javax.crypto.Cipher;
+import javax.crypto.Mac;
 import javax.net.ssl.SSLContext;
 import javax.net.ssl.TrustManagerFactory;
 
@@ -16,6 +17,10 @@ public class Client {
             if (!Cipher.getInstance(algorithm).getProvider().getName().equals("SunJCE")) {
                 throw new AssertionError("the agent has changed the application's own " + algorithm);
             }
+        }
+
+        if (!Mac.getInstance("HmacSHA256").getProvider().getName().equals("SunJCE")) {
+            throw new AssertionError("the agent has changed the application's own HMAC");
         }
 
         KeyStore roots = KeyStore.getInstance("PKCS12");
