@@ -59,6 +59,7 @@ ln -sfn "$(find "$tools/gcloud-unpacked" -name bundledpythonunix -print -quit)" 
 conda go1.8 go-nocgo=1.8
 conda go1.16 go-nocgo=1.16
 conda go1.19 go-nocgo=1.19
+conda java11 openjdk=11
 conda java17 openjdk=17
 conda java25 openjdk=25
 conda dotnet dotnet-sdk=10 dotnet-runtime=10
@@ -90,7 +91,7 @@ strip -o "$bin/c-stripped1" "$bin/c-static1"
 boring=/usr/lib/x86_64-linux-gnu/android
 gcc -I/usr/include/android -L$boring -Wl,-rpath,$boring -o "$bin/c-boring" $sources/client.c -lssl -lcrypto
 "$tools/upx-ucl/usr/bin/upx-ucl" -qqq -1 -f -o "$bin/c-packed" "$bin/c-stripped1"
-"$tools/java17/bin/javac" -d "$bin" $sources/Client.java
+"$tools/java17/bin/javac" --release 11 -d "$bin" $sources/Client.java
 DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1 DOTNET_CLI_TELEMETRY_OPTOUT=1 DOTNET_NOLOGO=1 \
 	DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE=1 DOTNET_GENERATE_ASPNET_CERTIFICATE=false DOTNET_CLI_HOME=$tools \
 	"$tools/dotnet/lib/dotnet/dotnet" build $sources/dotnet --verbosity quiet --disable-build-servers \

@@ -32,13 +32,13 @@ final class MacObserver extends MacSpi {
 
     /**
      * Tells whether the JDK is making keys for a peer's Finished or KeyUpdate. The walk ends at the
-     * first frame that is not the JDK's, such as the constructor's above.
+     * first frame that is not the JDK's, such as the constructor's above. Java 11 asks through JsseJce.
      */
     static boolean isWanted() {
         Object[] callers = StackWalker.getInstance().walk(frames -> frames.map(StackWalker.StackFrame::getClassName)
                 .dropWhile(name -> name.startsWith("io.getkloak."))
                 .takeWhile(name -> name.startsWith("sun.") || name.startsWith("javax.crypto.") || name.startsWith("com.sun.crypto."))
-                .filter(name -> name.startsWith(TLS) && !name.equals(TLS + "HKDF"))
+                .filter(name -> name.startsWith(TLS) && !name.equals(TLS + "HKDF") && !name.equals(TLS + "JsseJce"))
                 .limit(2)
                 .toArray());
         return callers.length == 2

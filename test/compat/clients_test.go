@@ -87,6 +87,7 @@ func clients() []client {
 		{"Deno", "rustls", both, `DENO_NO_UPDATE_CHECK=1 DENO_CERT="$SSL_CERT_FILE" ` + tool("main/bin/deno") + " run -A" + fetch, nil},
 		{"xh", "rustls", both, tool("main/bin/xh") + ` -I --verify "$SSL_CERT_FILE" "$URL" "Authorization:$AUTH"`, nil},
 
+		{"Java 11", "Java", both, java + tool("java11/bin/java") + javaClient, nil},
 		{"Java 17", "Java", both, java + tool("java17/bin/java") + javaClient, nil},
 		{"Java 25", "Java", both, java + tool("java25/bin/java") + javaClient, nil},
 	}
