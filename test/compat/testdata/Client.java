@@ -35,6 +35,7 @@ public class Client {
         HttpRequest request = HttpRequest.newBuilder(URI.create(args[0])).header("Authorization", args[1]).build();
         HttpResponse<String> response =
                 HttpClient.newBuilder().sslContext(context).build().send(request, HttpResponse.BodyHandlers.ofString());
+        System.out.println(response.body());
         System.exit(response.statusCode() == 200 ? 0 : 1);
     }
 }

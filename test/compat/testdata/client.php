@@ -1,4 +1,4 @@
 <?php
 // client.php URL AUTHORIZATION
 $context = stream_context_create(["http" => ["header" => "Authorization: $argv[2]"]]);
-exit(file_get_contents($argv[1], false, $context) === false ? 1 : 0);
+exit(readfile($argv[1], false, $context) === false ? 1 : 0);

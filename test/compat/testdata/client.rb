@@ -1,4 +1,4 @@
 # client.rb URL AUTHORIZATION
 require "net/http"
 
-Net::HTTP.get_response(URI(ARGV[0]), { "Authorization" => ARGV[1] }).value
+puts Net::HTTP.get_response(URI(ARGV[0]), { "Authorization" => ARGV[1] }).tap(&:value).body

@@ -3,4 +3,4 @@ import { argv } from "node:process";
 
 const response = await fetch(argv[2], { headers: { authorization: argv[3] } });
 if (!response.ok) throw new Error(`status ${response.status}`);
-await response.text();
+console.log(await response.text());
