@@ -60,6 +60,7 @@ type KeysNotice struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	KeysMapAllowLists       = "allow_lists"
 	KeysMapCounters         = "counters"
 	KeysMapEvents           = "events"
 	KeysMapKeyHolds         = "key_holds"
@@ -67,11 +68,13 @@ const (
 	KeysMapKeyUpkeep        = "key_upkeep"
 	KeysMapKeys             = "keys"
 	KeysMapKeysSaved        = "keys_saved"
+	KeysMapMaskings         = "maskings"
 	KeysMapNoticed          = "noticed"
 	KeysMapNotices          = "notices"
 	KeysMapOutputs          = "outputs"
 	KeysMapPodStates        = "pod_states"
 	KeysMapPods             = "pods"
+	KeysMapRefusedRequests  = "refused_requests"
 	KeysMapServerSecrets    = "server_secrets"
 	KeysMapVeths            = "veths"
 	KeysMapWatchUntil       = "watch_until"
@@ -134,22 +137,25 @@ type KeysProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type KeysMapSpecs struct {
-	Counters      *ebpf.MapSpec `ebpf:"counters"`
-	Events        *ebpf.MapSpec `ebpf:"events"`
-	KeyHolds      *ebpf.MapSpec `ebpf:"key_holds"`
-	KeyIndex      *ebpf.MapSpec `ebpf:"key_index"`
-	KeyUpkeep     *ebpf.MapSpec `ebpf:"key_upkeep"`
-	Keys          *ebpf.MapSpec `ebpf:"keys"`
-	KeysSaved     *ebpf.MapSpec `ebpf:"keys_saved"`
-	Noticed       *ebpf.MapSpec `ebpf:"noticed"`
-	Notices       *ebpf.MapSpec `ebpf:"notices"`
-	Outputs       *ebpf.MapSpec `ebpf:"outputs"`
-	PodStates     *ebpf.MapSpec `ebpf:"pod_states"`
-	Pods          *ebpf.MapSpec `ebpf:"pods"`
-	ServerSecrets *ebpf.MapSpec `ebpf:"server_secrets"`
-	Veths         *ebpf.MapSpec `ebpf:"veths"`
-	WatchUntil    *ebpf.MapSpec `ebpf:"watch_until"`
-	Workspaces    *ebpf.MapSpec `ebpf:"workspaces"`
+	AllowLists      *ebpf.MapSpec `ebpf:"allow_lists"`
+	Counters        *ebpf.MapSpec `ebpf:"counters"`
+	Events          *ebpf.MapSpec `ebpf:"events"`
+	KeyHolds        *ebpf.MapSpec `ebpf:"key_holds"`
+	KeyIndex        *ebpf.MapSpec `ebpf:"key_index"`
+	KeyUpkeep       *ebpf.MapSpec `ebpf:"key_upkeep"`
+	Keys            *ebpf.MapSpec `ebpf:"keys"`
+	KeysSaved       *ebpf.MapSpec `ebpf:"keys_saved"`
+	Maskings        *ebpf.MapSpec `ebpf:"maskings"`
+	Noticed         *ebpf.MapSpec `ebpf:"noticed"`
+	Notices         *ebpf.MapSpec `ebpf:"notices"`
+	Outputs         *ebpf.MapSpec `ebpf:"outputs"`
+	PodStates       *ebpf.MapSpec `ebpf:"pod_states"`
+	Pods            *ebpf.MapSpec `ebpf:"pods"`
+	RefusedRequests *ebpf.MapSpec `ebpf:"refused_requests"`
+	ServerSecrets   *ebpf.MapSpec `ebpf:"server_secrets"`
+	Veths           *ebpf.MapSpec `ebpf:"veths"`
+	WatchUntil      *ebpf.MapSpec `ebpf:"watch_until"`
+	Workspaces      *ebpf.MapSpec `ebpf:"workspaces"`
 }
 
 // KeysVariableSpecs contains global variables before they are loaded into the kernel.
@@ -180,26 +186,30 @@ func (o *KeysObjects) Close() error {
 //
 // It can be passed to LoadKeysObjects or ebpf.CollectionSpec.LoadAndAssign.
 type KeysMaps struct {
-	Counters      *ebpf.Map `ebpf:"counters"`
-	Events        *ebpf.Map `ebpf:"events"`
-	KeyHolds      *ebpf.Map `ebpf:"key_holds"`
-	KeyIndex      *ebpf.Map `ebpf:"key_index"`
-	KeyUpkeep     *ebpf.Map `ebpf:"key_upkeep"`
-	Keys          *ebpf.Map `ebpf:"keys"`
-	KeysSaved     *ebpf.Map `ebpf:"keys_saved"`
-	Noticed       *ebpf.Map `ebpf:"noticed"`
-	Notices       *ebpf.Map `ebpf:"notices"`
-	Outputs       *ebpf.Map `ebpf:"outputs"`
-	PodStates     *ebpf.Map `ebpf:"pod_states"`
-	Pods          *ebpf.Map `ebpf:"pods"`
-	ServerSecrets *ebpf.Map `ebpf:"server_secrets"`
-	Veths         *ebpf.Map `ebpf:"veths"`
-	WatchUntil    *ebpf.Map `ebpf:"watch_until"`
-	Workspaces    *ebpf.Map `ebpf:"workspaces"`
+	AllowLists      *ebpf.Map `ebpf:"allow_lists"`
+	Counters        *ebpf.Map `ebpf:"counters"`
+	Events          *ebpf.Map `ebpf:"events"`
+	KeyHolds        *ebpf.Map `ebpf:"key_holds"`
+	KeyIndex        *ebpf.Map `ebpf:"key_index"`
+	KeyUpkeep       *ebpf.Map `ebpf:"key_upkeep"`
+	Keys            *ebpf.Map `ebpf:"keys"`
+	KeysSaved       *ebpf.Map `ebpf:"keys_saved"`
+	Maskings        *ebpf.Map `ebpf:"maskings"`
+	Noticed         *ebpf.Map `ebpf:"noticed"`
+	Notices         *ebpf.Map `ebpf:"notices"`
+	Outputs         *ebpf.Map `ebpf:"outputs"`
+	PodStates       *ebpf.Map `ebpf:"pod_states"`
+	Pods            *ebpf.Map `ebpf:"pods"`
+	RefusedRequests *ebpf.Map `ebpf:"refused_requests"`
+	ServerSecrets   *ebpf.Map `ebpf:"server_secrets"`
+	Veths           *ebpf.Map `ebpf:"veths"`
+	WatchUntil      *ebpf.Map `ebpf:"watch_until"`
+	Workspaces      *ebpf.Map `ebpf:"workspaces"`
 }
 
 func (m *KeysMaps) Close() error {
 	return _KeysClose(
+		m.AllowLists,
 		m.Counters,
 		m.Events,
 		m.KeyHolds,
@@ -207,11 +217,13 @@ func (m *KeysMaps) Close() error {
 		m.KeyUpkeep,
 		m.Keys,
 		m.KeysSaved,
+		m.Maskings,
 		m.Noticed,
 		m.Notices,
 		m.Outputs,
 		m.PodStates,
 		m.Pods,
+		m.RefusedRequests,
 		m.ServerSecrets,
 		m.Veths,
 		m.WatchUntil,

@@ -188,6 +188,7 @@ type NamesVirtualRange struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	NamesMapAllowLists      = "allow_lists"
 	NamesMapCounters        = "counters"
 	NamesMapDatagramPeers   = "datagram_peers"
 	NamesMapDnsConfig       = "dns_config"
@@ -198,12 +199,14 @@ const (
 	NamesMapDnsStreams      = "dns_streams"
 	NamesMapEvents          = "events"
 	NamesMapExchanges       = "exchanges"
+	NamesMapMaskings        = "maskings"
 	NamesMapNameRules       = "name_rules"
 	NamesMapPodHosts        = "pod_hosts"
 	NamesMapPodNetworks     = "pod_networks"
 	NamesMapPodRules        = "pod_rules"
 	NamesMapPodStates       = "pod_states"
 	NamesMapPods            = "pods"
+	NamesMapRefusedRequests = "refused_requests"
 	NamesMapSocketHosts     = "socket_hosts"
 	NamesMapVeths           = "veths"
 	NamesMapVirtualIps      = "virtual_ips"
@@ -282,28 +285,31 @@ type NamesProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type NamesMapSpecs struct {
-	Counters       *ebpf.MapSpec `ebpf:"counters"`
-	DatagramPeers  *ebpf.MapSpec `ebpf:"datagram_peers"`
-	DnsConfig      *ebpf.MapSpec `ebpf:"dns_config"`
-	DnsDates       *ebpf.MapSpec `ebpf:"dns_dates"`
-	DnsFacts       *ebpf.MapSpec `ebpf:"dns_facts"`
-	DnsSent        *ebpf.MapSpec `ebpf:"dns_sent"`
-	DnsServers     *ebpf.MapSpec `ebpf:"dns_servers"`
-	DnsStreams     *ebpf.MapSpec `ebpf:"dns_streams"`
-	Events         *ebpf.MapSpec `ebpf:"events"`
-	Exchanges      *ebpf.MapSpec `ebpf:"exchanges"`
-	NameRules      *ebpf.MapSpec `ebpf:"name_rules"`
-	PodHosts       *ebpf.MapSpec `ebpf:"pod_hosts"`
-	PodNetworks    *ebpf.MapSpec `ebpf:"pod_networks"`
-	PodRules       *ebpf.MapSpec `ebpf:"pod_rules"`
-	PodStates      *ebpf.MapSpec `ebpf:"pod_states"`
-	Pods           *ebpf.MapSpec `ebpf:"pods"`
-	SocketHosts    *ebpf.MapSpec `ebpf:"socket_hosts"`
-	Veths          *ebpf.MapSpec `ebpf:"veths"`
-	VirtualIps     *ebpf.MapSpec `ebpf:"virtual_ips"`
-	WatchUntil     *ebpf.MapSpec `ebpf:"watch_until"`
-	WildcardCounts *ebpf.MapSpec `ebpf:"wildcard_counts"`
-	WildcardSlots  *ebpf.MapSpec `ebpf:"wildcard_slots"`
+	AllowLists      *ebpf.MapSpec `ebpf:"allow_lists"`
+	Counters        *ebpf.MapSpec `ebpf:"counters"`
+	DatagramPeers   *ebpf.MapSpec `ebpf:"datagram_peers"`
+	DnsConfig       *ebpf.MapSpec `ebpf:"dns_config"`
+	DnsDates        *ebpf.MapSpec `ebpf:"dns_dates"`
+	DnsFacts        *ebpf.MapSpec `ebpf:"dns_facts"`
+	DnsSent         *ebpf.MapSpec `ebpf:"dns_sent"`
+	DnsServers      *ebpf.MapSpec `ebpf:"dns_servers"`
+	DnsStreams      *ebpf.MapSpec `ebpf:"dns_streams"`
+	Events          *ebpf.MapSpec `ebpf:"events"`
+	Exchanges       *ebpf.MapSpec `ebpf:"exchanges"`
+	Maskings        *ebpf.MapSpec `ebpf:"maskings"`
+	NameRules       *ebpf.MapSpec `ebpf:"name_rules"`
+	PodHosts        *ebpf.MapSpec `ebpf:"pod_hosts"`
+	PodNetworks     *ebpf.MapSpec `ebpf:"pod_networks"`
+	PodRules        *ebpf.MapSpec `ebpf:"pod_rules"`
+	PodStates       *ebpf.MapSpec `ebpf:"pod_states"`
+	Pods            *ebpf.MapSpec `ebpf:"pods"`
+	RefusedRequests *ebpf.MapSpec `ebpf:"refused_requests"`
+	SocketHosts     *ebpf.MapSpec `ebpf:"socket_hosts"`
+	Veths           *ebpf.MapSpec `ebpf:"veths"`
+	VirtualIps      *ebpf.MapSpec `ebpf:"virtual_ips"`
+	WatchUntil      *ebpf.MapSpec `ebpf:"watch_until"`
+	WildcardCounts  *ebpf.MapSpec `ebpf:"wildcard_counts"`
+	WildcardSlots   *ebpf.MapSpec `ebpf:"wildcard_slots"`
 }
 
 // NamesVariableSpecs contains global variables before they are loaded into the kernel.
@@ -334,32 +340,36 @@ func (o *NamesObjects) Close() error {
 //
 // It can be passed to LoadNamesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type NamesMaps struct {
-	Counters       *ebpf.Map `ebpf:"counters"`
-	DatagramPeers  *ebpf.Map `ebpf:"datagram_peers"`
-	DnsConfig      *ebpf.Map `ebpf:"dns_config"`
-	DnsDates       *ebpf.Map `ebpf:"dns_dates"`
-	DnsFacts       *ebpf.Map `ebpf:"dns_facts"`
-	DnsSent        *ebpf.Map `ebpf:"dns_sent"`
-	DnsServers     *ebpf.Map `ebpf:"dns_servers"`
-	DnsStreams     *ebpf.Map `ebpf:"dns_streams"`
-	Events         *ebpf.Map `ebpf:"events"`
-	Exchanges      *ebpf.Map `ebpf:"exchanges"`
-	NameRules      *ebpf.Map `ebpf:"name_rules"`
-	PodHosts       *ebpf.Map `ebpf:"pod_hosts"`
-	PodNetworks    *ebpf.Map `ebpf:"pod_networks"`
-	PodRules       *ebpf.Map `ebpf:"pod_rules"`
-	PodStates      *ebpf.Map `ebpf:"pod_states"`
-	Pods           *ebpf.Map `ebpf:"pods"`
-	SocketHosts    *ebpf.Map `ebpf:"socket_hosts"`
-	Veths          *ebpf.Map `ebpf:"veths"`
-	VirtualIps     *ebpf.Map `ebpf:"virtual_ips"`
-	WatchUntil     *ebpf.Map `ebpf:"watch_until"`
-	WildcardCounts *ebpf.Map `ebpf:"wildcard_counts"`
-	WildcardSlots  *ebpf.Map `ebpf:"wildcard_slots"`
+	AllowLists      *ebpf.Map `ebpf:"allow_lists"`
+	Counters        *ebpf.Map `ebpf:"counters"`
+	DatagramPeers   *ebpf.Map `ebpf:"datagram_peers"`
+	DnsConfig       *ebpf.Map `ebpf:"dns_config"`
+	DnsDates        *ebpf.Map `ebpf:"dns_dates"`
+	DnsFacts        *ebpf.Map `ebpf:"dns_facts"`
+	DnsSent         *ebpf.Map `ebpf:"dns_sent"`
+	DnsServers      *ebpf.Map `ebpf:"dns_servers"`
+	DnsStreams      *ebpf.Map `ebpf:"dns_streams"`
+	Events          *ebpf.Map `ebpf:"events"`
+	Exchanges       *ebpf.Map `ebpf:"exchanges"`
+	Maskings        *ebpf.Map `ebpf:"maskings"`
+	NameRules       *ebpf.Map `ebpf:"name_rules"`
+	PodHosts        *ebpf.Map `ebpf:"pod_hosts"`
+	PodNetworks     *ebpf.Map `ebpf:"pod_networks"`
+	PodRules        *ebpf.Map `ebpf:"pod_rules"`
+	PodStates       *ebpf.Map `ebpf:"pod_states"`
+	Pods            *ebpf.Map `ebpf:"pods"`
+	RefusedRequests *ebpf.Map `ebpf:"refused_requests"`
+	SocketHosts     *ebpf.Map `ebpf:"socket_hosts"`
+	Veths           *ebpf.Map `ebpf:"veths"`
+	VirtualIps      *ebpf.Map `ebpf:"virtual_ips"`
+	WatchUntil      *ebpf.Map `ebpf:"watch_until"`
+	WildcardCounts  *ebpf.Map `ebpf:"wildcard_counts"`
+	WildcardSlots   *ebpf.Map `ebpf:"wildcard_slots"`
 }
 
 func (m *NamesMaps) Close() error {
 	return _NamesClose(
+		m.AllowLists,
 		m.Counters,
 		m.DatagramPeers,
 		m.DnsConfig,
@@ -370,12 +380,14 @@ func (m *NamesMaps) Close() error {
 		m.DnsStreams,
 		m.Events,
 		m.Exchanges,
+		m.Maskings,
 		m.NameRules,
 		m.PodHosts,
 		m.PodNetworks,
 		m.PodRules,
 		m.PodStates,
 		m.Pods,
+		m.RefusedRequests,
 		m.SocketHosts,
 		m.Veths,
 		m.VirtualIps,

@@ -409,6 +409,7 @@ const (
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	PatchMapAllowLists      = "allow_lists"
 	PatchMapBindings        = "bindings"
 	PatchMapClosed          = "closed"
 	PatchMapConnections     = "connections"
@@ -429,6 +430,7 @@ const (
 	PatchMapKeyUpkeep       = "key_upkeep"
 	PatchMapKeys            = "keys"
 	PatchMapKeysSaved       = "keys_saved"
+	PatchMapMaskings        = "maskings"
 	PatchMapNameRules       = "name_rules"
 	PatchMapPages           = "pages"
 	PatchMapPodHosts        = "pod_hosts"
@@ -437,7 +439,9 @@ const (
 	PatchMapPodStates       = "pod_states"
 	PatchMapPods            = "pods"
 	PatchMapPortSlots       = "port_slots"
+	PatchMapRefusedRequests = "refused_requests"
 	PatchMapReplyStreams    = "reply_streams"
+	PatchMapRequestLines    = "request_lines"
 	PatchMapSecrets         = "secrets"
 	PatchMapSegmentCopies   = "segment_copies"
 	PatchMapSharedExchanges = "shared_exchanges"
@@ -513,6 +517,7 @@ type PatchProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type PatchMapSpecs struct {
+	AllowLists      *ebpf.MapSpec `ebpf:"allow_lists"`
 	Bindings        *ebpf.MapSpec `ebpf:"bindings"`
 	Closed          *ebpf.MapSpec `ebpf:"closed"`
 	Connections     *ebpf.MapSpec `ebpf:"connections"`
@@ -533,6 +538,7 @@ type PatchMapSpecs struct {
 	KeyUpkeep       *ebpf.MapSpec `ebpf:"key_upkeep"`
 	Keys            *ebpf.MapSpec `ebpf:"keys"`
 	KeysSaved       *ebpf.MapSpec `ebpf:"keys_saved"`
+	Maskings        *ebpf.MapSpec `ebpf:"maskings"`
 	NameRules       *ebpf.MapSpec `ebpf:"name_rules"`
 	Pages           *ebpf.MapSpec `ebpf:"pages"`
 	PodHosts        *ebpf.MapSpec `ebpf:"pod_hosts"`
@@ -541,7 +547,9 @@ type PatchMapSpecs struct {
 	PodStates       *ebpf.MapSpec `ebpf:"pod_states"`
 	Pods            *ebpf.MapSpec `ebpf:"pods"`
 	PortSlots       *ebpf.MapSpec `ebpf:"port_slots"`
+	RefusedRequests *ebpf.MapSpec `ebpf:"refused_requests"`
 	ReplyStreams    *ebpf.MapSpec `ebpf:"reply_streams"`
+	RequestLines    *ebpf.MapSpec `ebpf:"request_lines"`
 	Secrets         *ebpf.MapSpec `ebpf:"secrets"`
 	SegmentCopies   *ebpf.MapSpec `ebpf:"segment_copies"`
 	SharedExchanges *ebpf.MapSpec `ebpf:"shared_exchanges"`
@@ -585,6 +593,7 @@ func (o *PatchObjects) Close() error {
 //
 // It can be passed to LoadPatchObjects or ebpf.CollectionSpec.LoadAndAssign.
 type PatchMaps struct {
+	AllowLists      *ebpf.Map `ebpf:"allow_lists"`
 	Bindings        *ebpf.Map `ebpf:"bindings"`
 	Closed          *ebpf.Map `ebpf:"closed"`
 	Connections     *ebpf.Map `ebpf:"connections"`
@@ -605,6 +614,7 @@ type PatchMaps struct {
 	KeyUpkeep       *ebpf.Map `ebpf:"key_upkeep"`
 	Keys            *ebpf.Map `ebpf:"keys"`
 	KeysSaved       *ebpf.Map `ebpf:"keys_saved"`
+	Maskings        *ebpf.Map `ebpf:"maskings"`
 	NameRules       *ebpf.Map `ebpf:"name_rules"`
 	Pages           *ebpf.Map `ebpf:"pages"`
 	PodHosts        *ebpf.Map `ebpf:"pod_hosts"`
@@ -613,7 +623,9 @@ type PatchMaps struct {
 	PodStates       *ebpf.Map `ebpf:"pod_states"`
 	Pods            *ebpf.Map `ebpf:"pods"`
 	PortSlots       *ebpf.Map `ebpf:"port_slots"`
+	RefusedRequests *ebpf.Map `ebpf:"refused_requests"`
 	ReplyStreams    *ebpf.Map `ebpf:"reply_streams"`
+	RequestLines    *ebpf.Map `ebpf:"request_lines"`
 	Secrets         *ebpf.Map `ebpf:"secrets"`
 	SegmentCopies   *ebpf.Map `ebpf:"segment_copies"`
 	SharedExchanges *ebpf.Map `ebpf:"shared_exchanges"`
@@ -630,6 +642,7 @@ type PatchMaps struct {
 
 func (m *PatchMaps) Close() error {
 	return _PatchClose(
+		m.AllowLists,
 		m.Bindings,
 		m.Closed,
 		m.Connections,
@@ -650,6 +663,7 @@ func (m *PatchMaps) Close() error {
 		m.KeyUpkeep,
 		m.Keys,
 		m.KeysSaved,
+		m.Maskings,
 		m.NameRules,
 		m.Pages,
 		m.PodHosts,
@@ -658,7 +672,9 @@ func (m *PatchMaps) Close() error {
 		m.PodStates,
 		m.Pods,
 		m.PortSlots,
+		m.RefusedRequests,
 		m.ReplyStreams,
+		m.RequestLines,
 		m.Secrets,
 		m.SegmentCopies,
 		m.SharedExchanges,

@@ -18,6 +18,38 @@ type StateAddr struct {
 	Bytes [16]uint8
 }
 
+type StateAllowLimit uint32
+
+const (
+	StateAllowLimitALLOW_RULES_MAX   StateAllowLimit = 128
+	StateAllowLimitALLOW_METHODS_MAX StateAllowLimit = 31
+	StateAllowLimitALLOW_PATHS_SIZE  StateAllowLimit = 16384
+	StateAllowLimitMETHOD_SIZE       StateAllowLimit = 24
+)
+
+type StateAllowList struct {
+	_           structs.HostLayout
+	RuleCount   uint32
+	MethodCount uint32
+	Methods     [31]struct {
+		_    structs.HostLayout
+		Text [24]uint8
+	}
+	Rules [128]struct {
+		_       structs.HostLayout
+		Methods uint32
+		Path    uint32
+	}
+	Paths [16384]uint8
+}
+
+type StateAllowWildcard uint32
+
+const (
+	StateAllowWildcardALLOW_ONE_SEGMENT  StateAllowWildcard = 1
+	StateAllowWildcardALLOW_ANY_SEGMENTS StateAllowWildcard = 2
+)
+
 type StateBinding struct {
 	_           structs.HostLayout
 	Secret      uint64
@@ -137,6 +169,7 @@ const (
 	StatePlacePLACE_LOGIN          StatePlace = 64
 	StatePlacePLACE_RESPONSE       StatePlace = 128
 	StatePlacePLACE_WHOLE_RESPONSE StatePlace = 256
+	StatePlacePLACE_RULED          StatePlace = 512
 )
 
 type StatePod struct {
@@ -159,6 +192,11 @@ type StatePodFlag uint32
 const (
 	StatePodFlagPOD_NO_VIRTUAL_IP StatePodFlag = 1
 )
+
+type StatePodKey struct {
+	_   structs.HostLayout
+	Pod uint64
+}
 
 type StatePodLimit uint32
 
@@ -269,6 +307,18 @@ const (
 	StateReasonLimitREASON_FIRST_REFUSAL StateReasonLimit = 16
 )
 
+type StateRequestEvent struct {
+	_      structs.HostLayout
+	Event  StateEvent
+	Method struct {
+		_    structs.HostLayout
+		Text [24]uint8
+	}
+	PathLength uint32
+	Reserved   uint32
+	Path       [256]uint8
+}
+
 type StateRuleLimit uint32
 
 const (
@@ -324,22 +374,25 @@ type StateValueKey struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	StateMapBindings      = "bindings"
-	StateMapCounters      = "counters"
-	StateMapEvents        = "events"
-	StateMapHeaderNames   = "header_names"
-	StateMapKeyUpkeep     = "key_upkeep"
-	StateMapKeys          = "keys"
-	StateMapNameRules     = "name_rules"
-	StateMapPodNetworks   = "pod_networks"
-	StateMapPodRules      = "pod_rules"
-	StateMapPodStates     = "pod_states"
-	StateMapPods          = "pods"
-	StateMapSecrets       = "secrets"
-	StateMapValues        = "values"
-	StateMapVeths         = "veths"
-	StateMapWatchUntil    = "watch_until"
-	StateVarExportedTypes = "exported_types"
+	StateMapAllowLists      = "allow_lists"
+	StateMapBindings        = "bindings"
+	StateMapCounters        = "counters"
+	StateMapEvents          = "events"
+	StateMapHeaderNames     = "header_names"
+	StateMapKeyUpkeep       = "key_upkeep"
+	StateMapKeys            = "keys"
+	StateMapMaskings        = "maskings"
+	StateMapNameRules       = "name_rules"
+	StateMapPodNetworks     = "pod_networks"
+	StateMapPodRules        = "pod_rules"
+	StateMapPodStates       = "pod_states"
+	StateMapPods            = "pods"
+	StateMapRefusedRequests = "refused_requests"
+	StateMapSecrets         = "secrets"
+	StateMapValues          = "values"
+	StateMapVeths           = "veths"
+	StateMapWatchUntil      = "watch_until"
+	StateVarExportedTypes   = "exported_types"
 )
 
 // LoadState returns the embedded CollectionSpec for State.
@@ -390,21 +443,24 @@ type StateProgramSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type StateMapSpecs struct {
-	Bindings    *ebpf.MapSpec `ebpf:"bindings"`
-	Counters    *ebpf.MapSpec `ebpf:"counters"`
-	Events      *ebpf.MapSpec `ebpf:"events"`
-	HeaderNames *ebpf.MapSpec `ebpf:"header_names"`
-	KeyUpkeep   *ebpf.MapSpec `ebpf:"key_upkeep"`
-	Keys        *ebpf.MapSpec `ebpf:"keys"`
-	NameRules   *ebpf.MapSpec `ebpf:"name_rules"`
-	PodNetworks *ebpf.MapSpec `ebpf:"pod_networks"`
-	PodRules    *ebpf.MapSpec `ebpf:"pod_rules"`
-	PodStates   *ebpf.MapSpec `ebpf:"pod_states"`
-	Pods        *ebpf.MapSpec `ebpf:"pods"`
-	Secrets     *ebpf.MapSpec `ebpf:"secrets"`
-	Values      *ebpf.MapSpec `ebpf:"values"`
-	Veths       *ebpf.MapSpec `ebpf:"veths"`
-	WatchUntil  *ebpf.MapSpec `ebpf:"watch_until"`
+	AllowLists      *ebpf.MapSpec `ebpf:"allow_lists"`
+	Bindings        *ebpf.MapSpec `ebpf:"bindings"`
+	Counters        *ebpf.MapSpec `ebpf:"counters"`
+	Events          *ebpf.MapSpec `ebpf:"events"`
+	HeaderNames     *ebpf.MapSpec `ebpf:"header_names"`
+	KeyUpkeep       *ebpf.MapSpec `ebpf:"key_upkeep"`
+	Keys            *ebpf.MapSpec `ebpf:"keys"`
+	Maskings        *ebpf.MapSpec `ebpf:"maskings"`
+	NameRules       *ebpf.MapSpec `ebpf:"name_rules"`
+	PodNetworks     *ebpf.MapSpec `ebpf:"pod_networks"`
+	PodRules        *ebpf.MapSpec `ebpf:"pod_rules"`
+	PodStates       *ebpf.MapSpec `ebpf:"pod_states"`
+	Pods            *ebpf.MapSpec `ebpf:"pods"`
+	RefusedRequests *ebpf.MapSpec `ebpf:"refused_requests"`
+	Secrets         *ebpf.MapSpec `ebpf:"secrets"`
+	Values          *ebpf.MapSpec `ebpf:"values"`
+	Veths           *ebpf.MapSpec `ebpf:"veths"`
+	WatchUntil      *ebpf.MapSpec `ebpf:"watch_until"`
 }
 
 // StateVariableSpecs contains global variables before they are loaded into the kernel.
@@ -434,36 +490,42 @@ func (o *StateObjects) Close() error {
 //
 // It can be passed to LoadStateObjects or ebpf.CollectionSpec.LoadAndAssign.
 type StateMaps struct {
-	Bindings    *ebpf.Map `ebpf:"bindings"`
-	Counters    *ebpf.Map `ebpf:"counters"`
-	Events      *ebpf.Map `ebpf:"events"`
-	HeaderNames *ebpf.Map `ebpf:"header_names"`
-	KeyUpkeep   *ebpf.Map `ebpf:"key_upkeep"`
-	Keys        *ebpf.Map `ebpf:"keys"`
-	NameRules   *ebpf.Map `ebpf:"name_rules"`
-	PodNetworks *ebpf.Map `ebpf:"pod_networks"`
-	PodRules    *ebpf.Map `ebpf:"pod_rules"`
-	PodStates   *ebpf.Map `ebpf:"pod_states"`
-	Pods        *ebpf.Map `ebpf:"pods"`
-	Secrets     *ebpf.Map `ebpf:"secrets"`
-	Values      *ebpf.Map `ebpf:"values"`
-	Veths       *ebpf.Map `ebpf:"veths"`
-	WatchUntil  *ebpf.Map `ebpf:"watch_until"`
+	AllowLists      *ebpf.Map `ebpf:"allow_lists"`
+	Bindings        *ebpf.Map `ebpf:"bindings"`
+	Counters        *ebpf.Map `ebpf:"counters"`
+	Events          *ebpf.Map `ebpf:"events"`
+	HeaderNames     *ebpf.Map `ebpf:"header_names"`
+	KeyUpkeep       *ebpf.Map `ebpf:"key_upkeep"`
+	Keys            *ebpf.Map `ebpf:"keys"`
+	Maskings        *ebpf.Map `ebpf:"maskings"`
+	NameRules       *ebpf.Map `ebpf:"name_rules"`
+	PodNetworks     *ebpf.Map `ebpf:"pod_networks"`
+	PodRules        *ebpf.Map `ebpf:"pod_rules"`
+	PodStates       *ebpf.Map `ebpf:"pod_states"`
+	Pods            *ebpf.Map `ebpf:"pods"`
+	RefusedRequests *ebpf.Map `ebpf:"refused_requests"`
+	Secrets         *ebpf.Map `ebpf:"secrets"`
+	Values          *ebpf.Map `ebpf:"values"`
+	Veths           *ebpf.Map `ebpf:"veths"`
+	WatchUntil      *ebpf.Map `ebpf:"watch_until"`
 }
 
 func (m *StateMaps) Close() error {
 	return _StateClose(
+		m.AllowLists,
 		m.Bindings,
 		m.Counters,
 		m.Events,
 		m.HeaderNames,
 		m.KeyUpkeep,
 		m.Keys,
+		m.Maskings,
 		m.NameRules,
 		m.PodNetworks,
 		m.PodRules,
 		m.PodStates,
 		m.Pods,
+		m.RefusedRequests,
 		m.Secrets,
 		m.Values,
 		m.Veths,

@@ -20,6 +20,19 @@ type PodInfo struct {
 	Connections int64            `json:"connections"` // followed now
 	Counts      map[Reason]Count `json:"counts"`      // only those above zero
 	LastRefusal *Event           `json:"lastRefusal,omitempty"`
+	// LastRefusedRequest is the last that a secret's rules refused, whatever has come since.
+	LastRefusedRequest *Event `json:"lastRefusedRequest,omitempty"`
+	LastMasking        *Event `json:"lastMasking,omitempty"`
+}
+
+// Last gives the pod's last event of a reason, or nil if another has taken its place.
+func (pod *PodInfo) Last(reason Reason) *Event {
+	for _, event := range []*Event{pod.LastRefusal, pod.LastRefusedRequest, pod.LastMasking} {
+		if event != nil && event.Reason == reason {
+			return event
+		}
+	}
+	return nil
 }
 
 // Binding is one secret of a pod, with all its placeholders. Its counts start again when the value or the policy changes.
@@ -48,6 +61,16 @@ func (s *State) Pods() ([]PodInfo, error) {
 		scan(s, bpf.StateMapPodStates, func(id *PodID, state *bpf.StatePodState) {
 			if pod := pods[*id]; pod != nil {
 				s.addCounts(pod, state)
+			}
+		}),
+		scanIfPinned(s, bpf.StateMapRefusedRequests, func(id *PodID, raw *bpf.StateRequestEvent) {
+			if pod := pods[*id]; pod != nil {
+				pod.addRefusedRequest(s.requestEvent(raw))
+			}
+		}),
+		scanIfPinned(s, bpf.StateMapMaskings, func(id *PodID, raw *bpf.StateEvent) {
+			if pod := pods[*id]; pod != nil {
+				pod.LastMasking = new(s.event(raw))
 			}
 		}),
 		scan(s, bpf.StateMapSecrets, func(id *uint64, record *bpf.StateSecret) { secrets[*id] = zeroPadded(record.Name[:]) }),
@@ -102,6 +125,14 @@ func (s *State) addCounts(pod *PodInfo, state *bpf.StatePodState) {
 	}
 	if state.LastRefusal.Time != 0 {
 		pod.LastRefusal = new(s.event(&state.LastRefusal))
+	}
+}
+
+// addRefusedRequest also completes the last refusal, which has no room for a method and a path.
+func (pod *PodInfo) addRefusedRequest(event Event) {
+	pod.LastRefusedRequest = &event
+	if pod.LastRefusal != nil && pod.LastRefusal.Reason == event.Reason {
+		pod.LastRefusal = &event
 	}
 }
 

@@ -11,27 +11,34 @@ import (
 
 // SecretInfo is what the kernel knows of a secret, but for its value.
 type SecretInfo struct {
-	Name   string             `json:"name"`
-	Length int                `json:"length"` // with the kept prefix
-	Tag    string             `json:"tag"`    // the placeholder's first random letters
-	Hosts  []secrets.HostRule `json:"hosts"`
-	Ports  []uint16           `json:"ports"` // none allows any port
-	In     secrets.Places     `json:"in"`
-	Pods   []string           `json:"pods"`
-	Swaps  uint64             `json:"swaps"`
+	Name   string              `json:"name"`
+	Length int                 `json:"length"` // with the kept prefix
+	Tag    string              `json:"tag"`    // the placeholder's first random letters
+	Hosts  []secrets.HostRule  `json:"hosts"`
+	Ports  []uint16            `json:"ports"` // none allows any port
+	In     secrets.Places      `json:"in"`
+	Allow  []secrets.AllowRule `json:"allow,omitempty"` // none allows any request
+	Mask   secrets.Mask        `json:"mask"`
+	Pods   []string            `json:"pods"`
+	Swaps  uint64              `json:"swaps"`
 }
 
 // Secrets lists the secrets by name, each once for every placeholder and value that pods have of it.
 func (s *State) Secrets() ([]SecretInfo, error) {
 	names, headers, pods := map[uint64]string{}, map[uint64]string{}, map[uint64]string{}
-	secrets := map[uint64]*SecretInfo{}
+	infos := map[uint64]*SecretInfo{}
 	err := errors.Join(
 		scan(s, bpf.StateMapNameRules, func(name *bpf.StateName, id *uint64) { names[*id] = zeroPadded(name.Text[:]) }),
 		scan(s, bpf.StateMapHeaderNames, func(name *bpf.StateHeaderName, id *uint64) { headers[*id] = zeroPadded(name.Text[:]) }),
 		scan(s, bpf.StateMapPods, func(id *uint64, record *bpf.StatePod) { pods[*id] = zeroPadded(record.Name[:]) }),
-		scan(s, bpf.StateMapSecrets, func(id *uint64, record *bpf.StateSecret) { secrets[*id] = secretInfo(record, names, headers) }),
+		scan(s, bpf.StateMapSecrets, func(id *uint64, record *bpf.StateSecret) { infos[*id] = secretInfo(record, names, headers) }),
+		scanIfPinned(s, bpf.StateMapAllowLists, func(id *uint64, list *bpf.StateAllowList) {
+			if secret := infos[*id]; secret != nil {
+				secret.Allow = secrets.AllowOf(list)
+			}
+		}),
 		scan(s, bpf.StateMapBindings, func(key *bpf.StateBindingKey, b *bpf.StateBinding) {
-			if secret := secrets[b.Secret]; secret != nil && in(pods)(key.Pod) {
+			if secret := infos[b.Secret]; secret != nil && in(pods)(key.Pod) {
 				secret.Pods = append(secret.Pods, pods[key.Pod])
 				secret.Swaps += b.Swaps
 			}
@@ -40,8 +47,8 @@ func (s *State) Secrets() ([]SecretInfo, error) {
 	if err != nil {
 		return nil, err
 	}
-	list := make([]SecretInfo, 0, len(secrets))
-	for _, secret := range secrets {
+	list := make([]SecretInfo, 0, len(infos))
+	for _, secret := range infos {
 		slices.Sort(secret.Pods)
 		list = append(list, *secret)
 	}
@@ -57,6 +64,7 @@ func secretInfo(record *bpf.StateSecret, names, headers map[uint64]string) *Secr
 		Tag:    string(bytesOf(&record.Tag)),
 		Ports:  append([]uint16{}, first(record.Ports[:], record.PortCount)...),
 		Pods:   []string{},
+		Mask:   secrets.MaskOf(bpf.StatePlace(record.Places)),
 		In: secrets.Places{
 			Auth: has(bpf.StatePlacePLACE_AUTH), Header: has(bpf.StatePlacePLACE_HEADER), URL: has(bpf.StatePlacePLACE_URL),
 			Body: has(bpf.StatePlacePLACE_BODY), Login: has(bpf.StatePlacePLACE_LOGIN), Anywhere: has(bpf.StatePlacePLACE_ANYWHERE),

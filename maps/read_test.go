@@ -36,7 +36,7 @@ func TestReadsShowWhatWasSynced(t *testing.T) {
 	secrets, err := s.Secrets()
 	testnet.Must(t, err)
 	wantJSON(t, secrets, `[{"name":"shop/stripe/key","length":13,"tag":"BCDEFGHI","hosts":["a.test","*.b.test","10.0.0.0/8","fd00::1","*"],`+
-		`"ports":[443,8443],"in":"header:x-key,url","pods":["pod7"],"swaps":0}]`)
+		`"ports":[443,8443],"in":"header:x-key,url","mask":"start","pods":["pod7"],"swaps":0}]`)
 }
 
 func TestReadsShowWhatWasCounted(t *testing.T) {

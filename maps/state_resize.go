@@ -14,7 +14,7 @@ import (
 func IsSecretsMap(name string) bool {
 	switch name {
 	case bpf.StateMapSecrets, bpf.StateMapValues, bpf.StateMapBindings, bpf.StateMapHeaderNames,
-		bpf.StateMapNameRules, bpf.StateMapPodRules, bpf.StateMapPodNetworks:
+		bpf.StateMapNameRules, bpf.StateMapPodRules, bpf.StateMapPodNetworks, bpf.StateMapAllowLists:
 		return true
 	}
 	return false

@@ -47,6 +47,14 @@ func scan[K, V any](s *State, name string, visit func(*K, *V)) error {
 	return nil
 }
 
+// scanIfPinned is scan for a map that the programs of an earlier layout do without.
+func scanIfPinned[K, V any](s *State, name string, visit func(*K, *V)) error {
+	if s.Map(name) == nil {
+		return nil
+	}
+	return scan(s, name, visit)
+}
+
 // scanBytes visits the entries of a keyed map of any layout. A per-CPU value has those of all CPUs.
 func scanBytes(m *ebpf.Map, visit func(key, value []byte)) error {
 	copies := 1

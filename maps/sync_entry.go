@@ -12,7 +12,7 @@ import (
 	"getkloak.io/kloak/maps/secrets"
 )
 
-// digest identifies the contents of an entry of `secrets` together with its value.
+// digest identifies the contents of an entry of `secrets` together with its rules and its value.
 type digest [sha256.Size]byte
 
 // entry is a checked secret, with what a Sync needs to know of it.
@@ -40,7 +40,7 @@ func newEntryWith(s Secret, text public) (*entry, error) {
 	}
 	// An entry outlives the call that brought it.
 	s.Policy.Hosts, s.Policy.Ports = slices.Clone(s.Policy.Hosts), slices.Clone(s.Policy.Ports)
-	s.Policy.In.Headers = slices.Clone(s.Policy.In.Headers)
+	s.Policy.In.Headers, s.Policy.Allow = slices.Clone(s.Policy.In.Headers), slices.Clone(s.Policy.Allow)
 
 	e := &entry{Secret: s, public: text, places: uint32(s.Policy.Bits()), names: map[uint64]string{}, headers: map[uint64]string{}}
 	e.tag = binary.NativeEndian.Uint64([]byte(secrets.Letters(s.Placeholder, s.Policy)[:tagSize]))
@@ -60,6 +60,9 @@ func newEntryWith(s Secret, text public) (*entry, error) {
 
 func (e *entry) digestWith(record bpf.StateSecret) digest {
 	sum := newDigest(&record)
+	if len(e.Policy.Allow) > 0 {
+		sum.Write(bytesOf(secrets.AllowRecord(e.Policy.Allow)))
+	}
 	for _, chunk := range e.chunks() {
 		sum.Write(bytesOf(&chunk))
 	}
@@ -77,7 +80,7 @@ func (e *entry) isFor(s *Secret) bool {
 	a, b := &e.Policy, &s.Policy
 	return e.Placeholder == s.Placeholder && e.Context == s.Context && (e.Value == s.Value || e.Value.Equal(s.Value)) &&
 		a.KeepPrefix == b.KeepPrefix && a.MaxLength == b.MaxLength && slices.Equal(a.Hosts, b.Hosts) && slices.Equal(a.Ports, b.Ports) &&
-		a.Bits() == b.Bits() && slices.Equal(a.In.Headers, b.In.Headers) &&
+		a.Bits() == b.Bits() && slices.Equal(a.In.Headers, b.In.Headers) && slices.Equal(a.Allow, b.Allow) &&
 		a.In.RawURL == b.In.RawURL && a.In.RawBody == b.In.RawBody
 }
 

@@ -9,23 +9,34 @@ import (
 	"github.com/cilium/ebpf"
 
 	"getkloak.io/kloak/bpf"
+	"getkloak.io/kloak/maps/secrets"
 )
 
-// store is the `secrets` and `values` maps, whose entries are added and deleted but never changed.
+// store is the `secrets`, `values` and `allow_lists` maps, whose entries are added and deleted but never changed.
 type store struct {
 	state  *State
 	ids    map[digest]uint64   // of the entries that are complete
 	chunks map[uint64][]uint64 // by id, also of what a killed Sync left half written
 	names  map[uint64]string   // by id
+	ruled  map[uint64]bool
 }
 
 func readStore(s *State) (*store, error) {
-	st := &store{state: s, ids: map[digest]uint64{}, chunks: map[uint64][]uint64{}, names: map[uint64]string{}}
+	st := &store{state: s, ids: map[digest]uint64{}, chunks: map[uint64][]uint64{}, names: map[uint64]string{}, ruled: map[uint64]bool{}}
 	sums := map[uint64]hash.Hash{}
 	err := scan(s, bpf.StateMapSecrets, func(id *uint64, record *bpf.StateSecret) {
 		// What a later release keeps there must not make a rollback replace every secret.
 		clear(record.Reserved[:])
 		sums[*id], st.names[*id], st.chunks[*id] = newDigest(record), zeroPadded(record.Name[:]), nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = scan(s, bpf.StateMapAllowLists, func(id *uint64, list *bpf.StateAllowList) {
+		st.chunks[*id], st.ruled[*id] = nil, true
+		if sum := sums[*id]; sum != nil {
+			sum.Write(bytesOf(list))
+		}
 	})
 	if err != nil {
 		return nil, err
@@ -44,7 +55,7 @@ func readStore(s *State) (*store, error) {
 	return st, err
 }
 
-// add gives the id of an entry, which it writes if it is new: the value first, so that whoever
+// add gives the id of an entry, which it writes if it is new: the rules and the value first, so that whoever
 // finds the secret finds all of it.
 func (st *store) add(e *entry) (uint64, error) {
 	if id, ok := st.ids[e.digest]; ok {
@@ -60,6 +71,12 @@ func (st *store) add(e *entry) (uint64, error) {
 	var id uint64
 	for id == 0 || in(st.chunks)(id) {
 		id = rand.Uint64()
+	}
+	if len(e.Policy.Allow) > 0 {
+		if err := write(st.state, bpf.StateMapAllowLists, "values with rules", id, *secrets.AllowRecord(e.Policy.Allow)); err != nil {
+			return 0, err
+		}
+		st.chunks[id], st.ruled[id] = nil, true
 	}
 	for i, chunk := range e.chunks() {
 		key := bpf.StateValueKey{Secret: id, Chunk: uint64(i)}
@@ -118,6 +135,12 @@ func (st *store) prune(keep func(uint64) bool) error {
 				return err
 			}
 		}
+		if st.ruled[id] {
+			if err := st.state.remove(bpf.StateMapAllowLists, id); err != nil {
+				return err
+			}
+		}
+		delete(st.ruled, id)
 		delete(st.chunks, id)
 		delete(st.names, id)
 	}

@@ -56,11 +56,11 @@ func (s *State) readEvents(reader *ringbuf.Reader, start time.Duration, until ti
 		if err := reader.ReadInto(&record); err != nil {
 			return err
 		}
-		var raw bpf.StateEvent
+		var raw bpf.StateRequestEvent
 		copy(bytesOf(&raw), record.RawSample)
 		// Older events were sent to a watcher that has gone.
-		if time.Duration(raw.Time) >= start {
-			handle(s.event(&raw))
+		if time.Duration(raw.Event.Time) >= start {
+			handle(s.requestEvent(&raw))
 		}
 	}
 	return nil

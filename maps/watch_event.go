@@ -2,12 +2,14 @@ package maps
 
 import (
 	"net/netip"
+	"strconv"
 	"time"
 
 	"getkloak.io/kloak/bpf"
 )
 
-// Event is one decision of the programs. Host is as the pod sent it: escape it for a terminal.
+// Event is one decision of the programs. Host, Method and Path are as the pod sent them: escape
+// them for a terminal.
 type Event struct {
 	Time    time.Time  `json:"time"`
 	Reason  Reason     `json:"reason"`
@@ -17,6 +19,30 @@ type Event struct {
 	Host    string     `json:"host,omitempty"`
 	Addr    netip.Addr `json:"address,omitzero"`
 	Port    uint16     `json:"port,omitempty"`
+	// Method and Path are of a request that a secret's rules refused. A path has no query, and
+	// ends in "..." where it was cut short.
+	Method string `json:"method,omitempty"`
+	Path   string `json:"path,omitempty"`
+}
+
+// Request gives the method and path in quotes, safe for a terminal, or "" if there are none.
+func (e *Event) Request() string {
+	if e.Method == "" && e.Path == "" {
+		return ""
+	}
+	return strconv.QuoteToASCII(e.Method + " " + e.Path)
+}
+
+// requestEvent also takes a plain event, with zeros after it.
+func (s *State) requestEvent(raw *bpf.StateRequestEvent) Event {
+	var plain bpf.StateEvent
+	copy(bytesOf(&plain), bytesOf(raw))
+	event := s.event(&plain)
+	event.Method, event.Path = zeroPadded(raw.Method.Text[:]), string(first(raw.Path[:], raw.PathLength))
+	if int(raw.PathLength) > len(raw.Path) {
+		event.Path += "..."
+	}
+	return event
 }
 
 func (s *State) event(raw *bpf.StateEvent) Event {

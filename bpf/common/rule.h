@@ -15,6 +15,8 @@ enum place {
 	// Where a value that comes back is masked.
 	PLACE_RESPONSE = 1 << 7,
 	PLACE_WHOLE_RESPONSE = 1 << 8,
+	// Only requests that match a rule may carry the value.
+	PLACE_RULED = 1 << 9,
 };
 
 enum rule_limit {

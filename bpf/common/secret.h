@@ -8,6 +8,7 @@
 // reused at once, so a reader checks afterwards that the binding still has the id that it read.
 #pragma once
 
+#include "allow.h"
 #include "rule.h"
 
 enum secret_limit {

@@ -11,6 +11,8 @@ const struct {
 	enum pod_flag pod_flag;
 	enum secret_limit secret_limit;
 	enum host_rule_kind host_rule_kind;
+	enum allow_limit allow_limit;
+	enum allow_wildcard allow_wildcard;
 	enum place place;
 	enum rule_limit rule_limit;
 	enum key_limit key_limit;

@@ -37,6 +37,7 @@
 #include "framing/frame.c"
 #include "framing/gather.c"
 
+#include "secret/allow.c"
 #include "secret/destination.c"
 #include "secret/hosts.c"
 #include "secret/placeholder.c"
@@ -48,6 +49,7 @@
 
 #include "request/basic.c"
 #include "request/echo.c"
+#include "request/encoding.c"
 #include "request/header.c"
 #include "request/hpack.c"
 #include "request/hpack_archive.c"
@@ -58,11 +60,14 @@
 #include "request/http1_recall.c"
 #include "request/http1_value.c"
 #include "request/http2.c"
+#include "request/http2_line.c"
 #include "request/http2_retire.c"
 #include "request/http2_stir.c"
 #include "request/http2_value.c"
+#include "request/line.c"
 #include "request/login.c"
 #include "request/parser.c"
+#include "request/target.c"
 
 #include "engine/abort.c"
 #include "engine/bulk.c"

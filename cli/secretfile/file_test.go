@@ -75,7 +75,7 @@ func describe(secrets []maps.Secret) (text string) {
 func changed(pairs ...string) string { return strings.NewReplacer(pairs...).Replace(clean) }
 
 func TestFormsOfOneFileReadAlike(t *testing.T) {
-	const want = "KEY " + value + " {[api.example.com *.example.org] [443] header:authorization sk_test_ 0}\n"
+	const want = "KEY " + value + " {[api.example.com *.example.org] [443] header:authorization [] start sk_test_ 0}\n"
 	dir := t.TempDir()
 	t.Chdir(dir)
 	windows := must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(value + "\r\n"))

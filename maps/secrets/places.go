@@ -91,7 +91,7 @@ func (p Places) check() error {
 		case len(name) > maxHeaderName:
 			return fmt.Errorf("header %s has %d bytes, and the limit is %d", typed.Quote(name), len(name), maxHeaderName)
 		case bpf.IsControlHeader(name):
-			return fmt.Errorf("header %s decides how a request is read, so it is never swapped: name another", typed.Quote(name))
+			return fmt.Errorf("header %s decides how a request is read or answered, so it is never swapped: name another", typed.Quote(name))
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package secrets
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,6 +17,7 @@ type Policy struct {
 	Hosts []HostRule
 	Ports []uint16 // none allows any port
 	In    Places
+	Allow []AllowRule // none allows any request
 	Mask  Mask
 	// KeepPrefix is a public start of the value, which the placeholder starts with too.
 	KeepPrefix string
@@ -23,8 +25,14 @@ type Policy struct {
 	MaxLength int
 }
 
-// Bits gives the places and the mask as the kernel has them.
-func (p Policy) Bits() bpf.StatePlace { return p.In.Bits() | p.Mask.bits() }
+// Bits gives the places, the mask and whether there are rules, as the kernel has them.
+func (p Policy) Bits() bpf.StatePlace {
+	bits := p.In.Bits() | p.Mask.bits()
+	if len(p.Allow) > 0 {
+		bits |= bpf.StatePlacePLACE_RULED
+	}
+	return bits
+}
 
 // ParseMaxLength reads a policy's MaxLength.
 func ParseMaxLength(text string) (int, error) {
@@ -47,7 +55,7 @@ func (p Policy) Check() error {
 	case slices.Contains(p.Ports, 0):
 		return errors.New("port 0 is out of range: a port is from 1 to 65535")
 	}
-	return p.In.check()
+	return cmp.Or(p.In.check(), checkAllow(p.Allow))
 }
 
 // CheckValue says why a value cannot be swapped under a policy. Its errors hold no byte of the
@@ -59,6 +67,8 @@ func CheckValue(v Value, p Policy) error {
 		return fmt.Errorf("the value has %d bytes, and the least is %d: a shorter placeholder could not be told from other text", len(text), MinValueSize)
 	case len(text) > MaxValueSize:
 		return fmt.Errorf("the value has %d bytes, and the limit is %d (16 KiB)", len(text), MaxValueSize)
+	case len(p.Allow) > 0 && p.In.Login:
+		return errors.New("a login has no method or path, so no rule could allow it: give rules only to values that are sent in HTTP requests")
 	case p.MaxLength > 0 && !p.In.OnlyHeaders():
 		return errors.New("only a header can carry a value that is shorter than its placeholder: remove the maximum length, or allow only the places auth and header")
 	case p.MaxLength > 0 && len(text) > p.MaxLength:

@@ -1,8 +1,8 @@
 // Package headers has the HTTP headers that both the kernel and Go must know by name.
 package headers
 
-// Control lists those that decide how a request is read, and so are never swapped in. Kind is of
-// enum field_kind. A question mark matches any byte: behind CGI an underscore is as good as a hyphen.
+// Control lists those that decide how a request is read or answered, and so are never swapped in.
+// Kind is of enum field_kind. A question mark matches any byte: behind CGI an underscore is as good as a hyphen.
 var Control = []struct{ Name, Kind string }{
 	{"host", "FIELD_HOST"},
 	{"content-length", "FIELD_CONTENT_LENGTH"},
@@ -11,4 +11,7 @@ var Control = []struct{ Name, Kind string }{
 	{"x?http?method", "FIELD_METHOD_OVERRIDE"},
 	{"x?method?override", "FIELD_METHOD_OVERRIDE"},
 	{"x?http?method?override", "FIELD_METHOD_OVERRIDE"},
+	{"x?original?url", "FIELD_PATH_OVERRIDE"},
+	{"x?rewrite?url", "FIELD_PATH_OVERRIDE"},
+	{"accept-encoding", "FIELD_ACCEPT_ENCODING"},
 }

@@ -58,6 +58,14 @@ func writeControlHeaders(out *bytes.Buffer) {
 		fmt.Fprintf(out, " \\\n\teach(\"%s\", %s)", strings.ReplaceAll(h.Name, "?", `\0`), h.Kind)
 	}
 	out.WriteString("\n")
+
+	initials := make([]uint32, 32)
+	add := func(name string) { initials[len(name)] |= 1 << (name[0] % 32) }
+	add("authorization")
+	for _, h := range headers.Control {
+		add(h.Name)
+	}
+	writeTable(out, "By length, a bit for the first letter of each of those names, and of Authorization.", "u32 header_initials", initials)
 }
 
 // multiply is the product in the field of FIPS 197, section 4.

@@ -18,6 +18,7 @@ GLOBAL bool connection_delete(struct connection_key *key)
 	edit_end(c);
 	resend_free_all(c);
 	hpack_forget(c);
+	lines_forget(c);
 	if (copies_exist(c))
 		copies_free(c);
 	key_wait_end(c);

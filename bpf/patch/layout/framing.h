@@ -33,6 +33,15 @@ enum field_kind {
 	FIELD_PATH = 9,
 	FIELD_METHOD_OVERRIDE = 10,
 	FIELD_ECHO = 11, // an entry in the HPACK table whose value is a method that echoes
+	FIELD_METHOD = 12,
+	FIELD_PATH_OVERRIDE = 13,
+	FIELD_ACCEPT_ENCODING = 14, // no pseudo-header
+};
+
+// Why a connection is to be retired.
+enum stale {
+	STALE_VALUE = 1 << 0, // a value in the table has been rotated or revoked
+	STALE_ENTRY = 1 << 1, // an entry could keep a value from a request that its rules allow
 };
 
 enum host_check {
@@ -76,8 +85,9 @@ struct parser {
 struct hpack_entry {
 	u8 kind;
 	union {
-		u8 host;     // for :authority and host
-		u8 held_set; // a bit for the place of each of its values; layout 1 sets none
+		u8 host;	// for :authority and host
+		u8 held_set;	// a bit for the place of each of its values; layout 1 sets none
+		u8 is_identity; // for accept-encoding
 	};
 	u8 held; // 1 + the last such place in http2.held, or 0 if it has no value
 	u8 needs_host;
@@ -103,7 +113,7 @@ struct http2 {
 	u8 indexing;
 	u8 other_host_seen;
 	u8 held_count; // more than HPACK_HELD_MAX when some are not listed
-	u8 held_stale; // a value in the table has been rotated or revoked
+	u8 held_stale; // of enum stale
 	struct held_value held[HPACK_HELD_MAX];
 	struct hpack_entry entries[HPACK_ENTRIES];
 	u64 name_ids[HPACK_ENTRIES];

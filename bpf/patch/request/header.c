@@ -60,9 +60,7 @@ GLOBAL bool header_is_echoed(struct request_work *w)
 // header_may_be_special is true of each name that header_kind knows whole.
 INLINE bool header_may_be_special(u8 first, u32 length)
 {
-#define may_be(literal, kind) || (length == LENGTH(literal) && (first | 0x20) == (literal)[0])
-	return false may_be("authorization", FIELD_AUTHORIZATION) CONTROL_HEADERS(may_be);
-#undef may_be
+	return header_initials[masked(length, COUNT_OF(header_initials) - 1)] >> first % 32 & 1;
 }
 
 // header_may_be_basic is true of each value, from its line's colon on, that has Basic credentials.

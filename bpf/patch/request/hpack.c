@@ -81,6 +81,7 @@ GLOBAL int hpack_name(struct request_work *w, u32 length, bool wants_id)
 	if (is_pseudo)
 		*kind = !is_token		  ? FIELD_PSEUDO
 			: name_is(w, "authority") ? FIELD_AUTHORITY
+			: name_is(w, "method")	  ? FIELD_METHOD
 			: name_is(w, "path")	  ? FIELD_PATH
 						  : FIELD_PSEUDO;
 	else
@@ -147,9 +148,14 @@ GLOBAL enum step hpack_head(struct connection *c, struct request_work *w, u32 at
 	if (step != STEP_ON || is_size_update)
 		return step;
 	if (w->integer) {
+		head->index = w->integer;
 		step = hpack_lookup(c, w, w->integer, unseen);
-		if (!head->indexed)
-			head->entry = (struct hpack_entry){.kind = head->entry.kind};
+		if (head->indexed)
+			return step;
+		head->entry = (struct hpack_entry){.kind = head->entry.kind};
+		// A note is of the entry's value.
+		if (head->entry.kind >= FIELD_PSEUDO)
+			head->name_id = 0;
 		return step;
 	}
 	if (head->indexed)

@@ -86,9 +86,14 @@ INLINE enum step hpack_use(struct connection *c, struct request_work *w)
 		return request_set_host(c, w, entry->host ?: HOST_DIFFERS);
 	if (entry->kind == FIELD_ECHO)
 		return request_set_echo(c, w);
+	if (kind_overrides(entry->kind))
+		return line_set_ambiguous(c, w);
+	if (lines_are_wanted(c) && kind_is_of_line(entry->kind) &&
+	    line_set(c, w, entry->kind, http2_indexed_note(c, w)) != STEP_ON)
+		return STEP_FAIL;
 	if (!entry->held)
 		return STEP_ON;
-	if (c->http2.held_stale)
+	if (c->http2.held_stale & STALE_VALUE)
 		return c->http2.is_retired && !request->echoes ? STEP_ON
 							       : fail(w, REASON_SECRET_CHANGED);
 	header_enter(c, entry->kind, w->head.name_id);
@@ -99,5 +104,5 @@ INLINE enum step hpack_use(struct connection *c, struct request_work *w)
 
 	request->host_ahead = host_ahead;
 	request->needs_host |= entry->needs_host;
-	return reason ? fail(w, reason) : STEP_ON;
+	return reason ? line_refuse(c, w, reason) : STEP_ON;
 }

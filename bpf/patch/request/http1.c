@@ -12,7 +12,7 @@ INLINE bool http1_read_content_length(struct request *request, struct text *text
 	return true;
 }
 
-// http1_control reads the whole line of a header that bears on the host, the method or the framing.
+// http1_control reads the whole line of a header that bears on the host, method, path or framing.
 GLOBAL enum step http1_control(struct connection *c, struct request_work *w, enum field_kind kind,
 			       u32 colon)
 {
@@ -39,7 +39,10 @@ GLOBAL enum step http1_control(struct connection *c, struct request_work *w, enu
 		http1_note_host(c, line, length);
 		return request_set_host(c, w, HOST_AGREES);
 	case FIELD_METHOD_OVERRIDE:
-		return method_echoes(&a->text, from, to) ? request_set_echo(c, w) : STEP_ON;
+		return method_echoes(&a->text, from, to) ? request_set_echo(c, w)
+							 : line_set_ambiguous(c, w);
+	case FIELD_PATH_OVERRIDE:
+		return line_set_ambiguous(c, w);
 	case FIELD_CONTENT_LENGTH:
 		if (!http1_read_content_length(request, &a->text, from, to))
 			request->ends_with = REASON_HTTP_AMBIGUOUS;
@@ -93,7 +96,7 @@ GLOBAL enum step http1_name(struct connection *c, struct request_work *w)
 
 	enum field_kind kind = header_kind(w, c->destination.places & PLACE_NAMED_HEADER);
 
-	if (kind >= FIELD_HOST)
+	if (kind >= FIELD_HOST && kind != FIELD_ACCEPT_ENCODING)
 		return in_trailers ? fail(w, REASON_HTTP_AMBIGUOUS)
 				   : http1_control(c, w, kind, colon);
 	// Trailers stay in the body's place, which is where a server may put them.
@@ -101,6 +104,8 @@ GLOBAL enum step http1_name(struct connection *c, struct request_work *w)
 		header_enter(c, kind, w->name_id);
 	c->parser.line = c->plaintext.position + a->at;
 	take(c, &w->framing, colon + 1 - a->at);
+	if (kind == FIELD_ACCEPT_ENCODING && !in_trailers && encoding_is_unwanted(c))
+		return http1_enter(c, HTTP1_ENCODING);
 	return http1_enter(c, kind == FIELD_AUTHORIZATION ? HTTP1_SCHEME : HTTP1_VALUE);
 }
 
@@ -153,6 +158,8 @@ INLINE enum step http1_content(struct connection *c, struct request_work *w)
 		return http1_scheme(c, w);
 	case HTTP1_BASIC:
 		return http1_basic(c, w);
+	case HTTP1_ENCODING:
+		return http1_encoding(c, w);
 	}
 
 	enum step step = http1_value(c, w);

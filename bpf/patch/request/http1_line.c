@@ -1,8 +1,6 @@
 // The request line of HTTP/1.1: RFC 9112, section 3.
 #include "private.h"
 
-#define METHOD_MAX 24
-
 // http1_method fails with REASON_NOT_HTTP at what is not the start of a request.
 GLOBAL enum step http1_method(struct connection *c, struct request_work *w)
 {
@@ -13,7 +11,7 @@ GLOBAL enum step http1_method(struct connection *c, struct request_work *w)
 	u32 end = header_read(w, &a->text, a->at, a->have);
 	const u8 *after = text_at(&a->text, end);
 
-	if (end - a->at > METHOD_MAX)
+	if (end - a->at > METHOD_SIZE)
 		return fail(w, REASON_NOT_HTTP);
 	if (end + 2 > a->have)
 		return STEP_MORE;
@@ -37,8 +35,27 @@ GLOBAL enum step http1_method(struct connection *c, struct request_work *w)
 	http1_begin_request(c, w, is_absolute ? HOST_DIFFERS : HOST_UNSEEN);
 	sent_request(c, name_is(w, "head"));
 	c->parser.request.echoes = method_echoes(&a->text, a->at, end);
+	if (lines_are_wanted(c)) {
+		line_begin(c);
+		line_set(c, w, FIELD_METHOD, note_method(c, false, &a->text, a->at, end));
+	}
 	take(c, &w->framing, end + 1 - a->at);
 	return http1_enter(c, HTTP1_TARGET);
+}
+
+// http1_note_target needs the target whole, since a rule must be tried before any swap in it.
+GLOBAL enum step http1_note_target(struct connection *c, struct request_work *w)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+
+	struct ahead *a = &w->ahead;
+	u32 end = text_find_below(&a->text, a->at, a->have, ' ' + 1);
+
+	if (end == a->have && !ahead_is_final(&w->tls))
+		return place_is_wanted(c) ? STEP_HOLD : STEP_MORE;
+	line_set(c, w, FIELD_PATH, note_target(c, false, &a->text, a->at, end));
+	return end == a->have ? line_set_ambiguous(c, w) : STEP_ON;
 }
 
 GLOBAL enum step http1_target(struct connection *c, struct request_work *w)
@@ -48,7 +65,13 @@ GLOBAL enum step http1_target(struct connection *c, struct request_work *w)
 	if (!c || !w)
 		return STEP_FAIL;
 
-	enum step step = http1_scan(c, w, ' ' + 1, &ended);
+	enum step step =
+	    lines_are_wanted(c) && line_lacks(c, FIELD_PATH) ? http1_note_target(c, w) : STEP_ON;
+
+	if (step != STEP_ON)
+		return step;
+	step = http1_scan(c, w, ' ' + 1, &ended);
+
 	const u8 *version = ahead_here(&w->tls);
 
 	if (!ended)

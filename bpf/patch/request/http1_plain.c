@@ -50,6 +50,8 @@ INLINE bool plain_pass_request_line(struct connection *c, struct request_work *w
 	const u8 *line = ahead_here(&w->tls);
 	u32 at = a->at + LENGTH("GET "), letter = unknown_zero;
 
+	if (lines_are_wanted(c))
+		return false;
 	if (starts_with(line, "POST /"))
 		at++;
 	else if (!starts_with(line, "GET /") && !starts_with(line, "PUT /"))

@@ -6,8 +6,14 @@ enum http2_state {
 	HTTP2_VALUE = 1,
 };
 
+INLINE bool entry_asks_for_compression(const struct connection *c, const struct hpack_entry *entry)
+{
+	return entry->kind == FIELD_ACCEPT_ENCODING && !entry->is_identity &&
+	       encoding_is_unwanted(c);
+}
+
 // http2_pass_indexed is a shortcut for the commonest field: one byte that names an entry with no
-// value in it, no host but the connection's, and no method that echoes.
+// value in it, no host but the connection's, and nothing else to be noted or changed.
 INLINE bool http2_pass_indexed(struct connection *c, struct request_work *w)
 {
 	u32 index = ahead_here(&w->tls)[0] - HPACK_INDEXED, age = index - HPACK_STATIC_ENTRIES - 1;
@@ -17,18 +23,33 @@ INLINE bool http2_pass_indexed(struct connection *c, struct request_work *w)
 		const struct hpack_entry *entry = &c->http2.entries[hpack_slot(c, age)];
 
 		if (index >= 127 || age >= c->http2.inserted || entry->held ||
-		    entry->kind == FIELD_ECHO)
+		    entry->kind == FIELD_ECHO || kind_overrides(entry->kind) ||
+		    (lines_are_wanted(c) && kind_is_of_line(entry->kind)) ||
+		    entry_asks_for_compression(c, entry))
 			return false;
 		if (entry->kind == FIELD_AUTHORITY || entry->kind == FIELD_HOST) {
 			if (entry->host != HOST_AGREES || request->host)
 				return false;
 			request->host = HOST_AGREES;
 		}
-	} else if (index <= HPACK_AUTHORITY || index == HPACK_HOST) {
+	} else if (index <= (lines_are_wanted(c) ? HPACK_PATH_INDEX : HPACK_AUTHORITY) ||
+		   index == HPACK_HOST || index == HPACK_ACCEPT_ENCODING) {
 		return false;
 	}
 	take(c, &w->framing, 1);
 	return true;
+}
+
+// http2_before_indexed does what may have to wait, and so comes before the field is consumed.
+INLINE enum step http2_before_indexed(struct connection *c, struct request_work *w)
+{
+	if (entry_asks_for_compression(c, &w->head.entry))
+		return http2_indexed_encoding(c, w);
+	if (!lines_are_wanted(c) || w->head.entry.kind != FIELD_PATH || !w->head.entry.held ||
+	    !line_lacks(c, FIELD_METHOD))
+		return STEP_ON;
+	w->span = w->head.end;
+	return http2_look_past_path(c, w, 0) ?: hpack_head(c, w, 0, 0);
 }
 
 GLOBAL enum step http2_head(struct connection *c, struct request_work *w)
@@ -42,6 +63,8 @@ GLOBAL enum step http2_head(struct connection *c, struct request_work *w)
 
 	enum step step = hpack_head(c, w, 0, 0);
 
+	if (step == STEP_ON && w->head.indexed)
+		step = http2_before_indexed(c, w);
 	if (step != STEP_ON)
 		return step;
 	pass_over(c, w->head.end);
@@ -78,12 +101,14 @@ GLOBAL enum step http2_control(struct connection *c, struct request_work *w,
 		entry->host = is_read ? host_check(c, &w->temporary, 0, length) : HOST_DIFFERS;
 		return request_set_host(c, w, entry->host);
 	}
-	if (is_read && !method_echoes(&w->temporary, 0, length)) {
-		entry->kind = FIELD_PSEUDO;
-		return STEP_ON;
+	if (!is_read || method_echoes(&w->temporary, 0, length)) {
+		entry->kind = FIELD_ECHO;
+		return request_set_echo(c, w);
 	}
-	entry->kind = FIELD_ECHO;
-	return request_set_echo(c, w);
+	// An entry that echoes does not say which name it has.
+	if (entry->kind == FIELD_ECHO)
+		entry->kind = FIELD_METHOD_OVERRIDE;
+	return entry->kind == FIELD_METHOD_OVERRIDE ? line_set_ambiguous(c, w) : STEP_ON;
 }
 
 GLOBAL enum step http2_value(struct connection *c, struct request_work *w)
@@ -92,6 +117,7 @@ GLOBAL enum step http2_value(struct connection *c, struct request_work *w)
 		return STEP_FAIL;
 
 	struct hpack_entry entry = {.kind = c->http2.kind};
+	bool is_encoding = entry.kind == FIELD_ACCEPT_ENCODING && encoding_is_unwanted(c);
 
 	gather(c, &w->framing, HPACK_INTEGER_ROOM);
 
@@ -99,10 +125,21 @@ GLOBAL enum step http2_value(struct connection *c, struct request_work *w)
 	u32 end = w->string.end;
 
 	if (step != STEP_ON)
-		return step == STEP_MORE && c->parser.place && place_is_wanted(c) ? STEP_HOLD
-										  : step;
+		return step == STEP_MORE && (is_encoding || (c->parser.place && place_is_wanted(c)))
+			   ? STEP_HOLD
+			   : step;
+	if (lines_are_wanted(c) && kind_is_of_line(entry.kind) && !c->parser.name_id) {
+		step = http2_line_value(c, w);
+		if (step != STEP_ON)
+			return step;
+	}
 	w->swap_count = 0;
-	if (entry.kind == FIELD_HOST || (entry.kind >= FIELD_PSEUDO && entry.kind != FIELD_PATH))
+	if (entry.kind == FIELD_ACCEPT_ENCODING)
+		step = is_encoding ? http2_encoding(c, w, &entry) : STEP_ON;
+	else if (entry.kind == FIELD_PATH_OVERRIDE)
+		step = line_set_ambiguous(c, w);
+	else if (entry.kind == FIELD_HOST ||
+		 (entry.kind >= FIELD_PSEUDO && entry.kind != FIELD_PATH))
 		step = http2_control(c, w, &entry);
 	else if (c->parser.place && !recall(c, &w->secret))
 		step = http2_swap_value(c, w);
@@ -134,6 +171,8 @@ INLINE enum step http2_end_block(struct connection *c, struct request_work *w)
 // http2_edit_header makes the edit, if any, that the header of a HEADERS frame needs.
 INLINE enum step http2_edit_header(struct connection *c, struct request_work *w)
 {
+	if (lines_are_wanted(c))
+		http2_line_resume(c);
 	if (unlikely(c->http2.held_stale) && w->gather.stream > c->http2.last_stream)
 		return http2_retire(c, w);
 	return unlikely(c->tls.crowd >= STIR_FROM) ? http2_stir(c, w) : STEP_ON;
@@ -189,6 +228,8 @@ GLOBAL enum step http2_framing(struct connection *c, struct request_work *w)
 			p->request.echoes = h->echo_seen;
 		} else {
 			h->last_stream = frame->stream;
+			if (lines_are_wanted(c))
+				line_begin(c);
 		}
 	}
 	return STEP_ON;

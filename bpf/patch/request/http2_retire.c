@@ -1,4 +1,5 @@
-// Retiring an HTTP/2 connection whose server has a rotated or revoked value in its table.
+// Retiring an HTTP/2 connection whose server has a rotated or revoked value in its table, or an
+// entry that would keep a value from requests that may have it.
 //
 // A request names that value with one byte, which leaves no room for another. So the next request
 // is given the stream 0, at which a server must stop reading (RFC 9113, section 6.2). Its GOAWAY
@@ -25,6 +26,7 @@ GLOBAL enum step http2_retire(struct connection *c, struct request_work *w)
 	edit_begin(c, at, sizeof(u32));
 	c->http2.is_retired = true;
 	stream_pause(c);
-	connection_report(c, REASON_SECRET_CHANGED, 0);
+	if (c->http2.held_stale & STALE_VALUE)
+		connection_report(c, REASON_SECRET_CHANGED, 0);
 	return STEP_ON;
 }

@@ -5,15 +5,34 @@
 #define PSEUDO_FIELDS_MAX 8
 #define PSEUDO_BYTES_MAX 1024
 
-// http2_look_past_path walks the pseudo-headers after :path, for the :authority among them. It
-// leaves their end in the work area's span, since a filler can only come after them.
-GLOBAL enum step http2_look_past_path(struct connection *c, struct request_work *w)
+// http2_look_at_field moves the work area's span past the field in its head.
+GLOBAL enum step http2_look_at_field(struct connection *c, struct request_work *w)
 {
 	if (!c || !w)
 		return STEP_FAIL;
 
-	struct request *request = &c->parser.request;
-	u32 unseen = c->http2.indexing;
+	struct hpack_head *head = &w->head;
+	enum step step = head->indexed ? STEP_ON : hpack_string(w, head->end) ?: hpack_check(w, w->string.end);
+
+	if (step != STEP_ON)
+		return step;
+	if (head->entry.kind == FIELD_AUTHORITY)
+		c->parser.request.host_ahead =
+		    head->indexed ? head->entry.host
+				  : host_check(c, &w->temporary, 0, hpack_decode(w, &w->temporary));
+	if (head->entry.kind == FIELD_METHOD && lines_are_wanted(c))
+		http2_expect_method(c, w);
+	w->span = head->indexed ? head->end : w->string.end;
+	return STEP_ON;
+}
+
+// http2_look_past_path walks the pseudo-headers after :path, for the :authority and :method among
+// them. It leaves their end in the work area's span, since a filler can only come after them.
+// `unseen` is 1 if the path is entering the table.
+GLOBAL enum step http2_look_past_path(struct connection *c, struct request_work *w, u32 unseen)
+{
+	if (!c || !w)
+		return STEP_FAIL;
 
 	gather(c, &w->framing, w->span + PSEUDO_BYTES_MAX);
 	repeat (PSEUDO_FIELDS_MAX) {
@@ -23,18 +42,12 @@ GLOBAL enum step http2_look_past_path(struct connection *c, struct request_work 
 		enum step step = hpack_head(c, w, w->span, unseen);
 		struct hpack_head *head = &w->head;
 
-		if (step == STEP_ON && head->entry.kind < FIELD_PSEUDO)
+		if (step == STEP_ON &&
+		    (head->entry.kind < FIELD_PSEUDO || head->entry.kind == FIELD_ACCEPT_ENCODING))
 			return STEP_ON;
-		if (step == STEP_ON && !head->indexed)
-			step = hpack_string(w, head->end) ?: hpack_check(w, w->string.end);
+		step = step ?: http2_look_at_field(c, w);
 		if (step != STEP_ON)
 			return step == STEP_MORE ? STEP_HOLD : step;
-		if (head->entry.kind == FIELD_AUTHORITY)
-			request->host_ahead =
-			    head->indexed
-				? head->entry.host
-				: host_check(c, &w->temporary, 0, hpack_decode(w, &w->temporary));
-		w->span = head->indexed ? head->end : w->string.end;
 		unseen += head->indexing;
 	}
 	return fail(w, REASON_HTTP_MALFORMED);
@@ -146,8 +159,9 @@ INLINE enum step http2_swap_value(struct connection *c, struct request_work *w)
 		return STEP_ON;
 	if (!swap_ready(c))
 		return STEP_YIELD;
-	step = c->http2.kind == FIELD_PATH && place_is_wanted(c) ? http2_look_past_path(c, w)
-								 : STEP_ON;
+	step = c->http2.kind == FIELD_PATH && place_is_wanted(c)
+		   ? http2_look_past_path(c, w, c->http2.indexing)
+		   : STEP_ON;
 	if (step == STEP_ON && is_basic)
 		step = swap_basic(c, w, LENGTH(BASIC_SCHEME));
 	if (step == STEP_ON && !w->swap_count)

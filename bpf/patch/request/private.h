@@ -24,6 +24,7 @@ enum http1_state {
 	HTTP1_BASIC = 4,
 	HTTP1_VALUE = 5,
 	HTTP1_BODY = 6,
+	HTTP1_ENCODING = 7, // in the value of Accept-Encoding
 };
 
 #define HPACK_USUAL_SIZE 4096
@@ -35,7 +36,22 @@ enum http1_state {
 #define HPACK_AUTHORITY 1
 #define HPACK_HOST 38
 
+// Its methods and paths, and its one field that asks for compression.
+#define HPACK_METHOD_GET 2
+#define HPACK_PATH_INDEX 5
+#define HPACK_ACCEPT_ENCODING 16
+
 #define HTTP2_PREFACE "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+
+INLINE bool kind_is_of_line(enum field_kind kind)
+{
+	return kind == FIELD_METHOD || kind == FIELD_PATH;
+}
+
+INLINE bool kind_overrides(enum field_kind kind)
+{
+	return kind == FIELD_METHOD_OVERRIDE || kind == FIELD_PATH_OVERRIDE;
+}
 
 // header.c
 
@@ -52,6 +68,46 @@ INLINE enum step request_end_head(struct connection *c, struct request_work *w);
 
 GLOBAL bool method_echoes(struct text *text, u32 from, u32 to);
 INLINE enum step request_set_echo(struct connection *c, struct request_work *w);
+
+// target.c
+
+GLOBAL u32 path_end(struct text *text, u32 from, u32 to);
+GLOBAL bool path_is_ambiguous(struct text *text, u32 from, u32 to);
+GLOBAL bool query_is_ambiguous(struct text *text, u32 from, u32 to);
+GLOBAL bool method_is_ambiguous(struct text *text, u32 from, u32 to);
+
+// line.c
+
+GLOBAL int line_begin(struct connection *c);
+GLOBAL u64 note_make(struct connection *c, u64 flags, struct text *text, u32 from, u32 to);
+GLOBAL u64 note_method(struct connection *c, bool in_table, struct text *text, u32 from, u32 to);
+GLOBAL u64 note_target(struct connection *c, bool in_table, struct text *text, u32 from, u32 to);
+
+// line_refuse fails, for the work area's match, in a request that has a value already.
+GLOBAL enum step line_refuse(struct connection *c, struct request_work *w, enum reason reason);
+
+// line_set_ambiguous fails if a rule has let a value into the head, which must then never end.
+GLOBAL enum step line_set_ambiguous(struct connection *c, struct request_work *w);
+
+// line_set gives the request its method or its path. A second one makes it ambiguous.
+GLOBAL enum step line_set(struct connection *c, struct request_work *w, enum field_kind kind,
+			  u64 note);
+GLOBAL bool line_lacks(struct connection *c, enum field_kind kind);
+
+// line_expect_method is for one that a look ahead has found.
+GLOBAL int line_expect_method(struct connection *c, u64 note);
+
+// encoding.c
+
+INLINE bool encoding_is_unwanted(const struct connection *c)
+{
+	return c->destination.places & PLACE_RESPONSE;
+}
+
+GLOBAL enum step http1_encoding(struct connection *c, struct request_work *w);
+GLOBAL enum step http2_encoding(struct connection *c, struct request_work *w,
+				struct hpack_entry *entry);
+GLOBAL enum step http2_indexed_encoding(struct connection *c, struct request_work *w);
 
 // basic.c
 
@@ -111,8 +167,16 @@ GLOBAL int hpack_put_filler(struct request_work *w, u32 at, u32 end);
 INLINE void hpack_insert(struct connection *c, struct request_work *w, struct hpack_entry entry);
 INLINE enum step hpack_use(struct connection *c, struct request_work *w);
 
+// http2_line.c
+
+GLOBAL int http2_line_resume(struct connection *c);
+GLOBAL u64 http2_indexed_note(struct connection *c, struct request_work *w);
+GLOBAL int http2_expect_method(struct connection *c, struct request_work *w);
+GLOBAL enum step http2_line_value(struct connection *c, struct request_work *w);
+
 // http2_value.c
 
+GLOBAL enum step http2_look_past_path(struct connection *c, struct request_work *w, u32 unseen);
 INLINE enum step http2_swap_value(struct connection *c, struct request_work *w);
 
 // http2_retire.c

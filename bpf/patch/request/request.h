@@ -7,6 +7,7 @@
 struct hpack_head {
 	u64 name_id;
 	u32 end;
+	u32 index;
 	struct hpack_entry entry;
 	bool indexed;
 	bool indexing;
@@ -35,6 +36,10 @@ struct request_work {
 // hpack_archive.c
 
 INLINE void hpack_forget(struct connection *c);
+
+// line.c
+
+INLINE void lines_forget(struct connection *c);
 
 // parser.c
 

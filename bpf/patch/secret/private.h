@@ -3,6 +3,14 @@
 
 #include "secret.h"
 
+// allow.c
+
+// allow_refusal tries the rules of the work area's match on the request that the parser is in.
+GLOBAL enum reason allow_refusal(struct connection *c, struct secret_work *w);
+
+// refusal_report is for a placeholder that stays.
+INLINE void refusal_report(struct connection *c, struct secret_work *w, enum reason reason);
+
 // destination.c
 
 INLINE struct binding *binding_of(const struct connection *c, u64 tag);
@@ -22,7 +30,7 @@ INLINE bool secret_allows_port(const struct connection *c, const struct secret *
 
 // policy.c
 
-GLOBAL enum reason policy_refusal(struct connection *c, struct secret_work *w,
+INLINE enum reason policy_refusal(struct connection *c, struct secret_work *w,
 				  const struct secret *secret);
 
 // placeholder.c

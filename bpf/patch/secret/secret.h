@@ -3,8 +3,21 @@
 #pragma once
 
 #include "patch/framing/framing.h"
+#include "patch/layout/request_line.h"
 
 #define FIELD_SWAPS_MAX 64
+
+// How far a path has been compared with a secret's rules.
+struct rule_walk {
+	struct method method;
+	u64 path; // its note
+	u32 method_bit;
+	u32 steps;
+	u32 in_rule;
+	u32 in_path;
+	u32 after_any; // the place in the rule after its last **, or 0
+	u32 any_end;   // and the end of what that has taken of the path
+};
 
 struct secret_work {
 	u32 retries;
@@ -14,10 +27,22 @@ struct secret_work {
 	struct match match;
 	struct match swaps[FIELD_SWAPS_MAX];
 	struct padded_name host;
+	struct rule_walk walk;
+	struct request_event request_event;
 	LOWER_WORK(framing);
 	struct text plain; // a header's value, decoded
 	struct text temporary;
 };
+
+// allow.c
+
+INLINE bool reason_is_of_request(enum reason reason)
+{
+	return reason == REASON_REQUEST_NOT_ALLOWED || reason == REASON_REQUEST_AMBIGUOUS;
+}
+
+// request_report is for the work area's match, and adds the method and path of the request.
+GLOBAL int request_report(struct connection *c, struct secret_work *w, enum reason reason);
 
 // destination.c
 

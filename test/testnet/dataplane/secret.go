@@ -16,6 +16,7 @@ import (
 // Spec declares a secret as a user's annotations would. Only Hosts is required.
 type Spec struct {
 	Value, Hosts, Port, In, KeepPrefix string
+	Allow                              string
 	MaxLength                          int
 	Mask                               secrets.Mask
 }
@@ -43,8 +44,12 @@ func (spec Spec) policy() (secrets.Policy, error) {
 	hosts, hostsErr := secrets.ParseHosts(spec.Hosts)
 	ports, portsErr := secrets.ParsePorts(spec.Port)
 	places, placesErr := secrets.ParsePlaces(spec.In)
-	return secrets.Policy{Hosts: hosts, Ports: ports, In: places, KeepPrefix: spec.KeepPrefix, MaxLength: spec.MaxLength, Mask: spec.Mask},
-		errors.Join(hostsErr, portsErr, placesErr)
+	policy := secrets.Policy{Hosts: hosts, Ports: ports, In: places, KeepPrefix: spec.KeepPrefix, MaxLength: spec.MaxLength, Mask: spec.Mask}
+	var allowErr error
+	if spec.Allow != "" {
+		policy.Allow, allowErr = secrets.ParseAllow(spec.Allow)
+	}
+	return policy, errors.Join(hostsErr, portsErr, placesErr, allowErr)
 }
 
 // Secret checks the declaration and draws a placeholder. An empty Value stands for a new [Token].

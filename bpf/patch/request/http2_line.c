@@ -1,0 +1,81 @@
+// The :method and :path of an HTTP/2 request, which may be literals or entries of either table.
+#include "private.h"
+
+// The static table has :method with GET and POST, and then :path with / and /index.html.
+static const char static_values[4][16] ALIGNED = {"GET", "POST", "/", "/index.html"};
+
+// http2_line_resume is called before a request is begun. If requests have passed unnoted, the table
+// may have methods and paths that no rule can be tried on, and the connection is retired.
+GLOBAL int http2_line_resume(struct connection *c)
+{
+	u32 i;
+
+	if (!c)
+		return 0;
+
+	struct http2 *h = &c->http2;
+	struct request_lines *lines = lines_of(c);
+
+	if (lines && lines->last_stream == h->last_stream)
+		return 0;
+	if (h->has_large_table && h->inserted > HPACK_ENTRIES)
+		h->held_stale |= STALE_ENTRY;
+	for_range (i, 0, min(h->inserted, HPACK_ENTRIES)) {
+		u64 slot = masked(i, HPACK_ENTRIES - 1);
+		u8 kind = h->entries[slot].kind;
+
+		// Layout 1 does not tell a method from other pseudo-headers.
+		if (kind == FIELD_PSEUDO || (kind_is_of_line(kind) && !h->name_ids[slot]))
+			h->held_stale |= STALE_ENTRY;
+	}
+	return 0;
+}
+
+// http2_indexed_note is for the indexed method or path in the work area's head.
+GLOBAL u64 http2_indexed_note(struct connection *c, struct request_work *w)
+{
+	if (!c || !w)
+		return 0;
+	if (w->head.index > HPACK_STATIC_ENTRIES)
+		return w->head.name_id;
+
+	const char *value = static_values[masked(w->head.index - HPACK_METHOD_GET, 3)];
+
+	copy_words(&w->temporary, value, sizeof(static_values[0]));
+
+	u32 length = text_find_below(&w->temporary, 0, sizeof(static_values[0]), 1);
+
+	return note_make(c, 0, &w->temporary, 0, length);
+}
+
+// http2_expect_method is for the field in the work area's head, which lies ahead of the parser.
+GLOBAL int http2_expect_method(struct connection *c, struct request_work *w)
+{
+	if (!c || !w || !line_lacks(c, FIELD_METHOD))
+		return 0;
+	return line_expect_method(c, w->head.indexed ? http2_indexed_note(c, w)
+						     : note_method(c, false, &w->temporary, 0,
+								   hpack_decode(w, &w->temporary)));
+}
+
+// http2_line_value notes the literal in the work area's string, before anything is swapped in it.
+// The note stays in the parser, for the table, and shows that this has been done.
+GLOBAL enum step http2_line_value(struct connection *c, struct request_work *w)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+
+	u32 end = w->string.end, length = 0;
+
+	if (end <= TEXT_MAX && gather(c, &w->framing, end) == end)
+		length = hpack_decode(w, &w->temporary);
+	else if (end <= TEXT_MAX && !w->gather.closed && !ahead_is_final(&w->tls))
+		return c->parser.place && place_is_wanted(c) ? STEP_HOLD : STEP_MORE;
+	// An empty text is ambiguous.
+	if (length > TEXT_MAX)
+		length = 0;
+	c->parser.name_id = c->http2.kind == FIELD_PATH
+				? note_target(c, c->http2.indexing, &w->temporary, 0, length)
+				: note_method(c, c->http2.indexing, &w->temporary, 0, length);
+	return line_set(c, w, c->http2.kind, c->parser.name_id);
+}

@@ -1,0 +1,130 @@
+package secrets
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"getkloak.io/kloak/maps/internal/typed"
+)
+
+// ParseAllow reads a rule from each line. A # at a line's start, or after a blank, begins a comment.
+// A text with no rule is refused, since no rules would allow every request.
+//
+// A path may be pasted with a credential in it, so errors name the line and quote no path.
+func ParseAllow(text string) ([]AllowRule, error) {
+	var rules []AllowRule
+	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\t", " ").Replace(text), "\n")
+	for i, line := range lines {
+		line, _, _ = strings.Cut(" "+line, " #")
+		if strings.Trim(line, " ") == "" {
+			continue
+		}
+		rule, err := parseAllowRule(line)
+		if err != nil && len(lines) > 1 {
+			err = fmt.Errorf("its line %d: %w", i+1, err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if !slices.Contains(rules, rule) {
+			rules = append(rules, rule)
+		}
+		if len(rules) > MaxAllowRules {
+			break
+		}
+	}
+	if len(rules) == 0 {
+		return nil, errors.New("no rule is listed: write one such as GET /v1/**, or leave the list out to allow every request")
+	}
+	if err := checkAllow(rules); err != nil {
+		return nil, err
+	}
+	return rules, nil
+}
+
+func parseAllowRule(line string) (AllowRule, error) {
+	line = strings.Trim(line, " ")
+	start := strings.IndexByte(line, '/')
+	switch {
+	case strings.HasPrefix(line, "- ") || strings.ContainsAny(line[:min(1, len(line))], `["'`):
+		return AllowRule{}, errors.New("the rule is written as a list or in quotes: write only a method and a path on each line, such as GET /v1/**")
+	case start > 0 && strings.HasPrefix(line[start-1:], "://"):
+		return AllowRule{}, errors.New("the rule has a URL: write only its path, as in GET /v1/**, and list its host in the secret's hosts")
+	case start == 0:
+		return AllowRule{}, errors.New("the rule has no method: put one before the path, as in GET /v1/**, or * for any")
+	case start < 0 || line[start-1] != ' ':
+		return AllowRule{}, errors.New("the rule needs a method, a space, and a path that starts with /: write it as GET /v1/**, where /** alone is any path")
+	}
+	methods, err := parseMethods(line[:start])
+	if err != nil {
+		return AllowRule{}, err
+	}
+	if err := checkRulePath(line[start:]); err != nil {
+		return AllowRule{}, err
+	}
+	return AllowRule{methods, line[start:]}, nil
+}
+
+func parseMethods(list string) (string, error) {
+	methods := strings.Split(list, ",")
+	for i, method := range methods {
+		method = strings.Trim(method, " ")
+		methods[i] = method
+		switch upper := strings.ToUpper(method); {
+		case method == "*" && len(methods) == 1:
+		case method == "*":
+			return "", errors.New("* is any method: write it alone, or list the methods without it")
+		case upper == "ANY" || upper == "ALL":
+			return "", fmt.Errorf("%s is no method: write * for any", method)
+		case method == "" || len(method) > maxMethod || typed.FirstOutside(method, "-_") >= 0:
+			return "", errors.New("what comes before the path is no list of methods: write one such as GET, several as GET,HEAD, or * for any")
+		case method != upper:
+			return "", fmt.Errorf("methods are in capitals: write %s", upper)
+		}
+	}
+	slices.Sort(methods)
+	return strings.Join(slices.Compact(methods), ","), nil
+}
+
+// checkRulePath also refuses what only an ambiguous request could match, since none ever does.
+func checkRulePath(path string) error {
+	decoded, err := url.PathUnescape(path)
+	switch odd := typed.FirstOutside(path, "/*%-._~!$&'()+,=:@[]|^"); {
+	case strings.Contains(path, " ") || strings.Contains(path, ",/"):
+		return errors.New("more follows the path: put each rule on a line of its own, and write a space in a path as %20")
+	case strings.HasSuffix(path, ","):
+		return errors.New("the rule ends in a comma: remove that, since only a line's end comes between rules")
+	case strings.ContainsAny(path, "?#"):
+		return errors.New("the path has a query or a fragment, which rules do not look at: remove it")
+	case strings.ContainsAny(path, "{}<>"):
+		return errors.New("the path has a name in brackets: write * for any one segment")
+	case strings.ContainsAny(path, `;\`):
+		return errors.New("the path has a semicolon or a backslash, and no request with one matches a rule: remove it")
+	case odd >= 0:
+		return fmt.Errorf("byte %d of the path cannot be sent as it is: remove it, or write it as %%%02X", odd+1, path[odd])
+	case err != nil:
+		return errors.New("the path has a % without two hex digits after it: write the path as the client sends it")
+	case len(path) > MaxAllowPath:
+		return fmt.Errorf("the path has %d bytes, and the limit is %d: shorten it with * and **", len(path), MaxAllowPath)
+	case strings.Count(decoded, "/") != strings.Count(path, "/") || slices.ContainsFunc([]byte(decoded), changesShape):
+		return errors.New(`the path has an encoded / \ ; % ? # or control character, and no request with one matches a rule: remove this rule`)
+	}
+	segments := strings.Split(path[1:], "/")
+	for i, segment := range segments {
+		name, _ := url.PathUnescape(segment)
+		switch {
+		case strings.Contains(segment, "*") && segment != "*" && segment != "**":
+			return errors.New("a wildcard must be a whole segment of the path: write /* for one segment, or /** for any number")
+		case strings.Trim(name, ". ") == "" && (segment != "" || i < len(segments)-1):
+			return errors.New("the path has a dot segment or a doubled slash, and no request with one matches a rule: remove it")
+		}
+	}
+	return nil
+}
+
+func changesShape(b byte) bool {
+	return b < ' ' || strings.IndexByte("\\;%?#\x7f\xc0\xc1", b) >= 0
+}
