@@ -125,7 +125,7 @@ func (h history) needsNoDNS() bool {
 
 // subject says what the pod's last refusal was about, if it had this reason.
 func (h history) subject(reason state.Reason) string {
-	if last := h.Pod.LastRefusal; last != nil && last.Reason == reason && Subject(*last) != "" {
+	if last := h.Pod.Last(reason); last != nil && Subject(*last) != "" {
 		return " (last: " + Subject(*last) + ")"
 	}
 	return ""

@@ -20,7 +20,7 @@ func Subject(event maps.Event) string {
 	case event.Addr.IsValid():
 		words = append(words, event.Addr.String())
 	}
-	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " ")
+	return strings.Join(slices.DeleteFunc(append(words, event.Request()), func(word string) bool { return word == "" }), " ")
 }
 
 // Print writes the report for a person.

@@ -43,6 +43,8 @@ func runCommand() *cli.Command {
 			&cli.GenericFlag{Name: "keep-prefix", Value: &counted{}, Usage: "start the placeholder of every --secret with this public `PREFIX` of its value"},
 			&cli.GenericFlag{Name: "match", Value: &counted{}, Usage: "in every --secret, protect only the first group of this `EXPRESSION`"},
 			&cli.GenericFlag{Name: "max-length", Value: &counted{}, Usage: "give the placeholder of every --secret so many `BYTES`, for a value that may grow"},
+			&cli.StringSliceFlag{Name: "allow", Usage: "send every --secret only in requests that match a `RULE`, such as 'GET /repos/acme/**'", DefaultText: "any"},
+			&cli.GenericFlag{Name: "mask", Value: &counted{}, Usage: "search so `MUCH` of each response for every --secret: start, all, off", DefaultText: "start"},
 			&cli.StringFlag{Name: "user", Usage: "run the command as this `USER`: a name, or UID:GID", DefaultText: "the invoking user"},
 			&cli.StringSliceFlag{Name: "share", KeepSpace: true, Usage: "let the command have this `PATH` as the machine has it: a socket, a device or a directory"},
 			&cli.BoolFlag{Name: "java", Usage: "give each JVM the agent that its TLS needs, through JAVA_TOOL_OPTIONS"},

@@ -32,12 +32,12 @@ func declare(c *cli.Context) (d declaration, err error) {
 			return d, errors.New("no secret is named, and there is no kloak.yaml here or above: `kloakctl init` writes one, or pass --secret NAME@HOSTS")
 		}
 	}
-	for _, flag := range []string{"port", "in", "keep-prefix", "match", "max-length"} {
+	for _, flag := range []string{"port", "in", "keep-prefix", "match", "max-length", "mask", "allow"} {
 		if c.IsSet(flag) && !c.IsSet("secret") {
 			return d, fmt.Errorf("--%s applies only to a --secret: a secrets file has a key for it", flag)
 		}
 		// The last would win, and give one secret the policy that was meant for another.
-		if c.Count(flag) > 1 {
+		if c.Count(flag) > 1 && (flag != "allow" || len(c.StringSlice("secret")) > 1) {
 			return d, fmt.Errorf("--%s applies to every --secret, so give it once; secrets with different policies need a secrets file", flag)
 		}
 	}
@@ -47,6 +47,7 @@ func declare(c *cli.Context) (d declaration, err error) {
 	for _, flag := range c.StringSlice("secret") {
 		secret, err := secretfile.ParseFlag(flag, secretfile.FlagText{
 			Port: c.String("port"), In: c.String("in"), KeepPrefix: c.String("keep-prefix"), Match: c.String("match"), MaxLength: c.String("max-length"),
+			Mask: c.String("mask"), Allow: c.StringSlice("allow"),
 		})
 		if err != nil {
 			return d, err
@@ -152,21 +153,23 @@ func dryRun(c *cli.Context, d declaration, caller, user sandbox.User) error {
 	warnOf(s)
 
 	type declared struct {
-		Name   string             `json:"name"`
-		Length int                `json:"length"`
-		Hosts  []secrets.HostRule `json:"hosts"`
-		Ports  []uint16           `json:"ports"`
-		In     secrets.Places     `json:"in"`
+		Name   string              `json:"name"`
+		Length int                 `json:"length"`
+		Hosts  []secrets.HostRule  `json:"hosts"`
+		Ports  []uint16            `json:"ports"`
+		In     secrets.Places      `json:"in"`
+		Allow  []secrets.AllowRule `json:"allow,omitempty"`
+		Mask   secrets.Mask        `json:"mask"`
 	}
 	var rows []declared
 	for _, e := range s.Entries() {
-		rows = append(rows, declared{e.Name, e.Length, append([]secrets.HostRule{}, e.Policy.Hosts...), append([]uint16{}, e.Policy.Ports...), e.Policy.In})
+		rows = append(rows, declared{e.Name, e.Length, append([]secrets.HostRule{}, e.Policy.Hosts...), append([]uint16{}, e.Policy.Ports...), e.Policy.In, e.Policy.Allow, e.Policy.Mask})
 	}
-	return showRows(c, "NAME LENGTH HOSTS PORTS IN", rows, nil, func(s declared) []any {
+	return showRows(c, "NAME LENGTH HOSTS PORTS IN MASK ALLOW", rows, nil, func(s declared) []any {
 		length := fmt.Sprint(s.Length)
 		if s.Length == 0 {
 			length = ""
 		}
-		return []any{s.Name, length, output.List(s.Hosts), portList(s.Ports), s.In}
+		return []any{s.Name, length, output.List(s.Hosts), portList(s.Ports), s.In, s.Mask, ruleList(s.Allow)}
 	})
 }

@@ -27,10 +27,12 @@ func secretsCommand() *cli.Command {
 		keep := func(secret maps.SecretInfo) bool {
 			return selected(c, "secret", secret.Name) && selected(c, "pod", secret.Pods...) && slices.ContainsFunc(secret.Hosts, allows)
 		}
-		return showRows(c, "SECRET LENGTH TAG HOSTS PORTS IN PODS SWAPS", listed, keep, func(s maps.SecretInfo) []any {
-			return []any{s.Name, s.Length, s.Tag, output.List(s.Hosts), portList(s.Ports), s.In, len(s.Pods), s.Swaps}
+		return showRows(c, "SECRET LENGTH TAG HOSTS PORTS IN PODS SWAPS MASK ALLOW", listed, keep, func(s maps.SecretInfo) []any {
+			return []any{s.Name, s.Length, s.Tag, output.List(s.Hosts), portList(s.Ports), s.In, len(s.Pods), s.Swaps, s.Mask, ruleList(s.Allow)}
 		})
 	}, "secret", "pod", "host")
 }
 
 func portList(ports []uint16) string { return cmp.Or(output.List(ports), "any") }
+
+func ruleList(rules []secrets.AllowRule) string { return cmp.Or(secrets.JoinAllow(rules), "any") }

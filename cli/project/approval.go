@@ -12,6 +12,7 @@ import (
 	"getkloak.io/kloak/cli/secretfile"
 	"getkloak.io/kloak/cli/supply"
 	"getkloak.io/kloak/cli/userstate"
+	"getkloak.io/kloak/maps/secrets"
 )
 
 // Request is what a kloak.yaml would do on this machine today. More than its text decides that: an
@@ -59,7 +60,13 @@ func NewRequest(file secretfile.File, s *supply.Supply, state userstate.State) R
 		if to += ", in " + policy.In.String(); policy.KeepPrefix != "" {
 			to += ", and shows its start " + policy.KeepPrefix
 		}
+		if policy.Mask == secrets.MaskOff {
+			to += ", and lets responses show it"
+		}
 		r.add("", "sends %s to %s; from %s", entry.Name, to, from)
+		for _, rule := range policy.Allow {
+			r.add("", "lets %s go in %s, and in no request that is not listed", entry.Name, rule)
+		}
 	}
 	for _, script := range s.Scripts() {
 		r.add(script.Stamp, "runs %s%s outside the sandbox", script.Path, leadsTo(script.Path))

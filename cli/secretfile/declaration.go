@@ -85,7 +85,10 @@ var ErrTooManySecrets = fmt.Errorf("more secrets than the limit of %d: give the 
 var errVariableName = errors.New("a variable's name has only letters, digits and underscores, and starts with no digit, as in STRIPE_KEY")
 
 // FlagText is the flags that go with every --secret. An empty one is not given.
-type FlagText struct{ Port, In, KeepPrefix, Match, MaxLength string }
+type FlagText struct {
+	Port, In, KeepPrefix, Match, MaxLength, Mask string
+	Allow                                        []string // one for each time that it is given
+}
 
 // ParseFlag reads NAME@HOSTS, or NAME alone for a URL.
 func ParseFlag(flag string, text FlagText) (Declaration, error) {
@@ -94,7 +97,7 @@ func ParseFlag(flag string, text FlagText) (Declaration, error) {
 		return Declaration{}, errors.New("--secret takes a variable's name and its hosts, and no value: write it as STRIPE_KEY@api.stripe.com")
 	}
 	d := Declaration{Name: name, Source: Source{Env: name}, Policy: secrets.Policy{KeepPrefix: strings.TrimSpace(text.KeepPrefix)}}
-	var errs [5]error
+	var errs [7]error
 	if hasHosts {
 		d.Policy.Hosts, errs[0] = secrets.ParseHosts(hosts)
 	}
@@ -107,6 +110,10 @@ func ParseFlag(flag string, text FlagText) (Declaration, error) {
 	}
 	if text.MaxLength != "" {
 		d.Policy.MaxLength, errs[4] = secrets.ParseMaxLength(text.MaxLength)
+	}
+	d.Policy.Mask, errs[5] = secrets.ParseMask(text.Mask)
+	if text.Allow != nil {
+		d.Policy.Allow, errs[6] = secrets.ParseAllow(strings.Join(text.Allow, "\n"))
 	}
 	if err := cmp.Or(errs[:]...); err != nil {
 		return d, d.Fault(err)

@@ -148,7 +148,7 @@ func (p *parser) inHome(path string) string {
 }
 
 func (p *parser) secret(node *yaml.Node) (d Declaration, err error) {
-	entry, err := fields(node, "a secret", "name", "value", "valueFrom", "hosts", "port", "in", "keepPrefix", "maxLength")
+	entry, err := fields(node, "a secret", "name", "value", "valueFrom", "hosts", "port", "in", "keepPrefix", "maxLength", "allow", "mask")
 	if err != nil {
 		return d, InFile(p.Path, err)
 	}
@@ -160,7 +160,7 @@ func (p *parser) secret(node *yaml.Node) (d Declaration, err error) {
 		return d, InFile(p.Path, lineError{entry["name"].Line, errVariableName})
 	}
 
-	var errs [6]error
+	var errs [8]error
 	if entry["hosts"] != nil {
 		d.Policy.Hosts, errs[0] = parseList(entry["hosts"], "hosts", secrets.ParseHosts)
 	}
@@ -172,7 +172,9 @@ func (p *parser) secret(node *yaml.Node) (d Declaration, err error) {
 		d.Policy.KeepPrefix, errs[3] = scalar(entry["keepPrefix"], "keepPrefix")
 	}
 	d.Policy.MaxLength, errs[4] = parseScalar(entry["maxLength"], "maxLength", secrets.ParseMaxLength)
-	errs[5] = p.source(&d, entry["value"], entry["valueFrom"])
+	d.Policy.Allow, errs[5] = parseRules(entry["allow"])
+	d.Policy.Mask, errs[6] = parseScalar(entry["mask"], "mask", secrets.ParseMask)
+	errs[7] = p.source(&d, entry["value"], entry["valueFrom"])
 	if err := cmp.Or(errs[:]...); err != nil {
 		return d, d.Fault(err)
 	}

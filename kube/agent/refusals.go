@@ -1,10 +1,12 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	stdmaps "maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +19,15 @@ const (
 	reportInterval = 5 * time.Second
 	swapped        = maps.Reason(bpf.StateReasonREASON_SWAPPED)
 )
+
+// toldAtOnce has the events for reasons of which one count is news, whatever else the pod does.
+var toldAtOnce = map[maps.Reason]string{
+	maps.Reason(bpf.StateReasonREASON_REQUEST_NOT_ALLOWED): "RequestNotAllowed",
+	maps.Reason(bpf.StateReasonREASON_REQUEST_AMBIGUOUS):   "RequestNotAllowed",
+	maps.Reason(bpf.StateReasonREASON_MASKED):              "ValueEchoed",
+	maps.Reason(bpf.StateReasonREASON_UNMASKABLE_ECHO):     "ValueEchoed",
+	maps.Reason(bpf.StateReasonREASON_RESPONSE_UNREAD):     "ResponseNotSearched",
+}
 
 // reportLoop polls the pods' counters, which leaves the kernel's one event queue to `kloakctl watch`.
 func (a *Agent) reportLoop(ctx context.Context) {
@@ -69,7 +80,8 @@ func (r *refusals) lasting(counted []maps.PodInfo, pods []*corev1.Pod, now time.
 	seen := map[refusalKey]refusal{}
 	for _, info := range counted {
 		for _, reason := range slices.Sorted(stdmaps.Keys(info.Counts)) {
-			if !reason.IsRefusal() {
+			event, atOnce := toldAtOnce[reason]
+			if !atOnce && !reason.IsRefusal() {
 				continue
 			}
 			key, count := refusalKey{info.ID, reason}, info.Counts[reason].Count
@@ -78,8 +90,12 @@ func (r *refusals) lasting(counted []maps.PodInfo, pods []*corev1.Pod, now time.
 			grew := r.seen != nil && count > state.count
 			repeated := grew && now.Sub(state.grew) < repeatInterval
 			standing := state.isNew && info.Counts[swapped].Last.Before(info.Counts[reason].Last)
-			if pod := byUID[info.UID]; pod != nil && (repeated || standing) && now.Sub(state.told) >= repeatInterval {
-				problems = append(problems, problem{pod, reasonNotSwapped, describeRefusal(info, reason)})
+			isDue := repeated || standing
+			if atOnce {
+				isDue = grew
+			}
+			if pod := byUID[info.UID]; pod != nil && isDue && now.Sub(state.told) >= repeatInterval {
+				problems = append(problems, problem{pod, cmp.Or(event, reasonNotSwapped), describeRefusal(info, reason)})
 				state.told = now
 			}
 			if grew {
@@ -94,10 +110,13 @@ func (r *refusals) lasting(counted []maps.PodInfo, pods []*corev1.Pod, now time.
 }
 
 func describeRefusal(pod maps.PodInfo, reason maps.Reason) string {
-	message := fmt.Sprintf("%s: %s %s", reason, reason.Cause(), reason.Fix())
-	last := pod.LastRefusal
-	if last == nil || last.Reason != reason {
+	message := strings.TrimSpace(fmt.Sprintf("%s: %s %s", reason, reason.Cause(), reason.Fix()))
+	last := pod.Last(reason)
+	if last == nil {
 		return message
+	}
+	if request := last.Request(); request != "" {
+		message += " Request: " + request + "."
 	}
 	if last.Secret != "" {
 		message += " Secret: " + last.Secret + "."

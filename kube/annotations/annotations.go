@@ -22,6 +22,8 @@ const (
 	KeepPrefix = Prefix + "keep-prefix"
 	Match      = Prefix + "match"
 	MaxLength  = Prefix + "max-length"
+	Allow      = Prefix + "allow"
+	Mask       = Prefix + "mask"
 	VirtualIP  = Prefix + "virtual-ip"
 	Java       = Prefix + "java"
 )

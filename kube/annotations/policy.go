@@ -17,7 +17,7 @@ import (
 )
 
 // policyKeys are the annotations that may also be written for one key of a Secret, as in hosts.KEY.
-var policyKeys = []string{Hosts, Port, In, KeepPrefix, Match, MaxLength}
+var policyKeys = []string{Hosts, Port, In, KeepPrefix, Match, MaxLength, Allow, Mask}
 
 // ForKey gives the name of an annotation for one key. Kubernetes limits its length, and wants a
 // letter or a digit at its end.
@@ -151,6 +151,7 @@ func (s settings) parse() (policy secrets.Policy, match *regexp.Regexp, err erro
 		}
 		return err
 	})
+	read(Allow, func(text string) (err error) { policy.Allow, err = secrets.ParseAllow(text); return err })
 	// With these empty, a key does without the Secret's.
 	read(MaxLength, func(text string) (err error) {
 		if strings.TrimSpace(text) != "" {
@@ -158,6 +159,7 @@ func (s settings) parse() (policy secrets.Policy, match *regexp.Regexp, err erro
 		}
 		return err
 	})
+	read(Mask, func(text string) (err error) { policy.Mask, err = secrets.ParseMask(text); return err })
 	read(Match, func(text string) (err error) {
 		if strings.TrimSpace(text) != "" {
 			match, err = credential.ParseMatch(text)
