@@ -231,7 +231,7 @@ type PatchConnection struct {
 		NameLength    uint32
 		HasServerName uint8
 		NameReached   uint8
-		Reserved      [2]uint8
+		TunnelPort    uint16
 		Interface     uint32
 	}
 	Http2 struct {
@@ -377,6 +377,30 @@ const (
 	PatchProtocolPROTOCOL_LOGIN   PatchProtocol = 5
 )
 
+type PatchProxyLimit uint32
+
+const (
+	PatchProxyLimitPROXY_NETWORKS_MAX PatchProxyLimit = 1024
+	PatchProxyLimitPROXY_NAMES_MAX    PatchProxyLimit = 16
+)
+
+type PatchProxyName struct {
+	_    structs.HostLayout
+	Name struct {
+		_    structs.HostLayout
+		Text [256]uint8
+	}
+	Port     uint32
+	Reserved uint32
+}
+
+type PatchProxyNetworkKey struct {
+	_            structs.HostLayout
+	PrefixLength uint32
+	Port         uint32
+	Addr         [16]uint8
+}
+
 type PatchSegmentCopy struct {
 	_      structs.HostLayout
 	Seq    uint32
@@ -405,63 +429,73 @@ const (
 	PatchTlsVersionTLS_13      PatchTlsVersion = 3
 )
 
+type PatchTunnelKey struct {
+	_          structs.HostLayout
+	Pod        uint64
+	Connection uint64
+}
+
 // Names of all BPF objects in the ELF.
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	PatchMapAllowLists      = "allow_lists"
-	PatchMapBindings        = "bindings"
-	PatchMapClosed          = "closed"
-	PatchMapConnections     = "connections"
-	PatchMapCounters        = "counters"
-	PatchMapDnsConfig       = "dns_config"
-	PatchMapDnsDates        = "dns_dates"
-	PatchMapDnsFacts        = "dns_facts"
-	PatchMapDnsSent         = "dns_sent"
-	PatchMapDnsServers      = "dns_servers"
-	PatchMapDnsStreams      = "dns_streams"
-	PatchMapEdits           = "edits"
-	PatchMapEvents          = "events"
-	PatchMapExchanges       = "exchanges"
-	PatchMapHeaderNames     = "header_names"
-	PatchMapIcmpScratch     = "icmp_scratch"
-	PatchMapKeyHolds        = "key_holds"
-	PatchMapKeyIndex        = "key_index"
-	PatchMapKeyUpkeep       = "key_upkeep"
-	PatchMapKeys            = "keys"
-	PatchMapKeysSaved       = "keys_saved"
-	PatchMapMaskings        = "maskings"
-	PatchMapNameRules       = "name_rules"
-	PatchMapPages           = "pages"
-	PatchMapPodHosts        = "pod_hosts"
-	PatchMapPodNetworks     = "pod_networks"
-	PatchMapPodRules        = "pod_rules"
-	PatchMapPodStates       = "pod_states"
-	PatchMapPods            = "pods"
-	PatchMapPortSlots       = "port_slots"
-	PatchMapRefusedRequests = "refused_requests"
-	PatchMapReplyStreams    = "reply_streams"
-	PatchMapRequestLines    = "request_lines"
-	PatchMapSecrets         = "secrets"
-	PatchMapSegmentCopies   = "segment_copies"
-	PatchMapSharedExchanges = "shared_exchanges"
-	PatchMapSocketHosts     = "socket_hosts"
-	PatchMapSyns            = "syns"
-	PatchMapValues          = "values"
-	PatchMapVeths           = "veths"
-	PatchMapVirtualIps      = "virtual_ips"
-	PatchMapWatchUntil      = "watch_until"
-	PatchMapWildcardCounts  = "wildcard_counts"
-	PatchMapWildcardSlots   = "wildcard_slots"
-	PatchMapWorkAreas       = "work_areas"
-	PatchProgFenceIn        = "fence_in"
-	PatchProgFenceOut       = "fence_out"
-	PatchProgPatch          = "patch"
-	PatchProgReplies        = "replies"
-	PatchProgTrack          = "track"
-	PatchVarDefinedFlowKeys = "defined_flow_keys"
-	PatchVarExportedType    = "exported_type"
-	PatchVarShortcutsOff    = "shortcuts_off"
+	PatchMapAllowLists        = "allow_lists"
+	PatchMapBindings          = "bindings"
+	PatchMapClosed            = "closed"
+	PatchMapConnections       = "connections"
+	PatchMapCounters          = "counters"
+	PatchMapDnsConfig         = "dns_config"
+	PatchMapDnsDates          = "dns_dates"
+	PatchMapDnsFacts          = "dns_facts"
+	PatchMapDnsSent           = "dns_sent"
+	PatchMapDnsServers        = "dns_servers"
+	PatchMapDnsStreams        = "dns_streams"
+	PatchMapEdits             = "edits"
+	PatchMapEvents            = "events"
+	PatchMapExchanges         = "exchanges"
+	PatchMapHeaderNames       = "header_names"
+	PatchMapIcmpScratch       = "icmp_scratch"
+	PatchMapKeyHolds          = "key_holds"
+	PatchMapKeyIndex          = "key_index"
+	PatchMapKeyUpkeep         = "key_upkeep"
+	PatchMapKeys              = "keys"
+	PatchMapKeysSaved         = "keys_saved"
+	PatchMapMaskings          = "maskings"
+	PatchMapNameRules         = "name_rules"
+	PatchMapPages             = "pages"
+	PatchMapPodHosts          = "pod_hosts"
+	PatchMapPodNetworks       = "pod_networks"
+	PatchMapPodRules          = "pod_rules"
+	PatchMapPodStates         = "pod_states"
+	PatchMapPods              = "pods"
+	PatchMapPortSlots         = "port_slots"
+	PatchMapProxyNames        = "proxy_names"
+	PatchMapProxyNetworks     = "proxy_networks"
+	PatchMapRefusedRequests   = "refused_requests"
+	PatchMapReplyStreams      = "reply_streams"
+	PatchMapRequestLines      = "request_lines"
+	PatchMapSecrets           = "secrets"
+	PatchMapSegmentCopies     = "segment_copies"
+	PatchMapSharedExchanges   = "shared_exchanges"
+	PatchMapSocketHosts       = "socket_hosts"
+	PatchMapSyns              = "syns"
+	PatchMapTunnels           = "tunnels"
+	PatchMapValues            = "values"
+	PatchMapVeths             = "veths"
+	PatchMapVirtualIps        = "virtual_ips"
+	PatchMapWatchUntil        = "watch_until"
+	PatchMapWildcardCounts    = "wildcard_counts"
+	PatchMapWildcardSlots     = "wildcard_slots"
+	PatchMapWorkAreas         = "work_areas"
+	PatchProgFenceIn          = "fence_in"
+	PatchProgFenceOut         = "fence_out"
+	PatchProgPatch            = "patch"
+	PatchProgReplies          = "replies"
+	PatchProgTrack            = "track"
+	PatchVarDefinedFlowKeys   = "defined_flow_keys"
+	PatchVarExportedProxyType = "exported_proxy_type"
+	PatchVarExportedType      = "exported_type"
+	PatchVarShortcutsOff      = "shortcuts_off"
 )
 
 // LoadPatch returns the embedded CollectionSpec for Patch.
@@ -547,6 +581,8 @@ type PatchMapSpecs struct {
 	PodStates       *ebpf.MapSpec `ebpf:"pod_states"`
 	Pods            *ebpf.MapSpec `ebpf:"pods"`
 	PortSlots       *ebpf.MapSpec `ebpf:"port_slots"`
+	ProxyNames      *ebpf.MapSpec `ebpf:"proxy_names"`
+	ProxyNetworks   *ebpf.MapSpec `ebpf:"proxy_networks"`
 	RefusedRequests *ebpf.MapSpec `ebpf:"refused_requests"`
 	ReplyStreams    *ebpf.MapSpec `ebpf:"reply_streams"`
 	RequestLines    *ebpf.MapSpec `ebpf:"request_lines"`
@@ -555,6 +591,7 @@ type PatchMapSpecs struct {
 	SharedExchanges *ebpf.MapSpec `ebpf:"shared_exchanges"`
 	SocketHosts     *ebpf.MapSpec `ebpf:"socket_hosts"`
 	Syns            *ebpf.MapSpec `ebpf:"syns"`
+	Tunnels         *ebpf.MapSpec `ebpf:"tunnels"`
 	Values          *ebpf.MapSpec `ebpf:"values"`
 	Veths           *ebpf.MapSpec `ebpf:"veths"`
 	VirtualIps      *ebpf.MapSpec `ebpf:"virtual_ips"`
@@ -568,9 +605,10 @@ type PatchMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type PatchVariableSpecs struct {
-	DefinedFlowKeys *ebpf.VariableSpec `ebpf:"defined_flow_keys"`
-	ExportedType    *ebpf.VariableSpec `ebpf:"exported_type"`
-	ShortcutsOff    *ebpf.VariableSpec `ebpf:"shortcuts_off"`
+	DefinedFlowKeys   *ebpf.VariableSpec `ebpf:"defined_flow_keys"`
+	ExportedProxyType *ebpf.VariableSpec `ebpf:"exported_proxy_type"`
+	ExportedType      *ebpf.VariableSpec `ebpf:"exported_type"`
+	ShortcutsOff      *ebpf.VariableSpec `ebpf:"shortcuts_off"`
 }
 
 // PatchObjects contains all objects after they have been loaded into the kernel.
@@ -623,6 +661,8 @@ type PatchMaps struct {
 	PodStates       *ebpf.Map `ebpf:"pod_states"`
 	Pods            *ebpf.Map `ebpf:"pods"`
 	PortSlots       *ebpf.Map `ebpf:"port_slots"`
+	ProxyNames      *ebpf.Map `ebpf:"proxy_names"`
+	ProxyNetworks   *ebpf.Map `ebpf:"proxy_networks"`
 	RefusedRequests *ebpf.Map `ebpf:"refused_requests"`
 	ReplyStreams    *ebpf.Map `ebpf:"reply_streams"`
 	RequestLines    *ebpf.Map `ebpf:"request_lines"`
@@ -631,6 +671,7 @@ type PatchMaps struct {
 	SharedExchanges *ebpf.Map `ebpf:"shared_exchanges"`
 	SocketHosts     *ebpf.Map `ebpf:"socket_hosts"`
 	Syns            *ebpf.Map `ebpf:"syns"`
+	Tunnels         *ebpf.Map `ebpf:"tunnels"`
 	Values          *ebpf.Map `ebpf:"values"`
 	Veths           *ebpf.Map `ebpf:"veths"`
 	VirtualIps      *ebpf.Map `ebpf:"virtual_ips"`
@@ -672,6 +713,8 @@ func (m *PatchMaps) Close() error {
 		m.PodStates,
 		m.Pods,
 		m.PortSlots,
+		m.ProxyNames,
+		m.ProxyNetworks,
 		m.RefusedRequests,
 		m.ReplyStreams,
 		m.RequestLines,
@@ -680,6 +723,7 @@ func (m *PatchMaps) Close() error {
 		m.SharedExchanges,
 		m.SocketHosts,
 		m.Syns,
+		m.Tunnels,
 		m.Values,
 		m.Veths,
 		m.VirtualIps,
@@ -694,9 +738,10 @@ func (m *PatchMaps) Close() error {
 //
 // It can be passed to LoadPatchObjects or ebpf.CollectionSpec.LoadAndAssign.
 type PatchVariables struct {
-	DefinedFlowKeys *ebpf.Variable `ebpf:"defined_flow_keys"`
-	ExportedType    *ebpf.Variable `ebpf:"exported_type"`
-	ShortcutsOff    *ebpf.Variable `ebpf:"shortcuts_off"`
+	DefinedFlowKeys   *ebpf.Variable `ebpf:"defined_flow_keys"`
+	ExportedProxyType *ebpf.Variable `ebpf:"exported_proxy_type"`
+	ExportedType      *ebpf.Variable `ebpf:"exported_type"`
+	ShortcutsOff      *ebpf.Variable `ebpf:"shortcuts_off"`
 }
 
 // PatchPrograms contains all programs after they have been loaded into the kernel.

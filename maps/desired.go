@@ -78,4 +78,5 @@ type Desired struct {
 	Pods    []Pod
 	Secrets []Secret
 	DNS     DNSConfig
+	Proxies []Proxy
 }

@@ -71,7 +71,7 @@ var advice = map[string]struct{ cause, fix string }{
 		"Make the client send a plain path, with no dot segment, doubled or encoded slash, backslash or semicolon, and no header that overrides the method."},
 
 	"not_tls": {"A connection to an allowed host did not start with TLS.",
-		"Use https:// or rediss://, and no proxy. For PostgreSQL, require TLS, set gssencmode=disable, and add login to the secret's places (getkloak.io/in); for another protocol with a cleartext preamble, add anywhere."},
+		"Use https:// or rediss://. For PostgreSQL, require TLS, set gssencmode=disable, and add login to the secret's places (getkloak.io/in); for another protocol with a cleartext preamble, add anywhere."},
 	"wrong_server_name": {"The ClientHello named no host, or another than the one that the address belongs to.",
 		"Make the client connect by the host's name. " + fixHosts},
 	"tls_malformed": {"The client sent TLS that could not be read with certainty.", fixReport},
@@ -88,7 +88,7 @@ var advice = map[string]struct{ cause, fix string }{
 	"http_ambiguous": {"A request's length could be read in two ways.",
 		"Make the client send one Content-Length, or Transfer-Encoding: chunked, and not both."},
 	"http_upgraded": {"The connection left HTTP through CONNECT or Upgrade, and nothing after that request is swapped.",
-		"Send the credential in the upgrade request's headers, and connect without a proxy."},
+		"Send the credential in the upgrade request's headers. Reach a proxy with http://, not https://."},
 	"tcp_unsupported": {"The connection used urgent data, MPTCP, IP options, fragments or IPv6 extension headers.",
 		"Make the client use plain TCP."},
 	"tx_timestamp": {"The socket asked for transmit timestamps, which would hand patched bytes back to it.",
@@ -107,6 +107,8 @@ var advice = map[string]struct{ cause, fix string }{
 		"Make the client send one request with the credential before it sends many at once, or use HTTP/2."},
 	"untrusted_proxy": {"The pod asked a proxy that is not trusted for a tunnel to a secret's host.",
 		"Add the proxy to the agent's --trusted-proxies, or let the pod reach the host directly. Under `kloakctl run`, set HTTPS_PROXY for kloakctl itself."},
+	"tunnel_unread": {"A CONNECT request, or the proxy's answer, could be read in two ways, or the client did not wait for the answer.",
+		"Send CONNECT HOST:PORT with no body and no other Host, and start TLS after the proxy's 200. Or add the host to NO_PROXY."},
 
 	"unmaskable_echo": {"A host sent a value back, and part of it had reached the pod before the rest came, so the connection was reset.",
 		"Find out why the host repeats the credential. If the client may read it, set the secret's mask to off (getkloak.io/mask)."},

@@ -49,6 +49,9 @@ func (s *State) syncOnce(d Desired) (refused []error, err error) {
 	p := newPass(s)
 	pods := p.admitPods(d.Pods)
 	// Each step writes only what the steps before it have prepared the ground for.
+	if err := p.trustProxies(d.Proxies); err != nil {
+		return p.refused, err
+	}
 	if err := p.addSecrets(p.admitSecrets(d.Secrets, pods)); err != nil {
 		return p.refused, err
 	}

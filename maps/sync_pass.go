@@ -13,6 +13,8 @@ type pass struct {
 	state   *State
 	refused []error
 
+	proxyRules []uint64 // every pod has these name rules
+
 	ids   map[string]uint64  // of the secrets by name; 0 for one that was refused
 	heirs map[string]*Secret // the secrets whose policies are sound, with no value if that is not
 	want  struct {

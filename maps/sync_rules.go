@@ -15,6 +15,9 @@ import (
 // when a new one finds no room.
 func (p *pass) addRules(pod PodID, entries []bound) error {
 	names, networks := map[uint64]uint32{}, map[netip.Prefix]uint32{}
+	for _, id := range p.proxyRules {
+		names[id] = 0
+	}
 	for _, e := range entries {
 		for id := range e.names {
 			names[id] |= e.places
@@ -41,7 +44,7 @@ func (p *pass) addRules(pod PodID, entries []bound) error {
 // another is never missing from both. For a new network, the lookup finds the one that it will hide.
 func widen[K comparable](t *table[K, uint32], want map[K]uint32, key K, places uint32) error {
 	want[key] = places
-	if t.have[key] == places {
+	if have, ok := t.have[key]; ok && have == places {
 		return nil
 	}
 	var old uint32

@@ -112,7 +112,7 @@ func (c Config) desired(g *gateway) (maps.Desired, error) {
 	for server := range g.resolvers {
 		dns.Trusted = append(dns.Trusted, server)
 	}
-	return withSecrets(maps.Desired{Pods: []maps.Pod{pod}, DNS: dns}, c.Secrets)
+	return withSecrets(maps.Desired{Pods: []maps.Pod{pod}, DNS: dns, Proxies: g.proxies}, c.Secrets)
 }
 
 // withSecrets binds the one pod to these secrets, and to no other.

@@ -2,9 +2,11 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"net"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -23,14 +25,17 @@ type gateway struct {
 	files     map[string]string           // the sandbox's versions, by path
 	resolvers map[netip.Addr]netip.Addr   // by the address that crosses the veth
 	names     map[string][]netip.Addr     // moved from the hosts file into DNS
+	standIns  map[netip.Addr]string       // for the names of proxies
+	proxies   []maps.Proxy                // by the address that crosses the veth
 	published []Publish
 }
 
 func newGateway(m Machine, secrets []maps.Secret, published []Publish) *gateway {
 	g := &gateway{dial: m.Dial, published: published, resolvers: map[netip.Addr]netip.Addr{}, names: map[string][]netip.Addr{}}
+	g.standIns = map[netip.Addr]string{}
 	g.files = map[string]string{
 		resolvConfPath: g.readResolvConf(m.ResolvConf),
-		hostsPath:      g.readHosts(m.Hosts, secrets),
+		hostsPath:      g.readHosts(g.placeProxies(m.Hosts, m.Proxies), secrets),
 		nsswitchPath:   onlyFilesAndDNS(m.NSSwitch),
 	}
 	return g
@@ -43,16 +48,34 @@ func (g *gateway) Dial(ctx context.Context, network string, to netip.AddrPort) (
 			return nil, err
 		}
 	}
+	if name, ok := g.standIns[to.Addr()]; ok {
+		return g.dialName(ctx, network, name, to.Port())
+	}
 	addr, isResolver := g.resolvers[to.Addr()]
 	if !isResolver {
 		addr = relay.Unalias(to.Addr())
 	}
 	to = netip.AddrPortFrom(addr, to.Port())
-	// The command would receive its own packets there, once they have been patched.
-	if network == "tcp" && slices.ContainsFunc(g.published, func(p Publish) bool { return p.isAt(to) }) {
+	if network == "tcp" && g.isPublished(to) {
 		return nil, syscall.ECONNREFUSED
 	}
 	return g.dial(ctx, network, to.String())
+}
+
+func (g *gateway) dialName(ctx context.Context, network, name string, port uint16) (net.Conn, error) {
+	conn, err := g.dial(ctx, network, net.JoinHostPort(name, strconv.Itoa(int(port))))
+	if err != nil {
+		return nil, err
+	}
+	if peer, ok := conn.RemoteAddr().(*net.TCPAddr); ok && g.isPublished(peer.AddrPort()) {
+		return nil, errors.Join(syscall.ECONNREFUSED, conn.Close())
+	}
+	return conn, nil
+}
+
+// isPublished finds where the command would receive its own packets, once they have been patched.
+func (g *gateway) isPublished(to netip.AddrPort) bool {
+	return slices.ContainsFunc(g.published, func(p Publish) bool { return p.isAt(to) })
 }
 
 // Answer implements relay.Machine, for the names that were taken out of the hosts file.

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"net"
 	"os"
+
+	"getkloak.io/kloak/maps"
 )
 
 const (
@@ -17,13 +19,14 @@ const (
 
 // Machine is what a sandbox reaches, and how it resolves names.
 type Machine struct {
-	ResolvConf, Hosts, NSSwitch string // the contents of those files
+	ResolvConf, Hosts, NSSwitch string       // the contents of those files
+	Proxies                     []maps.Proxy // that are trusted
 	Dial                        func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // ThisMachine reads the machine's own settings.
 func ThisMachine() (Machine, error) {
-	m := Machine{Dial: (&net.Dialer{}).DialContext}
+	m := Machine{Dial: (&net.Dialer{}).DialContext, Proxies: ownProxies(os.Getenv)}
 	for path, contents := range map[string]*string{resolvConfPath: &m.ResolvConf, hostsPath: &m.Hosts, nsswitchPath: &m.NSSwitch} {
 		text, err := os.ReadFile(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {

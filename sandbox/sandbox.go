@@ -111,6 +111,10 @@ func (s *Sandbox) build(ctx context.Context) (err error) {
 	}
 	s.closers = append(s.closers, s.views)
 	gateway := newGateway(s.config.Machine, s.config.Secrets, s.config.Publish)
+	if err := gateway.checkProxies(s.config.Secrets); err != nil {
+		s.config.Warn(fmt.Errorf("warning: %w", err))
+		gateway.proxies = nil
+	}
 	spec, files, err := s.spec(gateway.files)
 	if err != nil {
 		return err

@@ -4,7 +4,7 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-packages=(bubblewrap containernetworking-plugins curl ethtool gcc git iproute2 libc6-dev musl-tools nftables openssl python3 python3-dotenv redis-server redis-tools sudo wget)
+packages=(bubblewrap containernetworking-plugins curl ethtool gcc git iproute2 libc6-dev musl-tools nftables openssl python3 python3-dotenv redis-server redis-tools squid sudo tinyproxy-bin wget)
 # Any build of these will do, and Debian's would conflict with some.
 [ -x /usr/sbin/nginx ] || packages+=(nginx-light)
 [ -x /usr/bin/node ] || packages+=(nodejs)

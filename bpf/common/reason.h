@@ -59,6 +59,7 @@ enum reason {
 	REASON_UNSAFE_CUT = 50,	    // a record ends inside a value, and could test a guess at it
 	REASON_CROWDED_RECORD = 51, // or holds enough copies of one to do so
 	REASON_UNTRUSTED_PROXY = 52,
+	REASON_TUNNEL_UNREAD = 53,
 
 	// Responses.
 	REASON_UNMASKABLE_ECHO = 56,

@@ -47,6 +47,12 @@
 #include "secret/sent.c"
 #include "secret/swap.c"
 
+#include "tunnel/authority.c"
+#include "tunnel/connect.c"
+#include "tunnel/notice.c"
+#include "tunnel/proxy.c"
+#include "tunnel/proxy_answer.c"
+
 #include "request/basic.c"
 #include "request/echo.c"
 #include "request/encoding.c"
@@ -88,3 +94,4 @@
 
 // A type reaches the BTF only through a variable.
 const enum connection_limit *exported_type;
+const enum proxy_limit *exported_proxy_type;

@@ -8,13 +8,14 @@ import (
 )
 
 const (
-	swapped     = maps.Reason(bpf.StateReasonREASON_SWAPPED)
-	followed    = maps.Reason(bpf.StateReasonREASON_CONNECTION_FOLLOWED)
-	keyCaptured = maps.Reason(bpf.StateReasonREASON_KEY_CAPTURED)
-	keyFound    = maps.Reason(bpf.StateReasonREASON_KEY_FOUND)
-	dnsQuery    = maps.Reason(bpf.StateReasonREASON_DNS_QUERY)
-	dnsLearned  = maps.Reason(bpf.StateReasonREASON_DNS_LEARNED)
-	noKey       = maps.Reason(bpf.StateReasonREASON_NO_KEY)
+	swapped        = maps.Reason(bpf.StateReasonREASON_SWAPPED)
+	followed       = maps.Reason(bpf.StateReasonREASON_CONNECTION_FOLLOWED)
+	keyCaptured    = maps.Reason(bpf.StateReasonREASON_KEY_CAPTURED)
+	keyFound       = maps.Reason(bpf.StateReasonREASON_KEY_FOUND)
+	dnsQuery       = maps.Reason(bpf.StateReasonREASON_DNS_QUERY)
+	dnsLearned     = maps.Reason(bpf.StateReasonREASON_DNS_LEARNED)
+	untrustedProxy = maps.Reason(bpf.StateReasonREASON_UNTRUSTED_PROXY)
+	noKey          = maps.Reason(bpf.StateReasonREASON_NO_KEY)
 )
 
 // link is one thing that traffic must get past on the way to a swap.
@@ -39,19 +40,19 @@ var chain = []link{
 		refusals:  []string{"dns_untrusted", "dns_unsolicited", "dns_malformed", "names_full"},
 		idleCause: "The pod has not looked up any of its secrets' hosts.",
 		idleFix: "Check that the hosts (getkloak.io/hosts) have the very name that the client uses, and that the client " +
-			"resolves it through plain DNS: not a proxy, a hosts file, DNS over HTTPS or an address that it kept.",
+			"resolves it through plain DNS or a trusted HTTP proxy: not a hosts file, DNS over HTTPS or an address that it kept.",
 	},
 	{
 		name: "host", progress: followed, counted: "connections to its hosts",
-		refusals:  []string{"virtual_ip_unknown", "not_tls", "wrong_server_name", "connections_full", "other_interface"},
+		refusals:  []string{"virtual_ip_unknown", "not_tls", "wrong_server_name", "connections_full", "other_interface", "untrusted_proxy", "tunnel_unread"},
 		idleCause: "The pod has opened no TCP connection to any of its secrets' hosts.",
-		idleFix: "Check that the host is reachable, and that the client uses neither a proxy nor QUIC. If it refuses reserved " +
+		idleFix: "Check that the host is reachable, and that the client uses neither QUIC nor a SOCKS or https:// proxy. If it refuses reserved " +
 			`addresses, set getkloak.io/virtual-ip: "false" on the pod, or pass --no-virtual-ip to kloakctl run.`,
 	},
 	{
 		name: linkLibrary, progress: keyCaptured, counted: "keys captured",
 		refusals:  []string{"keys_full", "key_unreadable"},
-		idleCause: "No probe saw a key for the pod's last connection: its TLS library is not probed, or the handshake failed first.",
+		idleCause: "No probe saw a key for the pod's last connection: its TLS library is not probed, or the handshake or a proxy's tunnel failed first.",
 		idleFix:   noKey.Fix(),
 	},
 	{

@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"maps"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -74,7 +75,9 @@ func (h history) step(l link, passed time.Time, reached bool) Step {
 			step = Step{Name: l.name, Reason: reason.String(), Cause: reason.Cause(), Fix: reason.Fix()}
 		}
 	}
-	switch {
+	switch last := h.Pod.LastRefusal; {
+	case step.Reason == untrustedProxy.String() && last != nil && last.Reason == untrustedProxy:
+		step.Cause += fmt.Sprintf(" The proxy is at %s.", netip.AddrPortFrom(last.Addr, last.Port))
 	case l.name == linkLibrary && step.Reason == noKey.String():
 		step.Cause = l.idleCause
 	case !step.OK || reached || l.idleCause == "":

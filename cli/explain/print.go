@@ -19,6 +19,8 @@ func Subject(event maps.Event) string {
 		words = append(words, netip.AddrPortFrom(event.Addr, event.Port).String())
 	case event.Addr.IsValid():
 		words = append(words, event.Addr.String())
+	case event.Port != 0: // in a tunnel
+		words = append(words, fmt.Sprint("port ", event.Port))
 	}
 	return strings.Join(slices.DeleteFunc(append(words, event.Request()), func(word string) bool { return word == "" }), " ")
 }

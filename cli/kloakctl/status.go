@@ -21,6 +21,7 @@ type status struct {
 	PinDir    string                  `json:"pinDir"`
 	DataPlane state.Manifest          `json:"dataPlane"`
 	DNS       state.DNSConfig         `json:"dns"`
+	Proxies   []state.Proxy           `json:"trustedProxies"`
 	Pods      int                     `json:"pods"`
 	Links     []loader.Link           `json:"links"`
 	Counters  map[state.Reason]uint64 `json:"counters"`
@@ -34,13 +35,14 @@ func statusCommand() *cli.Command {
 	}, func(c *cli.Context, s source) error {
 		report := status{Version: kloak.Version, PinDir: s.pinDir}
 		var pods []state.PodInfo
-		var errs [6]error
+		var errs [7]error
 		report.DataPlane, errs[0] = state.ReadManifest(s.pinDir)
 		report.DNS, errs[1] = s.DNS()
 		pods, errs[2] = s.Pods()
 		report.Links, errs[3] = loader.ListLinks(s.pinDir)
 		report.Counters, errs[4] = s.Counters()
 		report.Maps, errs[5] = s.Usage()
+		report.Proxies, errs[6] = s.Proxies()
 		if err := cmp.Or(errs[:]...); err != nil {
 			return err
 		}
@@ -57,7 +59,7 @@ func (s status) print(w io.Writer) error {
 	err := output.Table(w, "", [][]any{
 		{"kloakctl", s.Version}, {"data plane", plane}, {"pinned in", s.PinDir},
 		{"trusted DNS", output.List(s.DNS.Trusted)}, {"virtual IPs", output.List(s.DNS.VirtualIPRanges)},
-		{"pods", s.Pods}, {"links", len(s.Links)},
+		{"trusted proxies", output.List(s.Proxies)}, {"pods", s.Pods}, {"links", len(s.Links)},
 	}, func(row []any) []any { return row })
 
 	counted := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Counters)), func(r state.Reason) bool { return s.Counters[r] == 0 })

@@ -34,6 +34,7 @@ func agentCommand() *cli.Command {
 			&cli.StringFlag{Name: "nri-socket", Value: "/var/run/nri/nri.sock", Usage: "the `PATH` of the container runtime's NRI socket; empty for none"},
 			&cli.StringFlag{Name: "host-root", Value: "/proc/1/root", Usage: "the `DIRECTORY` that is the node's root filesystem"},
 			&cli.StringFlag{Name: "trusted-dns-servers", Usage: "comma-separated `ADDRESSES` of DNS servers to believe, beside the cluster's DNS Service"},
+			&cli.StringFlag{Name: "trusted-proxies", Usage: "comma-separated HTTP `PROXIES` through which a CONNECT to an allowed host is swapped, each as HOST:PORT or a URL"},
 			&cli.StringFlag{Name: "cluster-dns-file", Usage: "a resolv.conf `FILE` that the kubelet wrote, whose servers are believed too"},
 			&cli.StringFlag{Name: "virtual-ip-range", Value: clusterVirtualIPRanges, Usage: "the `NETWORKS` of virtual IPs, at most one of each family"},
 			&cli.StringFlag{Name: "virtual-ip-retention", Value: maps.DefaultVirtualIPRetention.String(), Usage: "the `TIME` for which a host keeps its virtual IP after no secret names it"},
@@ -72,7 +73,7 @@ func agentConfig(c *cli.Context) (agent.Config, error) {
 		ClusterDNSFile: c.String("cluster-dns-file"),
 		Version:        kloak.Version,
 	}
-	var nodeErr, socketErr, resyncErr, retentionErr, serversErr, rangesErr error
+	var nodeErr, socketErr, resyncErr, retentionErr, serversErr, proxiesErr, rangesErr error
 	config.NodeName, nodeErr = objectName(c, "node-name", validation.IsDNS1123Subdomain)
 	if config.NRISocket != "" {
 		socketErr = absolutePaths(c, "nri-socket")
@@ -80,10 +81,13 @@ func agentConfig(c *cli.Context) (agent.Config, error) {
 	config.ResyncPeriod, resyncErr = duration(c, "resync-period", time.Second)
 	config.DNS.Retention, retentionErr = duration(c, "virtual-ip-retention", 0)
 	config.DNS.Trusted, serversErr = parseServers(c.String("trusted-dns-servers"))
+	if config.Proxies, proxiesErr = maps.ParseProxies(c.String("trusted-proxies")); proxiesErr != nil {
+		proxiesErr = fmt.Errorf("--trusted-proxies: %w", proxiesErr)
+	}
 	if config.DNS.VirtualIPRanges, rangesErr = maps.ParseVirtualIPRanges(c.String("virtual-ip-range")); rangesErr != nil {
 		rangesErr = fmt.Errorf("--virtual-ip-range: %w", rangesErr)
 	}
-	return config, errors.Join(absolutePaths(c, "pin-dir", "cgroup-path", "host-root", "token-file"), nodeErr, socketErr, resyncErr, retentionErr, serversErr, rangesErr)
+	return config, errors.Join(absolutePaths(c, "pin-dir", "cgroup-path", "host-root", "token-file"), nodeErr, socketErr, resyncErr, retentionErr, serversErr, proxiesErr, rangesErr)
 }
 
 func parseServers(list string) (servers []netip.Addr, err error) {

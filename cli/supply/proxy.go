@@ -8,16 +8,22 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpproxy"
+
+	"getkloak.io/kloak/sandbox"
 )
 
-// proxyCautions names the secrets' hosts that clients will reach through a proxy, where nothing is swapped.
+// proxyCautions names the secrets' hosts that clients will reach through a proxy that cannot be trusted.
 func (s *Supply) proxyCautions() []error {
 	setting := func(name string) string {
 		lower, _ := lookUp(s.config.Environ, strings.ToLower(name))
 		upper, _ := lookUp(s.config.Environ, name)
 		return cmp.Or(lower, upper)
 	}
-	proxyFor := (&httpproxy.Config{HTTPSProxy: setting("HTTPS_PROXY"), NoProxy: setting("NO_PROXY")}).ProxyFunc()
+	_, err := sandbox.ParseProxy(setting("HTTPS_PROXY"))
+	if err == nil || setting("HTTPS_PROXY") == "" {
+		return nil
+	}
+	proxyFor := (&httpproxy.Config{HTTPSProxy: "any.example", NoProxy: setting("NO_PROXY")}).ProxyFunc()
 	var hosts []string
 	for _, secret := range s.secrets {
 		for _, rule := range secret.policy.Hosts {
@@ -31,5 +37,5 @@ func (s *Supply) proxyCautions() []error {
 	if hosts == nil {
 		return nil
 	}
-	return []error{fmt.Errorf("HTTPS_PROXY is set, and a request through a proxy keeps its placeholder: add %s to NO_PROXY", strings.Join(hosts, ","))}
+	return []error{fmt.Errorf("a request through HTTPS_PROXY keeps its placeholder: %w, or add %s to NO_PROXY", err, strings.Join(hosts, ","))}
 }

@@ -262,12 +262,13 @@ func TestOtherFiles(t *testing.T) {
 	s.want("one that had a value", s.shows("kloak.yaml", literal), "<unreadable>")
 }
 
-func TestAProxyIsWarnedOf(t *testing.T) {
+func TestAProxyThatCannotBeReadIsWarnedOf(t *testing.T) {
 	for environ, hosts := range map[string]string{
-		"HTTPS_PROXY=http://me:0123456789@proxy:3128":                 "add a.example,.b.example to NO_PROXY",
-		"https_proxy=proxy:3128 NO_PROXY=a.example":                   "add .b.example to NO_PROXY",
-		"HTTPS_PROXY=http://proxy:3128 no_proxy=a.example,.b.example": "",
-		"HTTP_PROXY=http://proxy:3128":                                "",
+		"HTTPS_PROXY=http://me:0123456789@proxy:3128":                  "",
+		"HTTPS_PROXY=https://me:0123456789@proxy:3128":                 "add a.example,.b.example to NO_PROXY",
+		"https_proxy=socks5://proxy:1080 NO_PROXY=a.example":           "add .b.example to NO_PROXY",
+		"HTTPS_PROXY=https://proxy:3128 no_proxy=a.example,.b.example": "",
+		"HTTP_PROXY=http://proxy:3128":                                 "",
 	} {
 		s := newStory(t, "secrets: [{name: KEY, hosts: 'a.example, *.b.example', value: "+value+"}]", map[string]string{},
 			func(c *Config) { c.Environ = strings.Fields(environ) })

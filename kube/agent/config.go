@@ -26,6 +26,7 @@ type Config struct {
 	NRISocket      string // empty for no NRI
 	ClusterDNSFile string // a resolv.conf that the kubelet wrote; may be empty
 	DNS            maps.DNSConfig
+	Proxies        []maps.Proxy
 	ResyncPeriod   time.Duration
 	Defaults       annotations.Defaults
 	Version        string

@@ -58,6 +58,14 @@ func (a *Agent) heal(ctx context.Context, h *healer, pod *corev1.Pod, s sandbox)
 	if len(target.Policies) == 0 {
 		return
 	}
+	// A tunnel's host cannot be told from outside, so a proxy counts as one of the pod's.
+	for _, proxy := range a.config.Proxies {
+		policy := secrets.Policy{Hosts: []secrets.HostRule{proxy.Host}}
+		if proxy.Port != 0 {
+			policy.Ports = []uint16{proxy.Port}
+		}
+		target.Policies = append(target.Policies, policy)
+	}
 	h.running.Go(func() {
 		closed, err := a.healPatiently(ctx, h, target, s)
 		switch {

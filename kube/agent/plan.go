@@ -73,7 +73,7 @@ func (s snapshot) read(p pair) (v paired) {
 
 // plan gives the state that the kernel should have. It is a pure function.
 func plan(s snapshot) (maps.Desired, []problem) {
-	desired := maps.Desired{DNS: s.dns}
+	desired := maps.Desired{DNS: s.dns, Proxies: s.proxies}
 	var problems []problem
 	read := map[pair]paired{}
 

@@ -20,6 +20,7 @@ type snapshot struct {
 	networks map[types.UID]maps.Network              // absent for a pod without a sandbox
 	offered  offers
 	dns      maps.DNSConfig
+	proxies  []maps.Proxy
 	defaults annotations.Defaults
 }
 
@@ -29,7 +30,7 @@ func (a *Agent) takeSnapshot(ctx context.Context) (s snapshot, complete bool) {
 	up := c.pods.SyncedAt()
 	complete = !up.IsZero() && c.namespaces.Synced()
 	s = snapshot{
-		pods: c.servedPods(), dns: a.config.DNS, defaults: a.config.Defaults,
+		pods: c.servedPods(), dns: a.config.DNS, proxies: a.config.Proxies, defaults: a.config.Defaults,
 		secrets: map[types.NamespacedName]*corev1.Secret{}, networks: map[types.UID]maps.Network{},
 	}
 	names := sets.New[types.NamespacedName]()

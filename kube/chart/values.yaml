@@ -40,6 +40,8 @@ agent:
   cgroupPath: /sys/fs/cgroup
   # Beside the kubelet's cluster DNS and its Service.
   trustedDNSServers: []
+  # HTTP proxies through which a CONNECT to an allowed host is swapped, as HOST:PORT with no login.
+  trustedProxies: []
   virtualIP:
     # Nothing that pods must reach may lie in these.
     ranges: [198.18.0.0/16, "2001:2::/48"]

@@ -13,6 +13,12 @@ type HostRule struct {
 	any     bool
 }
 
+// AddressRule gives the rule for one address.
+func AddressRule(addr netip.Addr) HostRule {
+	addr = addr.Unmap()
+	return HostRule{network: netip.PrefixFrom(addr, addr.BitLen())}
+}
+
 // IsAny reports whether the rule is `*`.
 func (r HostRule) IsAny() bool { return r.any }
 

@@ -1,8 +1,11 @@
-// Usage: node -e SOURCE fetch|http2 URL AUTHORIZATION CONNECTIONS ROUNDS
+// Usage: node -e SOURCE fetch|https|http2 URL AUTHORIZATION CONNECTIONS ROUNDS
 const assert = require("node:assert");
 const { once } = require("node:events");
+const http = require("node:http");
 const { connect } = require("node:http2");
+const https = require("node:https");
 const { setTimeout: sleep } = require("node:timers/promises");
+const tls = require("node:tls");
 
 const [mode, url, authorization, connections, rounds] = process.argv.slice(1);
 
@@ -23,8 +26,30 @@ async function withFetch() {
   }
 }
 
+// Node itself takes no notice of HTTPS_PROXY. This gives the options that go through it.
+async function tunnel(protocol) {
+  if (!process.env.HTTPS_PROXY) return {};
+  const { hostname, port } = new URL(url);
+  const path = `${hostname}:${port || 443}`;
+  const proxy = new URL(process.env.HTTPS_PROXY);
+  const headers = { host: path };
+  if (proxy.username) headers["proxy-authorization"] = `Basic ${btoa(`${proxy.username}:${proxy.password}`)}`;
+  const [response, socket] = await once(http.request(proxy.origin, { method: "CONNECT", path, headers }).end(), "connect");
+  assert.equal(response.statusCode, 200);
+  return { createConnection: () => tls.connect({ socket, servername: hostname, ALPNProtocols: [protocol] }) };
+}
+
+async function withHTTPS() {
+  const agent = Object.assign(new https.Agent({ keepAlive: true, maxSockets: 1 }), await tunnel("http/1.1"));
+  for (let round = 0; round < rounds; round++) {
+    const [response] = await once(https.get(url, { agent, headers: { authorization } }), "response");
+    await once(response.resume(), "end");
+    assert.equal(response.statusCode, 200);
+  }
+}
+
 async function withHTTP2() {
-  const session = connect(url);
+  const session = connect(url, await tunnel("h2"));
   for (let round = 0; round < rounds; round++) {
     const stream = session.request({ ":path": new URL(url).pathname, authorization });
     const [[headers]] = await Promise.all([once(stream, "response"), once(stream.resume(), "end")]);
@@ -34,7 +59,7 @@ async function withHTTP2() {
 }
 
 async function main() {
-  const converse = { fetch: withFetch, http2: withHTTP2 }[mode];
+  const converse = { fetch: withFetch, https: withHTTPS, http2: withHTTP2 }[mode];
   const conversations = [];
   while (conversations.length < connections) {
     conversations.push(converse());

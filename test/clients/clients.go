@@ -48,6 +48,17 @@ var All = []Client{
 	{"go-http2", 2, true, goClient("2")},
 }
 
+// Proxied is the clients that go through the proxy in the pod's HTTPS_PROXY.
+var Proxied = []Client{
+	{"curl-http1", 1, true, curl("--http1.1")},
+	{"curl-http2", 2, true, curl("--http2")},
+	{"python-urllib", 1, false, script("python3", "-c", python, "urllib")},
+	{"node-https", 1, true, script("node", "-e", node, "https")},
+	{"node-http2", 2, true, script("node", "-e", node, "http2")},
+	{"go-http1", 1, true, goClient("1")},
+	{"go-http2", 2, true, goClient("2")},
+}
+
 func (job Job) args(mode string) []string {
 	return []string{mode, job.URL, job.Authorization, strconv.Itoa(job.Connections), strconv.Itoa(job.Rounds)}
 }

@@ -29,7 +29,7 @@ func runGo(args []string) error {
 	errs := make([]error, connections)
 	for i := range errs {
 		running.Go(func() {
-			client := &http.Client{Transport: &http.Transport{Protocols: &protocols}}
+			client := &http.Client{Transport: &http.Transport{Protocols: &protocols, Proxy: http.ProxyFromEnvironment}}
 			for round := 0; round < rounds && errs[i] == nil; round++ {
 				errs[i] = get(client, url, authorization)
 			}

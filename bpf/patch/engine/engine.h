@@ -3,6 +3,7 @@
 #pragma once
 
 #include "patch/request/request.h"
+#include "patch/tunnel/tunnel.h"
 
 // An entry for each CPU, set at load time: a per-CPU map's values cannot be this large. tcx
 // programs are not preempted, so an entry has one user at a time.

@@ -3,13 +3,32 @@
 
 INLINE enum step records_open(struct __sk_buff *skb, struct connection *c, struct request_work *w)
 {
-	enum step step = c->stage == STAGE_HELLO ? preamble_pass(skb, c, &w->tls) : STEP_ON;
+	enum step step = record_open(skb, c, &w->tls, &c->tls.record, c->stream.cursor);
 
-	if (step != STEP_ON)
-		return step;
-	step = record_open(skb, c, &w->tls, &c->tls.record, c->stream.cursor);
 	c->tls.in_record = step == STEP_ON;
 	return step;
+}
+
+// opening_fail is for a connection that does not begin as one to a secret's host. A proxy is used
+// for much else, and that is no fault.
+GLOBAL enum step opening_fail(struct connection *c, struct request_work *w)
+{
+	if (c && w && c->stage == STAGE_HELLO && !is_tunnel(c) && leads_to_proxy(c))
+		w->failure = REASON_UNCOUNTED;
+	return STEP_FAIL;
+}
+
+// opening_step passes what comes before the first record, and opens that.
+GLOBAL enum step opening_step(struct __sk_buff *skb, struct connection *c, struct request_work *w)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+	if (tunnel_is_due(skb, c, &w->secret))
+		return tunnel_step(skb, c, &w->secret);
+
+	enum step step = preamble_pass(skb, c, &w->tls, tunnel_start(c)) ?: records_open(skb, c, w);
+
+	return step == STEP_FAIL ? opening_fail(c, w) : step;
 }
 
 // hello_step takes the loaded ClientHello.
@@ -17,7 +36,7 @@ GLOBAL enum step hello_step(struct __sk_buff *skb, struct connection *c, struct 
 {
 	if (!c || !w || hello_parse(&w->tls, c->tls.record.end - c->tls.record.body) != STEP_ON ||
 	    destination_take_hello(c, &w->secret) != STEP_ON)
-		return STEP_FAIL;
+		return opening_fail(c, w);
 	c->tls.limits_records = w->hello.limits_records;
 	if (c->stage == STAGE_HELLO)
 		key_wait_begin(c);
@@ -34,7 +53,8 @@ INLINE enum step records_step(struct __sk_buff *skb, struct connection *c, struc
 	if (bulk_may_start(c, w) && likely(bulk_pass(skb, c, w)))
 		return STEP_ON;
 	if (!c->tls.in_record)
-		return records_open(skb, c, w);
+		return unlikely(c->stage == STAGE_HELLO) ? opening_step(skb, c, w)
+							 : records_open(skb, c, w);
 	if (c->stage != STAGE_DATA) {
 		if (!stream_has(c, c->tls.record.end))
 			return STEP_MORE;

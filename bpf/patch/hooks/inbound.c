@@ -58,8 +58,8 @@ INLINE int inbound_tcp(struct __sk_buff *skb, const struct packet *p)
 	if (tcp.ack && tcp.urg_ptr != OWN_ACK_MARK && before(ONCE(c->stream.acked), ack) &&
 	    !before(ONCE(c->stream.released), ack))
 		c->stream.acked = ack;
-	if (unlikely(!c->stream.server_hello))
-		server_hello_look(skb, c, seq + tcp.syn, tcp.syn, offset);
+	if (unlikely(!c->stream.server_hello) && !server_hello_look(skb, c, &tcp, p))
+		return VERDICT_DROP;
 	return VERDICT_NEXT;
 }
 

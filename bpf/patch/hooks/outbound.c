@@ -42,6 +42,16 @@ INLINE struct pod *pod_of_veth(u32 index, u64 *id)
 	return bpf_map_lookup_elem(&pods, id);
 }
 
+// unfollowed_data gives the verdict on data of a connection that has no entry. Inlined, it costs
+// the verifier a tenth more.
+GLOBAL int unfollowed_data(struct __sk_buff *skb, struct request_work *w)
+{
+	if (!w || closed_has(&w->key))
+		return VERDICT_DROP;
+	tunnel_notice(skb, &w->secret);
+	return VERDICT_NEXT;
+}
+
 SEC("tcx/ingress")
 int patch(struct __sk_buff *skb)
 {
@@ -91,7 +101,7 @@ int patch(struct __sk_buff *skb)
 	struct connection *c = connection_find(&w->key);
 
 	if (!c)
-		return has_data && closed_has(&w->key) ? VERDICT_DROP : VERDICT_NEXT;
+		return has_data ? unfollowed_data(skb, w) : VERDICT_NEXT;
 	connection_prefetch(c);
 	if (c->stage == STAGE_PASSING && !c->stream.patched)
 		return VERDICT_NEXT;

@@ -25,7 +25,7 @@ INLINE void inbound_syn(u64 pod, u32 seq);
 
 // server_hello.c
 
-// server_hello_look is for each segment from the server until it has been seen to speak TLS. Its
-// data has that sequence number, and that offset in the packet.
-GLOBAL int server_hello_look(struct __sk_buff *skb, struct connection *c, u32 seq, bool is_syn,
-			     u32 offset);
+// server_hello_look is for each segment from the server until it has been seen to speak TLS. It
+// says whether the segment may enter the pod.
+GLOBAL bool server_hello_look(struct __sk_buff *skb, struct connection *c, const struct tcphdr *tcp,
+			      const struct packet *p);

@@ -67,7 +67,7 @@ INLINE void connection_create(struct bpf_sock_ops *ops, struct connection_key *k
 
 	const struct name *host = socket_host(sk);
 
-	if (!host && !address_places(key->pod, &key->remote) &&
+	if (!host && !address_places(key->pod, &key->remote) && !proxy_is_listed(key) &&
 	    !address_is_learned(key->pod, &key->remote))
 		return;
 
@@ -91,7 +91,9 @@ INLINE void connection_create(struct bpf_sock_ops *ops, struct connection_key *k
 		copy(&c->destination.name, host, NAME_SIZE, NAME_SIZE);
 	ONCE(c->stage) = STAGE_SYN;
 	bpf_sock_ops_cb_flags_set(ops, ops->bpf_sock_ops_cb_flags | BPF_SOCK_OPS_STATE_CB_FLAG);
-	pod_count(key->pod, REASON_CONNECTION_FOLLOWED);
+	// One to a proxy counts once it is a tunnel to a secret's host.
+	if (!leads_to_proxy(c))
+		pod_count(key->pod, REASON_CONNECTION_FOLLOWED);
 }
 
 SEC("sockops")

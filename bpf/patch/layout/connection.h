@@ -147,12 +147,29 @@ INLINE void connection_drop_old_cache(struct connection *c)
 		__builtin_memset(c->tls.reserved_cache, 0, sizeof(c->tls.reserved_cache));
 }
 
+// connection_port gives the host's port, which is not a proxy's.
+INLINE u16 connection_port(const struct connection *c)
+{
+	return c->destination.tunnel_port ?: c->key.remote_port;
+}
+
+// connection_subject has no address for a tunnel, since that would be the proxy's.
+INLINE struct subject connection_subject(const struct connection *c, u64 secret)
+{
+	const struct destination *d = &c->destination;
+
+	return (struct subject){secret, d->tunnel_port ? NULL : &c->key.remote, &d->name,
+				connection_port(c)};
+}
+
 GLOBAL int connection_report(struct connection *c, enum reason reason, u64 secret)
 {
 	if (!c)
 		return 0;
-	report(c->key.pod, reason,
-	       &(struct subject){secret, &c->key.remote, &c->destination.name, c->key.remote_port});
+
+	struct subject subject = connection_subject(c, secret);
+
+	report(c->key.pod, reason, &subject);
 	return 0;
 }
 

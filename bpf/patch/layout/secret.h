@@ -12,8 +12,8 @@ struct destination {
 	u32 name_length;
 	u8 has_server_name;
 	u8 name_reached; // the address is the name's
-	u8 reserved[2];
-	u32 interface; // in the pod, by which the connection leaves; see hooks/fence.c
+	u16 tunnel_port; // that a proxy was asked for, or 0
+	u32 interface;	 // in the pod, by which the connection leaves; see hooks/fence.c
 };
 
 // The secret whose placeholder is at hand.

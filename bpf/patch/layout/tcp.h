@@ -41,7 +41,7 @@ struct stream {
 	u32 released; // let out, and so settled for good
 	u32 cursor;   // consumed by the layers above; the bytes from here to `seen` are kept
 	u32 seen;
-	u32 server_first; // after the server's SYN
+	u32 server_first; // after the server's SYN, or a proxy's answers
 	u32 first_page;	  // the pages from this number up to last_page are in the map
 	u32 last_page;	  // and this one is in the connection
 	u32 early;	  // a segment that has left ahead of a gap; see tcp/gap.c

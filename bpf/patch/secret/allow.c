@@ -167,10 +167,10 @@ GLOBAL int request_report(struct connection *c, struct secret_work *w, enum reas
 		note_copy(event->method.text, METHOD_SIZE, lines, line->method);
 		event->path_length = note_copy(event->path, sizeof(event->path), lines, line->path);
 	}
-	report_request(c->key.pod, reason,
-		       &(struct subject){w->match.secret, &c->key.remote, &c->destination.name,
-					 c->key.remote_port},
-		       event);
+
+	struct subject subject = connection_subject(c, w->match.secret);
+
+	report_request(c->key.pod, reason, &subject, event);
 	return 0;
 }
 

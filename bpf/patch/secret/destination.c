@@ -7,6 +7,16 @@ INLINE struct binding *binding_of(const struct connection *c, u64 tag)
 	return bpf_map_lookup_elem(&bindings, &(struct binding_key){c->key.pod, tag});
 }
 
+INLINE struct addr destination_address(const struct connection *c)
+{
+	if (likely(!is_tunnel(c)))
+		return c->key.remote;
+
+	const struct tunnel *t = tunnel_of(c);
+
+	return t ? t->address : (struct addr){};
+}
+
 // destination_rules lists the pod's name rules that match the connection's name, as far as they
 // fit. It gives the places of them all.
 INLINE u32 destination_rules(struct connection *c, struct secret_work *w)
@@ -48,8 +58,8 @@ GLOBAL bool destination_update(struct connection *c, struct secret_work *w)
 		return false;
 
 	struct destination *d = &c->destination;
-	u32 by_address = address_places(c->key.pod, &c->key.remote),
-	    by_name = destination_rules(c, w);
+	struct addr address = destination_address(c);
+	u32 by_address = address_places(c->key.pod, &address), by_name = destination_rules(c, w);
 
 	d->places = by_address | (d->name_reached || by_address ? by_name : 0);
 
@@ -63,8 +73,10 @@ GLOBAL bool destination_update(struct connection *c, struct secret_work *w)
 	return d->places;
 }
 
-INLINE bool name_equal(const struct name *a, const struct name *b)
+GLOBAL bool names_equal(const struct name *a, const struct name *b)
 {
+	if (!a || !b)
+		return false;
 	for (u32 i = 0; i < NAME_SIZE; i += 8)
 		if (load64(&a->text[i]) != load64(&b->text[i]))
 			return false;
@@ -80,14 +92,15 @@ GLOBAL enum step destination_set(struct connection *c, struct secret_work *w)
 	struct destination *d = &c->destination;
 	u32 i;
 
-	// So far the name is that of the virtual IP, if the socket was connected to one.
+	// So far the name is that of the virtual IP, if the socket was connected to one, or the
+	// one that a proxy was asked for.
 	d->has_server_name = w->hello.name_length;
-	d->name_reached = d->name.text[0] && virtual_ip_vouches(c->opened);
-	if (d->has_server_name && !name_equal(&d->name, &w->hello.name)) {
+	d->name_reached = d->name.text[0] && (is_tunnel(c) || virtual_ip_vouches(c->opened));
+	if (d->has_server_name && !names_equal(&d->name, &w->hello.name)) {
 		copy(&d->name, &w->hello.name, NAME_SIZE, NAME_SIZE);
 		d->name_reached = false;
 	}
-	if (!d->name_reached && d->name.text[0])
+	if (!d->name_reached && d->name.text[0] && !is_tunnel(c))
 		d->name_reached = host_has_address(c->key.pod, &d->name, &c->key.remote);
 	for_range (i, 0, NAME_SIZE) {
 		d->name_length = i;
@@ -103,7 +116,7 @@ INLINE enum step destination_take_hello(struct connection *c, struct secret_work
 {
 	if (c->stage == STAGE_HELLO)
 		return destination_set(c, w);
-	if (c->destination.has_server_name ? !name_equal(&c->destination.name, &w->hello.name)
+	if (c->destination.has_server_name ? !names_equal(&c->destination.name, &w->hello.name)
 					   : w->hello.name_length != 0)
 		return fail(w, REASON_WRONG_SERVER_NAME);
 	return STEP_ON;

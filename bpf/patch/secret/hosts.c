@@ -25,8 +25,13 @@ GLOBAL u32 rule_finding(struct connection *c, const struct host_rule *rule)
 		return 0;
 	if (rule->kind == HOST_RULE_ANY)
 		return FOUND_ANY;
-	if (rule->kind == HOST_RULE_NETWORK)
-		return network_has(rule, &c->key.remote) ? FOUND_ADDRESS : 0;
+	if (rule->kind == HOST_RULE_NETWORK) {
+		struct addr address = destination_address(c);
+
+		return network_has(rule, &address) && !addr_equal(&address, &(struct addr){})
+			   ? FOUND_ADDRESS
+			   : 0;
+	}
 	NO_UNROLL
 	for (u32 i = 0; i < CONNECTION_RULES_MAX; i++)
 		if (rule->kind == HOST_RULE_NAME && c->destination.rules[i] == load64(&rule->match))
@@ -89,7 +94,7 @@ INLINE enum host_verdict secret_host_verdict(struct connection *c, struct secret
 INLINE bool secret_allows_port(const struct connection *c, const struct secret *secret)
 {
 	for (u32 i = 0; i < SECRET_PORTS_MAX && i < secret->port_count; i++)
-		if (secret->ports[i] == c->key.remote_port)
+		if (secret->ports[i] == connection_port(c))
 			return true;
 	return !secret->port_count;
 }

@@ -13,6 +13,9 @@ INLINE void refusal_report(struct connection *c, struct secret_work *w, enum rea
 
 // destination.c
 
+// destination_address gives zeros for a tunnel to a name, whose address only the proxy knows.
+INLINE struct addr destination_address(const struct connection *c);
+
 INLINE struct binding *binding_of(const struct connection *c, u64 tag);
 INLINE bool binding_has(const struct connection *c, u64 tag, u64 secret);
 

@@ -4,6 +4,7 @@
 
 #include "patch/framing/framing.h"
 #include "patch/layout/request_line.h"
+#include "patch/layout/tunnel.h"
 
 #define FIELD_SWAPS_MAX 64
 
@@ -51,6 +52,8 @@ INLINE void connection_forget_values(struct connection *c)
 {
 	wipe(&c->recall, sizeof(c->recall), sizeof(c->recall));
 }
+
+GLOBAL bool names_equal(const struct name *a, const struct name *b);
 
 // destination_update works out what depends on the pod's bindings. It says whether any of the
 // pod's secrets may go to the connection's host.

@@ -15,9 +15,10 @@ INLINE enum step record_done(struct __sk_buff *skb, struct connection *c, struct
 	return stream_pass(skb, c, &w->tcp, c->tls.record.end);
 }
 
-INLINE enum step preamble_pass(struct __sk_buff *skb, struct connection *c, struct tls_work *w)
+INLINE enum step preamble_pass(struct __sk_buff *skb, struct connection *c, struct tls_work *w,
+			       u32 first)
 {
-	u32 first = c->stream.first, length = min(c->stream.seen - first, 8);
+	u32 length = min(c->stream.seen - first, 8);
 
 	if (c->stream.cursor != first || !length)
 		return STEP_ON;

@@ -272,8 +272,10 @@ GLOBAL bool hello_load(struct __sk_buff *skb, struct connection *c, struct tls_w
 
 INLINE enum step record_done(struct __sk_buff *skb, struct connection *c, struct tls_work *w);
 
-// preamble_pass passes what may come before the ClientHello.
-INLINE enum step preamble_pass(struct __sk_buff *skb, struct connection *c, struct tls_work *w);
+// preamble_pass passes what may come before the ClientHello, in what the server reads from `first`
+// on.
+INLINE enum step preamble_pass(struct __sk_buff *skb, struct connection *c, struct tls_work *w,
+			       u32 first);
 
 // cleartext_step is for a record that is no ClientHello, before any is encrypted.
 GLOBAL enum step cleartext_step(struct __sk_buff *skb, struct connection *c, struct tls_work *w);

@@ -36,6 +36,9 @@ spec:
             - --cgroup-path={{ $agent.cgroupPath }}
             - --nri-socket={{ if $agent.nri.enabled }}{{ $agent.nri.socket }}{{ end }}
             - --cluster-dns-file=/etc/resolv.conf
+            {{- with $agent.trustedProxies }}
+            - {{ print "--trusted-proxies=" (join "," .) | quote }}
+            {{- end }}
             {{- with $agent.trustedDNSServers }}
             - {{ print "--trusted-dns-servers=" (join "," .) | quote }}
             {{- end }}

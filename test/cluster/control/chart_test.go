@@ -53,6 +53,7 @@ func TestEveryOptionRenders(t *testing.T) {
 	check(t, err)
 	for _, want := range []string{
 		`image: "example.test/kloak@sha256:`, "- --nri-socket=\n", "--trusted-dns-servers=169.254.20.10,fd00::a", "--default-hosts=*",
+		"--trusted-proxies=http://squid.egress.svc.cluster.local:3128/,10.8.0.0/24:8080,[fd00::7]:3128",
 		"mountPath: /run/bpf}", "{type: super_t}", "kind: PodMonitor", "release: prometheus", "alert: KloakAgentDown", `"title": "Kloak"`,
 	} {
 		wantText(t, rendered, want)
@@ -76,7 +77,7 @@ func TestEveryOptionRenders(t *testing.T) {
 }
 
 func TestSchemaRefusesSlips(t *testing.T) {
-	for _, setting := range []string{"controller.replica=3", "controller.replicas=0", "resyncPeriod=5", "agent.pinDir=kloak", "agent.trustedDNSServers={dns.example}", "log.level=trace"} {
+	for _, setting := range []string{"controller.replica=3", "controller.replicas=0", "resyncPeriod=5", "agent.pinDir=kloak", "agent.trustedDNSServers={dns.example}", "agent.trustedProxies={http://me:pass@proxy:3128}", "log.level=trace"} {
 		if _, err := render("--set", setting); err == nil || !strings.Contains(err.Error(), "schema") {
 			t.Errorf("%s: got %v", setting, err)
 		}

@@ -33,6 +33,7 @@ var Loader *loader.Loader
 var (
 	desiredMu sync.Mutex
 	pods      = map[*Pod]bool{}
+	proxies   []maps.Proxy
 	trusted   = slices.Clone(testnet.DNS.Addrs)
 )
 
@@ -63,13 +64,24 @@ func Trust(t testing.TB, server netip.Addr) {
 	})
 }
 
+// TrustProxy adds a proxy, written as for --trusted-proxies, until the test ends.
+func TrustProxy(t testing.TB, text string) {
+	t.Helper()
+	proxy, err := maps.ParseProxy(text)
+	testnet.Must(t, err)
+	testnet.Must(t, change(func() { proxies = append(proxies, proxy) }))
+	t.Cleanup(func() {
+		testnet.Must(t, change(func() { proxies = slices.DeleteFunc(proxies, func(p maps.Proxy) bool { return p == proxy }) }))
+	})
+}
+
 // change alters pods or secrets, and syncs them.
 func change(alter func()) error {
 	desiredMu.Lock()
 	defer desiredMu.Unlock()
 	alter()
 
-	desired := maps.Desired{DNS: maps.DNSConfig{Trusted: trusted, Retention: time.Hour}}
+	desired := maps.Desired{DNS: maps.DNSConfig{Trusted: trusted, Retention: time.Hour}, Proxies: proxies}
 	listed := map[*Secret]bool{}
 	for pod := range pods {
 		entry := maps.Pod{Network: pod.Network, Name: "test/" + pod.Name, NoVirtualIP: pod.noVirtualIP}

@@ -7,6 +7,7 @@ agent:
   nri: {enabled: false}
   seLinuxType: super_t
   pinDir: /run/bpf/kloak
+  trustedProxies: ["http://squid.egress.svc.cluster.local:3128/", "10.8.0.0/24:8080", "[fd00::7]:3128"]
   trustedDNSServers: [169.254.20.10, "fd00::a"]
   extraArgs: [--host-root=/proc/1/root]
   podAnnotations: {team: platform}
