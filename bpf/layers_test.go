@@ -12,7 +12,7 @@ import (
 
 // The folders of patch/, lowest first. The first three are plain headers. Each of the others offers
 // the layers above it only the header of its name.
-var layers = []string{"base", "layout", "crypto", "tcp", "tls", "framing", "secret", "tunnel", "request", "engine", "hooks"}
+var layers = []string{"base", "layout", "crypto", "tcp", "tls", "framing", "secret", "tunnel", "request", "response", "engine", "hooks"}
 
 const plainLayers = 3
 

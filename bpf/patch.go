@@ -1,7 +1,7 @@
 package bpf
 
 //go:generate go run ./internal/tables common/tables.h
-//go:generate ../scripts/bpf2go.sh -target bpfel -no-global-types -type connection -type connection_key -type stage -type protocol -type cipher_kind -type tls_version -type connection_limit -type segment_copy -type page_key -type proxy_limit -type proxy_network_key -type proxy_name -type tunnel_key Patch patch/patch.c
+//go:generate ../scripts/bpf2go.sh -target bpfel -no-global-types -type connection -type connection_key -type stage -type protocol -type cipher_kind -type tls_version -type connection_limit -type segment_copy -type page_key -type proxy_limit -type proxy_network_key -type proxy_name -type tunnel_key -type reply -type reply_key Patch patch/patch.c
 
 import (
 	"path"

@@ -401,6 +401,63 @@ type PatchProxyNetworkKey struct {
 	Addr         [16]uint8
 }
 
+type PatchReply struct {
+	_          structs.HostLayout
+	Connection PatchConnection
+	Delivery   struct {
+		_          structs.HostLayout
+		Given      uint32
+		KeptEnd    uint32
+		EarlyEnd   uint32
+		StaleEnd   uint32
+		BlocksFrom uint32
+		FirstBlock uint32
+		Blocks     uint32
+	}
+	Response struct {
+		_          structs.HostLayout
+		Answered   uint32
+		Status     uint32
+		Swaps      uint32
+		LostStream uint32
+		Traits     uint32
+		Tails      uint32
+		IsUnread   uint8
+		Reserved   [31]uint8
+		Bodies     [64]struct {
+			_          structs.HostLayout
+			Stream     uint32
+			Budget     uint32
+			TailLength uint16
+			Traits     uint16
+		}
+	}
+	_    [4]byte
+	Sent struct {
+		_            structs.HostLayout
+		Heads        uint64
+		Requests     uint32
+		PatternCount uint32
+		Longest      uint32
+		Places       uint32
+		Patterns     [32]struct {
+			_        structs.HostLayout
+			Hash     uint64
+			Weight   uint64
+			Tag      uint64
+			Secret   uint64
+			Length   uint32
+			Reserved uint32
+		}
+	}
+}
+
+type PatchReplyKey struct {
+	_          structs.HostLayout
+	Pod        uint64
+	Connection uint64
+}
+
 type PatchSegmentCopy struct {
 	_      structs.HostLayout
 	Seq    uint32

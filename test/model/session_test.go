@@ -79,7 +79,9 @@ type session struct {
 
 	server, client       *tls.Conn
 	serverTap, clientTap *tap
+	serverFlights        [][]byte
 	serverSecret         []byte // in TLS 1.3
+	serverKey, serverIV  []byte // in TLS 1.2
 
 	suite  uint16
 	is13   bool
@@ -140,6 +142,7 @@ func shakeHands(t testing.TB, options sessionOptions) *session {
 	s := &session{
 		handshake: slices.Concat(clientTap.written...), serverHello: serverTap.written[0][:64],
 		server: server, client: client, serverTap: serverTap, clientTap: clientTap, suite: suite, is13: is13,
+		serverFlights: serverTap.written,
 	}
 	logged := func(label string) []byte {
 		_, line, _ := strings.Cut(keyLog.String(), label)
@@ -160,6 +163,7 @@ func shakeHands(t testing.TB, options sessionOptions) *session {
 		ivSize = 12
 	}
 	s.setKey(t, block[:s.keySize()], block[2*s.keySize():][:ivSize])
+	s.serverKey, s.serverIV = block[s.keySize():][:s.keySize()], block[2*s.keySize()+ivSize:][:ivSize]
 	s.number = 1
 	return s
 }

@@ -21,9 +21,12 @@ func logIn(t *testing.T, host testnet.Host, password string, client func(pod *da
 		secret := dataplane.NewSecret(t, dataplane.Spec{Value: password, Hosts: host.Name, In: in})
 		pod := dataplane.NewPod(t, secret)
 		output, _ := client(pod, secret.Placeholder).CombinedOutput()
-		wanted := map[string]string{"login": "hello " + secret.Placeholder, "anywhere": "hello " + password, "auth": refusal}[in]
+		wanted := map[string]string{"login": "hello " + secret.Placeholder, "anywhere": "hello " + secret.Placeholder, "auth": refusal}[in]
 		if in == "login" {
 			pod.WantCounted(t, "swapped", "outside_login")
+		}
+		if in == "anywhere" {
+			pod.WantCounted(t, "swapped", "masked")
 		}
 		if !strings.Contains(string(output), wanted) {
 			t.Errorf("with in: %s the client said %q, want %q", in, output, wanted)

@@ -2,7 +2,7 @@
 // leaves.
 #pragma once
 
-#include "patch/request/request.h"
+#include "patch/response/response.h"
 #include "patch/tunnel/tunnel.h"
 
 // An entry for each CPU, set at load time: a per-CPU map's values cannot be this large. tcx
@@ -11,8 +11,15 @@ struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, u32);
-	__type(value, struct request_work);
+	__type(value, struct response_work);
 } work_areas SEC(".maps");
+
+INLINE struct response_work *work_area(void)
+{
+	u32 cpu = bpf_get_smp_processor_id();
+
+	return bpf_map_lookup_elem(&work_areas, &cpu);
+}
 
 // entry.c
 
@@ -28,6 +35,19 @@ INLINE int engine_segment(struct __sk_buff *skb, struct connection *c, struct re
 
 // connection_prefetch is for the parts that any segment needs.
 INLINE void connection_prefetch(const struct connection *c);
+
+// reply_entry.c
+
+// reply_note_ack is for each segment that the pod sends.
+INLINE void reply_note_ack(const struct connection *c, const struct tcphdr *tcp);
+
+// reply_segment.c
+
+// reply_learn puts into the work area what a reply's reader needs to know of its connection.
+INLINE void reply_learn(const struct connection *c, struct response_work *w);
+
+// reply_segment gives the verdict on the server's segment in the work area.
+INLINE int reply_segment(struct __sk_buff *skb, struct response_work *w);
 
 // upload.c
 

@@ -23,6 +23,7 @@ GLOBAL bool connection_delete(struct connection_key *key)
 		copies_free(c);
 	key_wait_end(c);
 	tunnel_forget(c);
+	reply_close(c);
 	connection_listen(c, true);
 	// It stays locked, for whoever has already looked it up.
 	wipe(&c->stage, CONNECTION_WIPED, CONNECTION_WIPED);

@@ -38,8 +38,10 @@ GLOBAL enum step hello_step(struct __sk_buff *skb, struct connection *c, struct 
 	    destination_take_hello(c, &w->secret) != STEP_ON)
 		return opening_fail(c, w);
 	c->tls.limits_records = w->hello.limits_records;
-	if (c->stage == STAGE_HELLO)
+	if (c->stage == STAGE_HELLO) {
 		key_wait_begin(c);
+		reply_create(c, w);
+	}
 	c->stage = STAGE_CLEARTEXT;
 	return record_done(skb, c, &w->tls);
 }

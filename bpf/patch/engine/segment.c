@@ -15,15 +15,6 @@ GLOBAL int work_wipe(struct request_work *w)
 	return 0;
 }
 
-INLINE void stream_begin(struct connection *c, u32 seq)
-{
-	struct stream *s = &c->stream;
-
-	s->first = s->acked = s->released = s->cursor = s->seen = seq;
-	c->parser.left = UNFRAMED;
-	c->stage = STAGE_HELLO;
-}
-
 GLOBAL int syn_note(struct connection *c, u32 seq)
 {
 	if (c)
@@ -42,6 +33,8 @@ INLINE enum outcome segment_handle(struct __sk_buff *skb, struct connection *c,
 		if (!w->tcp_header.syn)
 			return OUTCOME_DROP;
 		c->veth = skb->ifindex;
+		c->parser.left = UNFRAMED;
+		c->stage = STAGE_HELLO;
 		stream_begin(c, segment->seq);
 	}
 	if (unlikely(w->tcp_header.syn))

@@ -33,3 +33,14 @@ GLOBAL enum step chunk_read(struct framing_work *w)
 	g->padding = LENGTH("\r\n");
 	return STEP_ON;
 }
+
+INLINE void chunk_pass_end(struct connection *c, struct framing_work *w)
+{
+	struct parser *p = &c->parser;
+
+	if (p->padding && ahead_left(&w->tls) >= p->padding &&
+	    starts_with(ahead_here(&w->tls), "\r\n")) {
+		w->ahead.at += p->padding;
+		p->padding = 0;
+	}
+}

@@ -19,8 +19,10 @@ GLOBAL enum step frame_read(struct framing_work *w)
 		return STEP_MORE;
 
 	u32 length = load_be24(header), type = header[3], flags = header[4];
-	u32 padded = type <= FRAME_HEADERS && flags & FLAG_PADDED;
-	u32 prefix = padded + (type == FRAME_HEADERS && flags & FLAG_PRIORITY ? 5 : 0);
+	u32 padded = (type <= FRAME_HEADERS || type == FRAME_PUSH_PROMISE) && flags & FLAG_PADDED;
+	u32 prefix = padded + (type == FRAME_PUSH_PROMISE			? 4
+			       : type == FRAME_HEADERS && flags & FLAG_PRIORITY ? 5
+										: 0);
 
 	if (prefix > length)
 		return STEP_FAIL;
@@ -35,4 +37,25 @@ GLOBAL enum step frame_read(struct framing_work *w)
 	g->flags = flags;
 	g->stream = frame_stream(header);
 	return STEP_ON;
+}
+
+INLINE enum step frame_pass_padding(struct connection *c, struct framing_work *w)
+{
+	u32 length = min(c->parser.padding, ahead_left(&w->tls));
+
+	w->ahead.at += length;
+	c->parser.padding -= length;
+	return length ? STEP_ON : STEP_MORE;
+}
+
+INLINE void frame_enter(struct connection *c, struct framing_work *w)
+{
+	const struct gather *frame = &w->gather;
+
+	w->ahead.at = frame->at;
+	c->parser.left = frame->left;
+	c->parser.padding = frame->padding;
+	c->http2.stream = frame->stream;
+	c->http2.flags = frame->flags;
+	c->http2.type = frame->type;
 }

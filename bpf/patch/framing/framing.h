@@ -9,6 +9,7 @@
 enum frame_type {
 	FRAME_DATA = 0,
 	FRAME_HEADERS = 1,
+	FRAME_RST_STREAM = 3,
 	FRAME_PUSH_PROMISE = 5,
 	FRAME_CONTINUATION = 9,
 };
@@ -51,6 +52,16 @@ INLINE void take(struct connection *c, struct framing_work *w, u32 length)
 	c->parser.left -= length;
 }
 
+// take_opaque consumes what pass_over has left.
+INLINE enum step take_opaque(struct connection *c, struct framing_work *w)
+{
+	u32 length = min(min(c->parser.opaque, c->parser.left), ahead_left(&w->tls));
+
+	take(c, w, length);
+	c->parser.opaque -= length;
+	return length ? STEP_ON : STEP_MORE;
+}
+
 // pass_over leaves content that the parser has no more to learn from.
 INLINE enum step pass_over(struct connection *c, u32 length)
 {
@@ -72,10 +83,20 @@ INLINE enum step skip_content(struct connection *c)
 // The gather's padding is the CRLF after the previous chunk.
 GLOBAL enum step chunk_read(struct framing_work *w);
 
+// chunk_pass_end consumes the CRLF after a chunk at once, since the next may come under another
+// key.
+INLINE void chunk_pass_end(struct connection *c, struct framing_work *w);
+
 // frame.c
 
 // frame_read reads the frame header at the gather's place, and moves to the frame's content.
 GLOBAL enum step frame_read(struct framing_work *w);
+
+// frame_pass_padding is for a frame whose content has ended.
+INLINE enum step frame_pass_padding(struct connection *c, struct framing_work *w);
+
+// frame_enter moves the parser to the content of the frame that has been read.
+INLINE void frame_enter(struct connection *c, struct framing_work *w);
 
 // gather.c
 
@@ -84,9 +105,10 @@ INLINE void gather_begin(struct connection *c, struct framing_work *w);
 // gather copies content from the parser's place into the field buffer, and gives how much it found.
 GLOBAL u32 gather(struct connection *c, struct framing_work *w, u32 length);
 
-// scatter writes the field buffer into the edit buffer, around the framing. It goes on past what
-// has been seen, to the end of the last frame whose header has.
-GLOBAL u32 scatter(struct connection *c, struct framing_work *w, u32 length);
+// content_edit has the field buffer written over that much content at the parser's place. It may go
+// on past what has been seen, to the end of the last frame whose header has. It gives the reason
+// why that cannot be, or 0.
+INLINE enum reason content_edit(struct connection *c, struct framing_work *w, u32 length);
 
 // gather_can_predict says that the rest of that much content comes with no framing in between.
 INLINE bool gather_can_predict(const struct framing_work *w, u32 length)

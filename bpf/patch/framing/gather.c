@@ -73,7 +73,29 @@ GLOBAL u32 gather(struct connection *c, struct framing_work *w, u32 length)
 	return c && w ? gather_walk(c, w, length, false) : 0;
 }
 
+// scatter writes the field buffer into the edit buffer, around the framing.
 GLOBAL u32 scatter(struct connection *c, struct framing_work *w, u32 length)
 {
 	return c && w ? gather_walk(c, w, length, true) : 0;
+}
+
+INLINE enum reason content_edit(struct connection *c, struct framing_work *w, u32 length)
+{
+	struct ahead *a = &w->ahead;
+
+	if (a->at < a->released)
+		return REASON_TOO_LATE;
+	// Framing in the midst of the content stays as it is.
+	if (c->parser.left < length)
+		text_copy(&w->edit, 0, &a->text, a->at, a->have - a->at);
+	scatter(c, w, length);
+
+	u32 size = w->gather.at - a->at;
+
+	soil(&w->tls, size);
+	if (w->gather.count != length || size > TEXT_MAX)
+		return REASON_FIELD_TOO_LONG;
+	edit_begin(c, a->at, size);
+	c->edit.known = min(size, a->have - a->at);
+	return 0;
 }

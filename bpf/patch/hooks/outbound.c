@@ -55,12 +55,12 @@ GLOBAL int unfollowed_data(struct __sk_buff *skb, struct request_work *w)
 SEC("tcx/ingress")
 int patch(struct __sk_buff *skb)
 {
-	u32 cpu = bpf_get_smp_processor_id();
-	struct request_work *w = bpf_map_lookup_elem(&work_areas, &cpu);
+	struct response_work *area = work_area();
 
-	if (!w || !packet_is_ip(skb))
+	if (!area || !packet_is_ip(skb))
 		return VERDICT_NEXT;
 
+	struct request_work *w = &area->request;
 	struct packet *p = &w->packet;
 
 	w->key.pod = ONCE(*likely_pod(skb->ifindex));
@@ -103,6 +103,7 @@ int patch(struct __sk_buff *skb)
 	if (!c)
 		return has_data ? unfollowed_data(skb, w) : VERDICT_NEXT;
 	connection_prefetch(c);
+	reply_note_ack(c, &w->tcp_header);
 	if (c->stage == STAGE_PASSING && !c->stream.patched)
 		return VERDICT_NEXT;
 	// A pure ACK is the chance to free the pages of a connection that then falls idle.

@@ -7,6 +7,7 @@
 
 #include "common/report.h"
 #include "framing.h"
+#include "response.h"
 #include "secret.h"
 #include "tcp.h"
 #include "tls.h"
@@ -70,6 +71,44 @@ struct {
 	__type(value, struct connection);
 	PINNED;
 } connections SEC(".maps");
+
+// Set in the id of a reply, so that its pages and copies are not its connection's.
+#define REPLY_ID (1ULL << 63)
+
+// The server's direction of a connection whose responses are searched. The layers up to framing/
+// take it for a connection of its own.
+struct reply {
+	struct connection connection;
+	struct delivery delivery;
+	struct response_parser response;
+	struct requests_sent sent;
+};
+
+struct reply_key {
+	u64 pod;
+	u64 connection;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, CONNECTIONS_MAX);
+	__type(key, struct reply_key);
+	__type(value, struct reply);
+	PINNED;
+} reply_streams SEC(".maps");
+
+INLINE bool is_reply(const struct connection *c)
+{
+	return c->id & REPLY_ID;
+}
+
+// reply_of gives NULL for a connection whose responses are not read.
+INLINE struct reply *reply_of(const struct connection *c)
+{
+	return bpf_map_lookup_elem(&reply_streams,
+				   &(struct reply_key){c->key.pod, c->id & ~REPLY_ID});
+}
 
 struct syn_key {
 	u64 pod;

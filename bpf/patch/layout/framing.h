@@ -88,6 +88,7 @@ struct hpack_entry {
 		u8 host;	// for :authority and host
 		u8 held_set;	// a bit for the place of each of its values; layout 1 sets none
 		u8 is_identity; // for accept-encoding
+		u8 traits;	// in a reply
 	};
 	u8 held; // 1 + the last such place in http2.held, or 0 if it has no value
 	u8 needs_host;

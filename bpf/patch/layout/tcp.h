@@ -65,6 +65,18 @@ struct debt {
 	u8 more_must_come; // after the bytes that are held now
 };
 
+// Positions in the server's stream; see tcp/delivery.c. None lags far behind, so all can be
+// compared.
+struct delivery {
+	u32 given;	 // to the pod, of the bytes that are released
+	u32 kept_end;	 // of those that the server cannot resend as the pod must get them
+	u32 early_end;	 // of those that the pod has got ahead of a gap
+	u32 stale_end;	 // of those among them that have since been patched
+	u32 blocks_from; // see tcp/early_bytes.c
+	u32 first_block;
+	u32 blocks;
+};
+
 struct segment_copy {
 	u32 seq;
 	u32 length; // 0 while it is being written

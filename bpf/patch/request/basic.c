@@ -43,15 +43,14 @@ GLOBAL u32 basic_shrink(struct request_work *w, u32 start, u32 digits, u32 lengt
 	return fewer;
 }
 
-// swap_basic swaps inside the Base64 digits that start at an offset in the plain buffer.
-GLOBAL enum step swap_basic(struct connection *c, struct request_work *w, u32 start)
+GLOBAL u32 base64_decode(struct text *to, struct text *from, u32 start, u32 end)
 {
 	u32 digits = unknown_zero, bits = unknown_zero, i;
 
-	if (!c || !w)
-		return STEP_FAIL;
-	for_range (i, 0, w->plain_length - start) {
-		u8 digit = base64_digits[*text_at(&w->plain, start + i)];
+	if (!to || !from)
+		return 0;
+	for_range (i, 0, end - start) {
+		u8 digit = base64_digits[*text_at(from, start + i)];
 
 		if (digit == NOT_A_DIGIT)
 			break;
@@ -59,9 +58,31 @@ GLOBAL enum step swap_basic(struct connection *c, struct request_work *w, u32 st
 		bits = bits << 6 | digit;
 		// Each digit but the first of four completes a byte.
 		if (i % 4)
-			*text_at(&w->temporary, i / 4 * 3 + i % 4 - 1) = bits >> (6 - i % 4 * 2);
+			*text_at(to, i / 4 * 3 + i % 4 - 1) = bits >> (6 - i % 4 * 2);
 	}
+	return digits;
+}
 
+GLOBAL int base64_encode(struct text *to, u32 start, u32 digits, struct text *from)
+{
+	u32 i;
+
+	if (!to || !from)
+		return 0;
+	*text_at(from, digits * 3 / 4) = 0;
+	for_range (i, 0, digits)
+		*text_at(to, start + i) =
+		    base64_digit(load_be16(text_at(from, i * 6 / 8)) >> (10 - i * 6 % 8) & 63);
+	return 0;
+}
+
+// swap_basic swaps inside the Base64 digits that start at an offset in the plain buffer.
+GLOBAL enum step swap_basic(struct connection *c, struct request_work *w, u32 start)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+
+	u32 digits = base64_decode(&w->temporary, &w->plain, start, w->plain_length);
 	u32 length = digits * 3 / 4, listed = w->swap_count;
 	enum step step = swap_all(c, &w->secret, &w->temporary, length);
 
@@ -71,9 +92,7 @@ GLOBAL enum step swap_basic(struct connection *c, struct request_work *w, u32 st
 	length -= w->shrunk;
 	if (w->shrunk)
 		digits = basic_shrink(w, start, digits, length);
-	*text_at(&w->temporary, length) = 0;
-	for_range (i, 0, digits)
-		*text_at(&w->plain, start + i) = base64_digit(
-		    load_be16(text_at(&w->temporary, i * 6 / 8)) >> (10 - i * 6 % 8) & 63);
+	base64_encode(&w->plain, start, digits, &w->temporary);
+	sent_basic(c, &w->secret, start, digits);
 	return STEP_ON;
 }

@@ -116,12 +116,7 @@ INLINE enum step http1_framing(struct connection *c, struct request_work *w)
 
 	if (!p->request.chunked)
 		return http1_next_request(c);
-	// The end of a chunk is consumed at once, since the next may come under another key.
-	if (p->padding && ahead_left(&w->tls) >= p->padding &&
-	    starts_with(ahead_here(&w->tls), "\r\n")) {
-		w->ahead.at += p->padding;
-		p->padding = 0;
-	}
+	chunk_pass_end(c, &w->framing);
 	gather_begin(c, &w->framing);
 
 	enum step step = chunk_read(&w->framing);

@@ -190,13 +190,8 @@ GLOBAL enum step http2_framing(struct connection *c, struct request_work *w)
 
 	if (h->in_block && h->flags & FLAG_END_HEADERS)
 		return http2_end_block(c, w);
-	if (p->padding) {
-		u32 length = min(p->padding, ahead_left(&w->tls));
-
-		w->ahead.at += length;
-		p->padding -= length;
-		return length ? STEP_ON : STEP_MORE;
-	}
+	if (p->padding)
+		return frame_pass_padding(c, &w->framing);
 	gather_begin(c, &w->framing);
 
 	enum step step = frame_read(&w->framing);
@@ -210,12 +205,7 @@ GLOBAL enum step http2_framing(struct connection *c, struct request_work *w)
 	if (frame->type == FRAME_HEADERS && http2_edit_header(c, w) != STEP_ON)
 		return STEP_YIELD;
 
-	w->ahead.at = frame->at;
-	p->left = frame->left;
-	p->padding = frame->padding;
-	h->stream = frame->stream;
-	h->flags = frame->flags;
-	h->type = frame->type;
+	frame_enter(c, &w->framing);
 	if (frame->type <= FRAME_HEADERS)
 		h->body_open = !(frame->flags & FLAG_END_STREAM);
 	if (frame->type == FRAME_DATA)

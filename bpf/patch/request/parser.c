@@ -47,13 +47,8 @@ INLINE enum step parser_step(struct connection *c, struct request_work *w)
 		return p->protocol == PROTOCOL_HTTP2   ? http2_framing(c, w)
 		       : p->protocol == PROTOCOL_LOGIN ? login_framing(c, w)
 						       : http1_framing(c, w);
-	if (p->opaque) {
-		u32 length = min(min(p->opaque, p->left), ahead_left(&w->tls));
-
-		take(c, &w->framing, length);
-		p->opaque -= length;
-		return length ? STEP_ON : STEP_MORE;
-	}
+	if (p->opaque)
+		return take_opaque(c, &w->framing);
 	switch (p->protocol) {
 	case PROTOCOL_HTTP1:
 		return http1_content(c, w);

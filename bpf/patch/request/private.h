@@ -28,8 +28,6 @@ enum http1_state {
 };
 
 #define HPACK_USUAL_SIZE 4096
-#define HPACK_STATIC_ENTRIES 61
-#define HPACK_INTEGER_ROOM 8 // a word is copied faster
 #define HPACK_INDEXED 0x80
 
 // The static table's names that say which host a request is for.
@@ -154,10 +152,6 @@ GLOBAL bool hpack_unarchive(struct connection *c, struct request_work *w, u32 nu
 
 // hpack.c
 
-INLINE enum step hpack_check(struct request_work *w, u32 end);
-INLINE enum step hpack_string(struct request_work *w, u32 at);
-INLINE u32 hpack_decode(struct request_work *w, struct text *to);
-INLINE u64 hpack_slot(const struct connection *c, u32 age);
 GLOBAL enum step hpack_head(struct connection *c, struct request_work *w, u32 at, u32 unseen);
 INLINE u32 hpack_put_length(struct request_work *w, u32 length);
 GLOBAL int hpack_put_filler(struct request_work *w, u32 at, u32 end);

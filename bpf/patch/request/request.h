@@ -4,6 +4,9 @@
 
 #include "patch/secret/secret.h"
 
+#define HPACK_STATIC_ENTRIES 61
+#define HPACK_INTEGER_ROOM 8 // a word is copied faster
+
 struct hpack_head {
 	u64 name_id;
 	u32 end;
@@ -32,6 +35,21 @@ struct request_work {
 	struct hpack_string value;
 	LOWER_WORK(secret);
 };
+
+// basic.c
+
+// base64_decode stops at what is no digit, and gives how many were.
+GLOBAL u32 base64_decode(struct text *to, struct text *from, u32 start, u32 end);
+GLOBAL int base64_encode(struct text *to, u32 start, u32 digits, struct text *from);
+
+// hpack.c and http2_value.c have what a response's fields share with a request's.
+
+INLINE u32 hpack_integer(struct request_work *w, u32 at, u32 prefix);
+INLINE enum step hpack_check(struct request_work *w, u32 end);
+INLINE enum step hpack_string(struct request_work *w, u32 at);
+INLINE u32 hpack_decode(struct request_work *w, struct text *to);
+INLINE u64 hpack_slot(const struct connection *c, u32 age);
+GLOBAL bool http2_recode(struct request_work *w);
 
 // hpack_archive.c
 

@@ -115,6 +115,30 @@ GLOBAL enum reason match_write(struct connection *c, struct secret_work *w, stru
 	return match_is_current(c, w) ? 0 : REASON_SECRET_CHANGED;
 }
 
+GLOBAL int placeholder_write(struct connection *c, u64 tag, struct text *text, u32 at, u32 length)
+{
+	struct binding *binding = c && text ? binding_of(c, tag) : NULL;
+	u64 id = binding ? binding->secret : 0;
+	struct secret *secret = bpf_map_lookup_elem(&secrets, &id);
+	u32 known = secret ? min(secret->length, length) : 0, i;
+
+	text_fill(text, at, at + length, tag);
+	if (!c || !text)
+		return 0;
+	for_range (i, 0, (known + VALUE_CHUNK_SIZE - 1) / VALUE_CHUNK_SIZE) {
+		struct value_chunk *chunk =
+		    bpf_map_lookup_elem(&values, &(struct value_key){id, i});
+
+		if (chunk)
+			copy(text_at(text, at + i * VALUE_CHUNK_SIZE), chunk->placeholder,
+			     known - i * VALUE_CHUNK_SIZE, VALUE_CHUNK_SIZE);
+	}
+	// A chunk that was replaced meanwhile may be another pod's by now.
+	if (!binding_has(c, tag, id))
+		text_fill(text, at, at + length, tag);
+	return 0;
+}
+
 // swap_enter counts a swap, and notes in the request that it carries a value.
 INLINE void swap_enter(struct connection *c, const struct match *swap)
 {

@@ -102,6 +102,10 @@ GLOBAL enum reason placeholder_compare(struct secret_work *w, struct text *text,
 GLOBAL enum reason match_write(struct connection *c, struct secret_work *w, struct text *text,
 			       u32 at, bool value);
 
+// placeholder_write writes as much of the pod's placeholder with that tag as there is room for. If
+// that has been unbound, or is too short, the tag's first letter fills up.
+GLOBAL int placeholder_write(struct connection *c, u64 tag, struct text *text, u32 at, u32 length);
+
 // swap_repeat is for the work area's match, when its value was swapped in such a place before and
 // its bytes need no work. It asks the policy again, and counts the swap or gives the refusal.
 GLOBAL enum reason swap_repeat(struct connection *c, struct secret_work *w);
@@ -110,6 +114,22 @@ GLOBAL enum reason swap_repeat(struct connection *c, struct secret_work *w);
 
 // sent_request is called at the start of each HTTP/1.1 request.
 GLOBAL int sent_request(struct connection *c, bool is_head);
+
+// sent_basic is for Base64 digits in the plain buffer, which hold the swaps in the work area.
+GLOBAL int sent_basic(struct connection *c, struct secret_work *w, u32 start, u32 digits);
+
+// A pattern's hash is the sum of its bytes, each times a power of this.
+#define PATTERN_BASE 0x9e3779b97f4a7c15
+
+// hash_extend takes in that many bytes from `from` on.
+INLINE u64 hash_extend(u64 hash, struct text *text, u32 from, u32 length)
+{
+	u32 i;
+
+	for_range (i, from, from + length)
+		hash = hash * PATTERN_BASE + *text_at(text, i);
+	return hash;
+}
 
 // recall.c
 

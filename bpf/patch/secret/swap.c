@@ -41,29 +41,18 @@ GLOBAL enum reason swap_begin(struct connection *c, struct secret_work *w, u32 l
 	if (!c || !w)
 		return REASON_UNCOUNTED;
 
-	struct ahead *a = &w->ahead;
+	enum reason reason = content_edit(c, &w->framing, length);
 
-	if (a->at < a->released)
-		return REASON_TOO_LATE;
-	// Framing in the midst of the content stays as it is.
-	if (c->parser.left < length)
-		text_copy(&w->edit, 0, &a->text, a->at, a->have - a->at);
-	scatter(c, &w->framing, length);
-
-	u32 size = w->gather.at - a->at;
-
-	soil(&w->tls, size);
-	if (w->gather.count != length || size > TEXT_MAX)
-		return REASON_FIELD_TOO_LONG;
-	edit_begin(c, a->at, size);
-	c->edit.known = min(size, a->have - a->at);
+	if (reason)
+		return reason;
 	c->edit.secret = w->swap_count == 1 ? w->swaps[0].secret : 0;
-	c->edit.divisible = is_bare && size == length && length > DIVISIBLE_ABOVE;
+	c->edit.divisible = is_bare && c->edit.length == length && length > DIVISIBLE_ABOVE;
 	for_range (i, 0, w->swap_count) {
 		struct match *swap = &w->swaps[masked(i, FIELD_SWAPS_MAX - 1)];
 
 		crowd_add(c, swap->secret, swap->length - swap->shortfall);
 		swap_enter(c, swap);
+		sent_value(c, swap);
 	}
 	if (c->edit.unproven)
 		swap_expect_all(w, &c->edit);

@@ -17,9 +17,6 @@
 // Longer than a clone takes to come round, and shorter than TCP's least timeout.
 #define DEBT_PAY_INTERVAL_MS 100
 
-#define TCP_FLAGS_OFFSET 13
-#define TCP_FIN_BIT 0x01
-
 GLOBAL bool debt_may_grow(struct connection *c, struct tcp_work *w)
 {
 	if (!c || !w)

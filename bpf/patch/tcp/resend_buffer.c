@@ -98,11 +98,9 @@ INLINE void resend_free(struct connection *c, u32 seq)
 }
 
 // resend_first_page gives the number of the first page that may hold bytes from `seq` on.
-GLOBAL u32 resend_first_page(struct connection *c, u32 seq)
+// It is inlined, since Linux 6.12 allows only eight frames.
+INLINE u32 resend_first_page(struct connection *c, u32 seq)
 {
-	if (!c)
-		return 0;
-
 	u32 low = c->stream.first_page, high = c->stream.last_page;
 
 	repeat (32) {

@@ -11,8 +11,6 @@
 // With a round trip this long, the network costs a transfer far more than the copies do.
 #define LONG_PATH_US 1000
 
-static const struct segment_copy empty_copy;
-
 // copy_add copies up to COPY_BYTES from an offset of the packet, if the pod has room.
 GLOBAL bool copy_add(struct __sk_buff *skb, struct connection *c, u32 offset, u32 seq, u32 length)
 {

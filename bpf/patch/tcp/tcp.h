@@ -7,7 +7,7 @@
 #include "common/packet.h"
 #include "patch/base/shortcut.h"
 #include "patch/base/step.h"
-#include "patch/layout/response.h"
+#include "patch/layout/connection.h"
 
 #define ONE_CONNECTION 1
 #define ONE_LISTENER (1LL << 32)
@@ -19,6 +19,9 @@
 // What an acknowledgement of Kloak's own has in the urgent pointer, which means nothing without
 // URG.
 #define OWN_ACK_MARK 0x6b6b
+
+// The data of the longest segment that any packet can be turned into.
+#define RESHAPED_MAX 15900
 
 // The copies that one packet may take in. The next takes more.
 #define GAP_COPIES_MAX 34
@@ -87,7 +90,12 @@ GLOBAL s64 checksum_range(struct __sk_buff *skb, struct run *scratch, u32 from, 
 // checksum_update corrects the checksum at an offset for a change of the sum of what it covers.
 INLINE bool checksum_update(struct __sk_buff *skb, u32 offset, s64 old_sum, s64 new_sum);
 
+// segment_is_intact verifies the checksum, unless a device has.
+INLINE bool segment_is_intact(struct __sk_buff *skb, struct tcp_work *w);
+
 // lock.c
+
+INLINE bool connection_try_lock(struct connection *c);
 
 INLINE void connection_unlock(struct connection *c)
 {
@@ -169,6 +177,13 @@ INLINE void resend_free_all(struct connection *c)
 }
 
 // stream.c
+
+INLINE void stream_begin(struct connection *c, u32 seq)
+{
+	struct stream *s = &c->stream;
+
+	s->first = s->acked = s->released = s->cursor = s->seen = seq;
+}
 
 INLINE bool stream_has(const struct connection *c, u32 end)
 {
@@ -285,3 +300,37 @@ GLOBAL bool early_join(struct __sk_buff *skb, struct connection *c, struct tcp_w
 
 // segment_wait gives an earlier segment, which is on its way through another CPU, time to arrive.
 GLOBAL int segment_wait(struct connection *c, u32 seq);
+
+// early_bytes.c
+
+// early_add copies a segment that has come ahead of a gap, and says whether the pod may have it.
+GLOBAL bool early_add(struct __sk_buff *skb, struct reply *reply, struct tcp_work *w);
+
+// early_take has the stream see its next bytes. It needs more if they have not come.
+GLOBAL enum step early_take(struct reply *reply, struct tcp_work *w);
+
+// early_free deletes the copies of what lies before `seq`.
+GLOBAL int early_free(struct reply *reply, u32 seq);
+
+// delivery.c
+
+enum delivered {
+	DELIVERED_NOTHING, // of use to the pod
+	DELIVERED_DATA,
+	DELIVERY_FAILED,     // the packet is spoilt
+	DELIVERY_IMPOSSIBLE, // the pod would use bytes that it has unpatched
+};
+
+INLINE void delivery_begin(struct reply *reply, u32 seq);
+
+// delivery_note_patch is called when bytes before `end` have been patched.
+INLINE void delivery_note_patch(struct reply *reply, u32 end);
+
+// delivery_may_stop_at says whether the pod would take no more than the bytes before `seq`.
+INLINE bool delivery_may_stop_at(const struct reply *reply, u32 seq);
+
+// deliver makes the packet carry what has been released, as far as that concerns it.
+GLOBAL enum delivered deliver(struct __sk_buff *skb, struct reply *reply, struct tcp_work *w);
+
+// delivery_free drops what is kept before `needed`, once the pod no longer depends on it.
+INLINE void delivery_free(struct reply *reply, u32 needed);

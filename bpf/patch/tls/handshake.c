@@ -105,6 +105,7 @@ GLOBAL enum step handshake_messages(struct __sk_buff *skb, struct connection *c,
 		if (c->tls.message_left != r->content_end - seq)
 			break;
 		c->stage = STAGE_DATA;
+		server_key_expect(c);
 		if (c->tls.version == TLS_1_3)
 			key_expect(c);
 		return STEP_ON;

@@ -31,7 +31,8 @@ GLOBAL int hints_find(struct __sk_buff *skb, struct connection *c, struct tls_wo
 	const struct record *r = &c->tls.record;
 
 	w->hint_count = 0;
-	if (added - c->tls.first_key <= KEY_INDEX_LAG || !stream_has(c, r->body + sizeof(u32)) ||
+	if (is_reply(c) || added - c->tls.first_key <= KEY_INDEX_LAG ||
+	    !stream_has(c, r->body + sizeof(u32)) ||
 	    !stream_read(skb, c, &w->tcp, r->body, sizeof(u32)))
 		return 0;
 

@@ -8,7 +8,6 @@
 
 #define HANDSHAKE_KEYS 4
 #define START_METHOD_SIZE 4
-#define START_FRAME_SIZE 9
 #define START_TEXT_SIZE 32
 
 // Records that are still to be finished have a budget of their own. A gap brings one in many
@@ -27,7 +26,6 @@ INLINE bool starts_request(const u8 *p)
 	return false;
 }
 
-// starts_frame is for an HTTP/2 frame header with a usual length, type, flags and stream.
 INLINE bool starts_frame(const u8 *p)
 {
 	return load_be24(p) <= 16384 && p[3] <= 9 && !(p[4] & 0xd2) &&
@@ -95,6 +93,8 @@ INLINE bool key_try(struct __sk_buff *skb, struct connection *c, struct tls_work
 	UNROLL
 	for (u32 i = 0; i < COUNT_OF(cipher->iv); i++)
 		cipher->iv[i] = i && c->tls.has_explicit_nonce ? 0 : ((const u32 *)key->iv)[i];
+	if (is_reply(c))
+		return server_key_fits(skb, c, w);
 	return stream_has(c, c->tls.record.end) ? key_fits_mac(skb, c, w)
 						: key_fits_start(skb, c, w);
 }

@@ -34,6 +34,23 @@ INLINE void crowd_end_record(struct connection *c);
 INLINE u64 keys_added(struct connection *c);
 GLOBAL int key_wait_near(struct connection *c);
 
+// key_search.c
+
+#define START_FRAME_SIZE 9
+
+// starts_frame is for an HTTP/2 frame header with a usual length, type, flags and stream.
+INLINE bool starts_frame(const u8 *p);
+
+GLOBAL bool key_search(struct __sk_buff *skb, struct connection *c, struct tls_work *w);
+
+// server_key.c
+
+// server_key_expect is for a connection whose client has sent its Finished.
+INLINE void server_key_expect(const struct connection *c);
+
+// server_key_fits numbers the reply's record, if the cipher is its own.
+INLINE bool server_key_fits(struct __sk_buff *skb, struct connection *c, struct tls_work *w);
+
 // key_hint.c
 
 GLOBAL int hints_find(struct __sk_buff *skb, struct connection *c, struct tls_work *w, u64 added);

@@ -20,6 +20,11 @@ INLINE bool may_be_control(const u8 *start, u32 length, u32 size)
 	       !(difference << (64 - 8 * min(length, KEY_UPDATE_SIZE + 1)));
 }
 
+INLINE bool may_be_ticket(const u8 *start, u32 length)
+{
+	return start[0] == NEW_SESSION_TICKET && (length == 1 || !start[1]);
+}
+
 // ahead_sure_length gives how many of the decrypted bytes, in a record whose end has not been seen,
 // are surely application data. The rest may be its type and padding, or another kind of record.
 INLINE s64 ahead_sure_length(struct __sk_buff *skb, struct connection *c, struct tls_work *w,
@@ -27,10 +32,11 @@ INLINE s64 ahead_sure_length(struct __sk_buff *skb, struct connection *c, struct
 {
 	struct ahead *a = &w->ahead;
 	struct record *r = &a->record;
+	const u8 *start = text_at(&a->text, a->have);
 	u8 last = *text_at(&a->text, a->have + length - 1);
 
-	if (a->seq == r->body &&
-	    may_be_control(text_at(&a->text, a->have), length, r->mac - r->body - 1))
+	if (a->seq == r->body && (may_be_control(start, length, r->mac - r->body - 1) ||
+				  (is_reply(c) && may_be_ticket(start, length))))
 		return 0;
 	if (last && !is_inner_type(last))
 		return length;

@@ -21,6 +21,7 @@ enum content_type {
 enum handshake_type {
 	CLIENT_HELLO = 1,
 	SERVER_HELLO = 2,
+	NEW_SESSION_TICKET = 4,
 	CERTIFICATE = 11,
 	FINISHED = 20,
 	KEY_UPDATE = 24,
@@ -299,3 +300,10 @@ INLINE void key_expect(struct connection *c);
 // key_find makes sure that the connection has the key of its record.
 INLINE enum step key_find(struct __sk_buff *skb, struct connection *c, struct tls_work *w,
 			  enum text_start start);
+
+// server_key.c
+
+// server_key_find looks for the key of a reply's record. `records` counts those since the server's
+// ChangeCipherSpec or its last KeyUpdate.
+INLINE bool server_key_find(struct __sk_buff *skb, struct connection *c, struct tls_work *w,
+			    enum text_start start);

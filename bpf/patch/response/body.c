@@ -1,0 +1,130 @@
+// Searching a body as it comes.
+//
+// Its last bytes may be the start of a value, whatever they are, so the cursor lags behind by the
+// longest pattern. Where the client may be waiting for them they are let in, and saved as the
+// body's tail. A match that starts there cannot be masked.
+#include "private.h"
+
+GLOBAL int body_begin(struct reply *reply, u32 traits)
+{
+	if (!reply)
+		return 0;
+
+	struct body *body = body_of(reply);
+
+	if (body->budget && body->stream > reply->response.lost_stream)
+		reply->response.lost_stream = body->stream;
+	body_end(reply);
+	*body = (struct body){
+	    .stream = reply->connection.http2.stream,
+	    .budget = reply->sent.places & PLACE_WHOLE_RESPONSE ? ALL_SEARCHED
+		      : traits & TRAIT_SUCCESS			? START_SEARCHED
+								: ERROR_SEARCHED,
+	    .traits = traits,
+	};
+	if (traits & TRAIT_ERROR && traits & TRAIT_ENCODED && reply->sent.longest)
+		reply->response.is_unread = true;
+	return 0;
+}
+
+// body_spend counts positions that are decided on, from the start of the tail, and drops that.
+INLINE void body_spend(struct reply *reply, struct body *body, u32 length)
+{
+	if (body->tail_length)
+		tail_drop(reply, body_slot(reply));
+	if (body->budget != ALL_SEARCHED)
+		body->budget -= min(length, body->budget);
+}
+
+INLINE void body_end(struct reply *reply)
+{
+	struct body *body = body_of(reply);
+
+	body_spend(reply, body, 0);
+	body->budget = 0;
+}
+
+// body_has_ended tells its end from another stream's frame, at either of which a gather stops.
+INLINE bool body_has_ended(const struct connection *c, const struct gather *g)
+{
+	if (c->parser.protocol != PROTOCOL_HTTP2 || !g->closed)
+		return g->closed;
+	return c->http2.flags & FLAG_END_STREAM ||
+	       (g->stream == c->http2.stream && g->flags & FLAG_END_STREAM);
+}
+
+// body_may_wait says that the client has no use for what has come, with that last byte, until more
+// does.
+INLINE bool body_may_wait(const struct connection *c, const struct body *body,
+			  const struct response_work *w, u8 last)
+{
+	const struct gather *g = &w->gather;
+
+	if (w->ahead.record.end != c->stream.seen)
+		return true;
+	if (w->is_overdue)
+		return false;
+	return body->traits & (TRAIT_ERROR | TRAIT_LENGTH) || (g->left && g->left < UNFRAMED / 2) ||
+	       (body->traits & TRAIT_JSON && last > ' ' && last != '}' && last != ']');
+}
+
+// body_gather puts the tail and the content after it into the plain buffer, and gives their length.
+INLINE u32 body_gather(struct reply *reply, struct response_work *w, u32 tail, u32 window)
+{
+	u32 count = gather(&reply->connection, &w->framing, window - tail);
+
+	text_copy(&w->plain, tail, &w->field, 0, count);
+	return tail + count;
+}
+
+GLOBAL enum step body_search(struct reply *reply, struct response_work *w)
+{
+	if (!reply || !w)
+		return STEP_FAIL;
+
+	struct connection *c = &reply->connection;
+	struct body *body = body_of(reply);
+	u32 lag = ONCE(reply->sent.longest) - 1, tail = body->tail_length;
+
+	if (!body->budget || lag >= TEXT_MAX)
+		return skip_content(c);
+	if (!ahead_left(&w->tls))
+		return STEP_HOLD;
+	if (tail && !tail_load(reply, w))
+		return fail(w, REASON_PAGES_FULL);
+
+	u32 window = min(min(body->budget, SEARCH_STRIDE + lag) + lag, TEXT_MAX);
+	u32 length = body_gather(reply, w, tail, window);
+	u32 found = mask_find(reply, w, &w->plain, 0, length);
+
+	if (found < min(length, body->budget)) {
+		if (found < tail)
+			return fail(w, REASON_UNMASKABLE_ECHO);
+		body_spend(reply, body, found);
+		if (found > tail)
+			return pass_over(c, found - tail);
+
+		enum step step = mask_here(reply, w);
+
+		if (step == STEP_ON)
+			body_spend(reply, body, w->found.length);
+		return step;
+	}
+
+	u32 decided = length - min(length, lag);
+
+	if (decided >= body->budget || body_has_ended(c, &w->gather)) {
+		body_end(reply);
+		return pass_over(c, length - tail);
+	}
+	if (decided > tail) {
+		body_spend(reply, body, decided);
+		return pass_over(c, decided - tail);
+	}
+	if (!w->gather.closed && length < window && !ahead_is_final(&w->tls) &&
+	    (!w->ahead.exhausted || body_may_wait(c, body, w, *text_at(&w->plain, length - 1))))
+		return STEP_HOLD;
+	body_spend(reply, body, decided);
+	return tail_save(reply, w, decided, length) ? pass_over(c, length - tail)
+						    : fail(w, REASON_PAGES_FULL);
+}

@@ -1,0 +1,69 @@
+// The frames of a server: RFC 9113.
+#include "private.h"
+
+INLINE bool body_is_own(struct reply *reply)
+{
+	return body_of(reply)->stream == reply->connection.http2.stream;
+}
+
+INLINE enum step http2_response_end_block(struct reply *reply, struct response_work *w)
+{
+	struct connection *c = &reply->connection;
+
+	c->http2.in_block = false;
+	if (c->parser.opaque || c->parser.state != PART_START)
+		return fail(w, REASON_HTTP_MALFORMED);
+	if (c->http2.body_open)
+		body_begin(reply, reply->response.traits);
+	return STEP_ON;
+}
+
+// http2_response_framing is called where a frame's content has ended.
+GLOBAL enum step http2_response_framing(struct reply *reply, struct response_work *w)
+{
+	if (!reply || !w)
+		return STEP_FAIL;
+
+	struct connection *c = &reply->connection;
+	struct http2 *h = &c->http2;
+	const struct gather *frame = &w->gather;
+
+	if (h->in_block && h->flags & FLAG_END_HEADERS)
+		return http2_response_end_block(reply, w);
+	if (h->type == FRAME_DATA && h->flags & FLAG_END_STREAM && body_is_own(reply))
+		body_end(reply);
+	if (c->parser.padding)
+		return frame_pass_padding(c, &w->framing);
+	gather_begin(c, &w->framing);
+
+	enum step step = frame_read(&w->framing);
+
+	if (step == STEP_MORE)
+		return step;
+	if (step != STEP_ON || h->in_block != (frame->type == FRAME_CONTINUATION))
+		return fail(w, REASON_HTTP_MALFORMED);
+	frame_enter(c, &w->framing);
+	if ((h->type == FRAME_HEADERS || h->type == FRAME_RST_STREAM) && body_is_own(reply))
+		body_end(reply);
+	if (h->type == FRAME_HEADERS || h->type == FRAME_PUSH_PROMISE) {
+		h->in_block = true;
+		h->body_open = h->type == FRAME_HEADERS && !(h->flags & FLAG_END_STREAM);
+		reply->response.traits = 0;
+	}
+	// It may be one that has made way for another, before all of its start was searched.
+	if (h->type == FRAME_DATA && !body_is_own(reply) &&
+	    h->stream <= reply->response.lost_stream)
+		body_begin(reply, 0);
+	return STEP_ON;
+}
+
+INLINE enum step http2_response_content(struct reply *reply, struct response_work *w)
+{
+	struct connection *c = &reply->connection;
+
+	if (c->http2.in_block)
+		return c->parser.state == PART_START ? field_start(reply, w)
+						     : field_string(reply, w);
+	return c->http2.type == FRAME_DATA && body_is_own(reply) ? body_search(reply, w)
+								 : skip_content(c);
+}

@@ -1,0 +1,100 @@
+// Finding a text that was sent, and writing what the pod had in its place.
+//
+// The search compares a rolling hash, as Karp and Rabin do. So it needs no value, it outlasts a
+// rotation, and its time is the same for a near miss as for any other text.
+#include "private.h"
+
+INLINE u32 pattern_find(const struct pattern *pattern, struct text *text, u32 from, u32 to)
+{
+	if (from + pattern->length > to)
+		return to;
+
+	u32 length = pattern->length, i;
+	u64 hash = hash_extend(unknown_zero, text, from, length);
+	u64 wanted = pattern->hash, weight = pattern->weight;
+
+	for_range (i, 0, (to - from - length) / 8 + 1) {
+		u32 at = from + 8 * i;
+		const u8 *leaving = text_at(text, at), *entering = text_at(text, at + length);
+
+		UNROLL
+		for (u32 j = 0; j < 8; j++) {
+			if (unlikely(hash == wanted))
+				return at + j + length <= to ? at + j : to;
+			hash = hash * PATTERN_BASE + (entering[j] - leaving[j] * weight);
+		}
+	}
+	return to;
+}
+
+GLOBAL u32 mask_find(struct reply *reply, struct response_work *w, struct text *text, u32 from,
+		     u32 to)
+{
+	u32 first = to, i;
+
+	if (!reply || !w || !text)
+		return to;
+	for_range (i, 0, min(reply->sent.pattern_count, PATTERNS_MAX)) {
+		const struct pattern *p = &reply->sent.patterns[masked(i, PATTERNS_MAX - 1)];
+		u32 end = min(first + p->length, to), at = pattern_find(p, text, from, end);
+
+		if (at < end && (at < first || p->length > w->found.length)) {
+			first = at;
+			w->found = *p;
+		}
+	}
+	return first;
+}
+
+INLINE void mask_value(struct reply *reply, struct response_work *w, struct text *text, u32 at)
+{
+	placeholder_write(&reply->connection, w->found.tag, text, at, w->found.length);
+	connection_report(&reply->connection, REASON_MASKED, w->found.secret);
+}
+
+GLOBAL int mask_write(struct reply *reply, struct response_work *w, struct text *text, u32 at)
+{
+	if (!reply || !w)
+		return 0;
+	w->has_masked = true;
+	soil(&w->tls, TEXT_MAX);
+	if (w->found.secret) {
+		mask_value(reply, w, text, at);
+		return 0;
+	}
+
+	u32 digits = w->found.length, length = digits * 3 / 4, from = unknown_zero;
+
+	base64_decode(&w->temporary, text, at, at + digits);
+	repeat (TEXT_MAX) {
+		u32 found = mask_find(reply, w, &w->temporary, from, length);
+
+		if (found >= length)
+			break;
+		mask_value(reply, w, &w->temporary, found);
+		from = found + w->found.length;
+	}
+	// Their value has made way for newer patterns.
+	if (!from)
+		text_fill(&w->temporary, 0, length, '*');
+	base64_encode(text, at, digits, &w->temporary);
+	w->found.length = digits;
+	return 0;
+}
+
+INLINE enum step mask_edit(struct reply *reply, struct response_work *w, u32 length)
+{
+	struct connection *c = &reply->connection;
+
+	return content_edit(c, &w->framing, length) ? fail(w, REASON_UNMASKABLE_ECHO)
+						    : pass_over(c, length);
+}
+
+INLINE enum step mask_here(struct reply *reply, struct response_work *w)
+{
+	if (!swap_ready(&reply->connection))
+		return STEP_YIELD;
+	gather(&reply->connection, &w->framing, w->found.length);
+	mask_write(reply, w, &w->field, 0);
+	return mask_edit(reply, w, w->found.length);
+}

@@ -1,0 +1,42 @@
+// The response layer: the parsers of what a server sends. They search it for the texts that the
+// connection has sent, and turn each match into an edit that masks it.
+//
+// Nothing here depends on a match of less than a whole text. Any other rule would let the pod test
+// guesses through a server that reflects its input.
+#pragma once
+
+#include "patch/request/request.h"
+
+// What the connection's own direction knows.
+struct client {
+	struct reply_key key;
+	u32 swaps;
+	enum protocol protocol; // unknown until it has sent data
+	enum tls_version version;
+	bool has_explicit_nonce;
+	bool is_followed;
+};
+
+struct response_work {
+	struct pattern found;
+	u32 spare_bits; // see field_shorten
+	struct client client;
+	bool is_overdue; // bytes have been held for so long that the server may be waiting
+	bool has_masked; // since the text ahead was filled
+	LOWER_WORK(request);
+};
+
+// parser.c
+
+// response_run reads as much of the text ahead as can be decided on.
+GLOBAL enum step response_run(struct reply *reply, struct response_work *w);
+
+// response_want gives how much is worth decrypting before the parser has asked for more.
+INLINE u32 response_want(struct reply *reply, const struct response_work *w);
+
+// response_note_swaps has a stream with no framing searched anew after each swap.
+INLINE void response_note_swaps(struct reply *reply, u32 swaps);
+
+// tail.c
+
+INLINE void tails_forget(struct reply *reply);
