@@ -120,10 +120,20 @@ func (l *downlink) flight(size func() int, idle bool) (segments [][2]int) {
 	return segments
 }
 
-// send gets more of the server's stream to the pod, unless the connection is reset.
-func (l *downlink) send(data []byte, closes bool) {
+func (l *downlink) queue(data []byte) {
 	l.stream = append(l.stream, data...)
 	l.pod, l.has = append(l.pod, make([]byte, len(data))...), append(l.has, make([]bool, len(data))...)
+}
+
+// request sends the client's records, with no fault on their way.
+func (l *downlink) request(s *session) {
+	l.link.queue(s.records)
+	l.link.flight(len(s.handshake), len(l.sent))
+}
+
+// send gets more of the server's stream to the pod, unless the connection is reset.
+func (l *downlink) send(data []byte, closes bool) {
+	l.queue(data)
 	size := l.cutter(segmentMax)
 	if len(data) > 8000 {
 		size = func() int { return pick(l.dice, 1448, 1448, 1448, 1+l.IntN(segmentMax)) }
@@ -189,16 +199,21 @@ func (k *kernel) open(t testing.TB, d dice, s, server *session) *downlink {
 	return l
 }
 
+// clientRead has a copy of the client read records, from the first after the handshake on.
+func (s *session) clientRead(records []byte) ([]byte, error) {
+	client := reflect.New(reflect.TypeFor[tls.Conn]())
+	client.Elem().Set(reflect.ValueOf(s.client).Elem())
+	s.clientTap.input, s.clientTap.written = bytes.NewReader(records), nil
+	return io.ReadAll(client.Interface().(*tls.Conn))
+}
+
 // read gives what the client makes of the records that reached it.
 func (l *downlink) read(s *session) []byte {
 	handshake := slices.Concat(s.serverFlights...)
 	if !bytes.HasPrefix(l.pod[:l.inOrder], handshake) {
 		l.t.Fatalf("the server's handshake did not pass unchanged; %s", l)
 	}
-	client := reflect.New(reflect.TypeFor[tls.Conn]())
-	client.Elem().Set(reflect.ValueOf(s.client).Elem())
-	s.clientTap.input, s.clientTap.written = bytes.NewReader(l.pod[len(handshake):l.inOrder]), nil
-	read, err := io.ReadAll(client.Interface().(*tls.Conn))
+	read, err := s.clientRead(l.pod[len(handshake):l.inOrder])
 	if err != nil && (!l.wasReset || !errors.Is(err, io.ErrUnexpectedEOF)) {
 		l.t.Fatalf("the client read %d bytes of %s, and then: %v; %s", len(read), tls.CipherSuiteName(s.suite), err, l)
 	}

@@ -41,11 +41,18 @@ func newKernel(t testing.TB) *kernel {
 
 // bind makes the pod anew, with these secrets.
 func (k *kernel) bind(t testing.TB, secrets []*secret) {
-	desired := maps.Desired{}
-	testnet.Must(t, k.state.Sync(desired))
+	testnet.Must(t, k.state.Sync(maps.Desired{}))
+	k.rebind(t, secrets)
+}
+
+// rebind leaves the pod its connections.
+func (k *kernel) rebind(t testing.TB, secrets []*secret) {
+	var desired maps.Desired
 	pod := maps.Pod{Name: "model", Network: maps.Network{ID: maps.PodID(k.pod), Veth: loopbackIndex, Addresses: podAddrs}}
 	for _, s := range secrets {
-		desired.Secrets = append(desired.Secrets, s.declared(t))
+		declared := s.declared(t)
+		declared.Policy.Mask = maskOf(s)
+		desired.Secrets = append(desired.Secrets, declared)
 		pod.Secrets = append(pod.Secrets, s.name)
 	}
 	desired.Pods = []maps.Pod{pod}

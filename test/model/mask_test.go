@@ -13,9 +13,7 @@ import (
 	"golang.org/x/net/http2"
 
 	"getkloak.io/kloak/bpf"
-	"getkloak.io/kloak/maps"
 	"getkloak.io/kloak/maps/secrets"
-	"getkloak.io/kloak/test/testnet"
 )
 
 // An echo is a text that the server has got, and what the client should read in its place.
@@ -24,30 +22,20 @@ type echo struct {
 	mask         secrets.Mask
 }
 
-// bindMasked gives the pod secrets of many lengths. Their names say how they are masked.
-func (k *kernel) bindMasked(t testing.TB, d dice) (all []*secret) {
-	pod := maps.Pod{Name: "model", Network: maps.Network{ID: maps.PodID(k.pod), Veth: loopbackIndex, Addresses: podAddrs}}
-	var desired maps.Desired
-	testnet.Must(t, k.state.Sync(desired))
-	for i, mask := range []string{"start", "start", "start", "start", "start", "start", "all", "off"} {
+func drawMaskedSecrets(d dice) (all []*secret) {
+	for _, name := range []string{"a", "b", "c", "d", "e", "f", "all", "off"} {
 		length := pick(d, 8, 9+d.IntN(24), 36, 36, 40+d.IntN(100), 250+d.IntN(20), pick(d, 36, 600, 2100))
-		s := &secret{
-			name: fmt.Sprint(mask, "/", i), hosts: host, in: []string{"auth"}, placeholder: d.text(bpf.PlaceholderLetters, length),
+		all = append(all, &secret{
+			name: name, hosts: host, in: []string{"auth"}, placeholder: d.text(bpf.PlaceholderLetters, length),
 			value: d.text("bcdfghlmpru0123456789", pick(d, length, length, max(8, length-3))),
-		}
-		declared := s.declared(t)
-		declared.Policy.Mask = maskOf(s)
-		desired.Secrets, pod.Secrets, all = append(desired.Secrets, declared), append(pod.Secrets, s.name), append(all, s)
+		})
 	}
-	desired.Pods = []maps.Pod{pod}
-	testnet.Must(t, k.state.Sync(desired))
 	return all
 }
 
+// maskOf goes by the secret's name.
 func maskOf(s *secret) secrets.Mask {
-	word, _, _ := strings.Cut(s.name, "/")
-	mask, _ := secrets.ParseMask(word)
-	return mask
+	return map[string]secrets.Mask{"all": secrets.MaskAll, "off": secrets.MaskOff}[s.name]
 }
 
 // credentials gives a header's value, and the echoes that it makes possible.
@@ -141,7 +129,7 @@ func (got *answer) compare(sent *answer, echoes []echo) error {
 		}
 	}
 	want := ""
-	if sent.hasBody() {
+	if sent.hasBody() || sent.isWhole {
 		want = maskedUpTo(sent.body, echoes, searched(sent, echoes))
 	}
 	// The start of a value may have come, if its end never does.
@@ -274,8 +262,7 @@ func converseWithEchoes(t testing.TB, k *kernel, all []*secret, seed uint64, tot
 	l := k.open(t, d, s, server)
 	early := pick(d, 0, len(unasked), d.IntN(len(unasked)+1))
 	l.send(unasked[:early], false)
-	l.queue(s.records)
-	l.link.flight(len(s.handshake), len(l.sent))
+	l.request(s)
 	if swaps := k.connection(t, l.flow).Swaps; int(swaps) != len(credentials) {
 		t.Fatalf("%d of %d credentials were swapped; %s", swaps, len(credentials), l)
 	}
@@ -314,7 +301,8 @@ func TestClientReadsWhatThePolicyMasks(t *testing.T) {
 	failures := 0
 	for seed := *firstSeed; seed < *firstSeed+*conversations && failures < 10; seed++ {
 		if all == nil || seed%batch == 0 {
-			all = k.bindMasked(t, newDice(^(seed / batch)))
+			all = drawMaskedSecrets(newDice(^(seed / batch)))
+			k.bind(t, all)
 		}
 		if !attempt(t, seed, func(t testing.TB) { converseWithEchoes(t, k, all, seed, &total) }) {
 			failures++

@@ -1,0 +1,183 @@
+package model
+
+import (
+	"crypto/tls"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var ciphers = []uint16{
+	tls.TLS_AES_128_GCM_SHA256, tls.TLS_CHACHA20_POLY1305_SHA256,
+	tls.TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384, tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,
+}
+
+// eachCipher runs a case in which the server writes these records in answer to one request.
+func eachCipher(t *testing.T, records []string, run func(t *testing.T, l *downlink, s *session, sealed [][]byte)) {
+	k := newKernel(t)
+	k.bind(t, []*secret{fuzzed})
+	for _, suite := range ciphers {
+		t.Run(tls.CipherSuiteName(suite), func(t *testing.T) {
+			var sealed [][]byte
+			s := newSession(t, sessionOptions{serverName: host, suite: suite})
+			l, _ := k.answered(t, newDice(1), s, []*answer{{}}, false, func(server *session) {
+				for _, content := range records {
+					server.write(typeData, []byte(content), 0)
+					sealed = append(sealed, server.take())
+				}
+			})
+			run(t, l, s, sealed)
+		})
+	}
+}
+
+// once sends bytes in segments of that size, and gives how many the pod has after each.
+func (l *downlink) once(data []byte, size int) (progress []int) {
+	start := len(l.stream)
+	l.queue(data)
+	for at := start; at < len(l.stream) && !l.wasReset; at += size {
+		l.segment(at, min(at+size, len(l.stream)), flagACK)
+		progress = append(progress, l.inOrder-start)
+	}
+	return progress
+}
+
+func chunk(text string) string { return fmt.Sprintf("%x\r\n%s\r\n", len(text), text) }
+
+const (
+	errorHead  = "HTTP/1.1 401 No\r\nTransfer-Encoding: chunked\r\n\r\n"
+	streamHead = "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n"
+)
+
+func TestANearMissIsTreatedLikeAnyOtherText(t *testing.T) {
+	type observed struct {
+		progress []int
+		counts   map[string]uint64
+	}
+	for _, head := range []string{errorHead, streamHead} {
+		first := map[string]observed{}
+		for right := range len(fuzzed.value) {
+			guess := fuzzed.value[:right] + strings.Repeat("~", len(fuzzed.value)-right)
+			records := []string{head + chunk("no key "+guess[:7]), chunk(guess[7:] + " here"), chunk("") + "\r\n"}
+			eachCipher(t, records, func(t *testing.T, l *downlink, s *session, sealed [][]byte) {
+				var got observed
+				for _, record := range sealed {
+					got.progress = append(got.progress, l.once(record, 5)...)
+				}
+				got.counts = l.kernel.counts(t)
+				name := tls.CipherSuiteName(s.suite)
+				if right == 0 {
+					first[name] = got
+				}
+				if !reflect.DeepEqual(got, first[name]) || string(l.read(s)) != strings.Join(records, "") {
+					t.Errorf("with %d letters right the pod saw %v, and with none %v", right, got, first[name])
+				}
+			})
+		}
+	}
+}
+
+func TestEachEventOfAStreamComesAtOnce(t *testing.T) {
+	records := []string{streamHead, chunk("data: a\n\n"), chunk("data: " + fuzzed.value + "\n\n"), chunk("data: " + fuzzed.value[:12])}
+	eachCipher(t, records, func(t *testing.T, l *downlink, s *session, sealed [][]byte) {
+		for i, record := range sealed {
+			l.once(record, segmentMax)
+			if got, want := string(l.read(s)), maskedUpTo(strings.Join(records[:i+1], ""), fuzzedEchoes, 4096); got != want {
+				t.Fatalf("the client has %q, want %q", got, want)
+			}
+		}
+	})
+}
+
+func TestAValueThatAStreamPausesInIsNeverCompleted(t *testing.T) {
+	records := []string{streamHead + chunk("data: "+fuzzed.value[:5]), chunk(fuzzed.value[5:12]), chunk(fuzzed.value[12:] + "\n\n")}
+	eachCipher(t, records, func(t *testing.T, l *downlink, s *session, sealed [][]byte) {
+		for _, record := range sealed {
+			l.once(record, segmentMax)
+		}
+		if got := string(l.read(s)); got != records[0]+records[1] || !l.wasReset || l.kernel.counts(t)["unmaskable_echo"] != 1 {
+			t.Errorf("the client has %q; %s", got, l)
+		}
+	})
+}
+
+func TestUnfinishedJSONIsWaitedFor(t *testing.T) {
+	head := strings.Replace(streamHead, "text/event-stream", "application/json", 1)
+	records := []string{head + chunk(`{"key":"`+fuzzed.value[:5]), chunk(fuzzed.value[5:] + `"}`)}
+	eachCipher(t, records, func(t *testing.T, l *downlink, s *session, sealed [][]byte) {
+		for _, record := range sealed {
+			l.once(record, segmentMax)
+		}
+		want := head + chunk(`{"key":"`+fuzzed.placeholder[:5]) + chunk(fuzzed.placeholder[5:]+`"}`)
+		if got := string(l.read(s)); got != want {
+			t.Errorf("the client has %q, want %q; %s", got, want, l)
+		}
+	})
+}
+
+// Masking must not mend a record that someone on the way has changed.
+func TestAForgedRecordIsNotSignedAnew(t *testing.T) {
+	records := []string{errorHead, chunk("pay 1 to " + fuzzed.value + ", and much more than that")}
+	eachCipher(t, records, func(t *testing.T, l *downlink, s *session, sealed [][]byte) {
+		sealed[1][20] ^= 8
+		l.once(slices.Concat(sealed...), 40)
+		if read, err := s.clientRead(l.pod[len(slices.Concat(s.serverFlights...)):l.inOrder]); err == nil && !l.wasReset || len(read) > len(errorHead) {
+			t.Errorf("the client read %q, and then %v; %s", read, err, l)
+		}
+	})
+}
+
+// The test's own record in the midst of the download is noise, which no key would decrypt.
+func TestTheRestOfADownloadIsNotDecrypted(t *testing.T) {
+	full := strings.Repeat("a", 16384)
+	head := fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n", 3*len(full))
+	records := []string{head, full, full, full, "HTTP/1.1 401 No\r\nX-Note: " + fuzzed.value + "\r\n\r\n"}
+	eachCipher(t, records, func(t *testing.T, l *downlink, _ *session, sealed [][]byte) {
+		copy(sealed[2][5:], l.text(letters, len(sealed[2])-5))
+		l.once(slices.Concat(sealed[:4]...), 1448)
+		if !slices.Equal(l.pod, l.stream) {
+			t.Errorf("the download has changed; %s", l)
+		}
+		if l.once(sealed[4], 1448); l.kernel.counts(t)["masked"] != 1 {
+			t.Errorf("the next answer was not masked; %s", l)
+		}
+	})
+}
+
+func TestWhatCannotBeSearchedPassesAndIsReported(t *testing.T) {
+	for name, c := range map[string]struct {
+		text      string
+		losesKeys bool
+	}{
+		"the server's key is not captured": {errorHead + chunk("no"), true},
+		"an error is compressed unasked":   {"HTTP/1.1 401 No\r\nContent-Encoding: gzip\r\nContent-Length: 2\r\n\r\nno", false},
+		"the framing is broken":            {errorHead + "no\r\n", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachCipher(t, []string{c.text}, func(t *testing.T, l *downlink, s *session, sealed [][]byte) {
+				if c.losesKeys {
+					l.kernel.offerKeys(t, nil)
+				}
+				l.once(sealed[0], 20)
+				if got := string(l.read(s)); got != c.text || l.kernel.counts(t)["response_unread"] != 1 {
+					t.Errorf("the client has %q; %s", got, l)
+				}
+			})
+		})
+	}
+}
+
+func TestAValueIsMaskedAfterItsRotation(t *testing.T) {
+	eachCipher(t, []string{errorHead + chunk(fuzzed.value) + chunk("")}, func(t *testing.T, l *downlink, s *session, sealed [][]byte) {
+		rotated := *fuzzed
+		rotated.value = strings.ToUpper(fuzzed.value)
+		l.kernel.rebind(t, []*secret{&rotated})
+		defer l.kernel.rebind(t, []*secret{fuzzed})
+		l.once(sealed[0], segmentMax)
+		if got := string(l.read(s)); got != errorHead+chunk(fuzzed.placeholder)+chunk("") {
+			t.Errorf("the client has %q; %s", got, l)
+		}
+	})
+}
