@@ -124,7 +124,7 @@ func decodeBlocks(stream []byte) (blocks [][]hpack.HeaderField) {
 		if err != nil {
 			return blocks
 		}
-		blocks = append(blocks, slices.DeleteFunc(fields, func(f hpack.HeaderField) bool { return f.Name == "accept-ranges" }))
+		blocks = append(blocks, slices.DeleteFunc(fields, func(f hpack.HeaderField) bool { return f.Name == "accept-ranges" || f.Name == "accept-encoding" }))
 	}
 }
 

@@ -1,14 +1,21 @@
 package model
 
 import (
+	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
 
+var notTab = regexp.MustCompile("[^\t]")
+
 func (w *writer) http1() *script {
 	s := &script{}
-	s.understand = s.split
+	// Whether "identity" or blanks are written depends on where the packets end.
+	s.understand = func(read []byte) ([]string, error) {
+		return s.split(bytes.ReplaceAll(read, []byte(acceptEncoding+": identity"), []byte(acceptEncoding+":         ")))
+	}
 	for range w.requestCount() {
 		r := w.request(true)
 		headers := slices.Insert(r.headers, pick(w.dice, 0, w.IntN(len(r.headers)+1)), field{"Host", literal(r.host)})
@@ -31,13 +38,17 @@ func (w *writer) http1() *script {
 				betLost = p.tempted
 			}
 			p.add(literal(h.name + pick(w.dice, ": ", ": ", ":", ":\t ")))
+			if h.name == acceptEncoding && w.searchesResponses() {
+				h.value.read = notTab.ReplaceAllString(h.value.read, " ")
+			}
 			p.add(h.value)
 			p.read += strings.Repeat(" ", len(h.value.sent)-len(h.value.read))
 			p.add(literal("\r\n"))
 		}
 		p.add(literal("\r\n"))
+		mayBeCaught := w.mayBeCaught(p)
 		p.add(body)
-		s.add([]byte(p.sent), p.read, p.altered || betLost)
+		s.add([]byte(p.sent), p.read, p.altered || betLost || mayBeCaught)
 	}
 	return s
 }

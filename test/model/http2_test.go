@@ -2,6 +2,7 @@ package model
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -19,9 +20,13 @@ const tableSize = 4096
 type encoder struct {
 	dice
 	table []field // newest first
+	// entered has the values that have ever entered it, and the placeholders that just have.
+	entered phrase
 }
 
-var staticNames = map[string]int{":authority": 1, ":method": 2, ":path": 4, ":scheme": 6, "authorization": 23, "cookie": 32, "user-agent": 58}
+var staticNames = map[string]int{":authority": 1, ":method": 2, ":path": 4, ":scheme": 6, "accept-encoding": 16, "authorization": 23, "cookie": 32, "user-agent": 58}
+
+var staticFields = map[string]int{":method GET": 2, ":method POST": 3, ":path /": 4, ":path /index.html": 5, "accept-encoding gzip, deflate": 16}
 
 func appendInteger(block []byte, first byte, bits uint, n int) []byte {
 	full := 1<<bits - 1
@@ -40,6 +45,9 @@ func appendString(block []byte, text string, huffman bool) []byte {
 
 // encode adds a field, and gives its value as the server will have it.
 func (e *encoder) encode(block []byte, f field) ([]byte, phrase) {
+	if index := staticFields[f.name+" "+f.value.sent]; index != 0 && !e.oneIn(3) {
+		return appendInteger(block, 0x80, 7, index), f.value
+	}
 	// An entry carries what was decided when it was made.
 	same := slices.IndexFunc(e.table, func(entry field) bool { return entry.name == f.name && entry.value.sent == f.value.sent })
 	if same >= 0 && !e.oneIn(4) {
@@ -63,7 +71,7 @@ func (e *encoder) encode(block []byte, f field) ([]byte, phrase) {
 	}
 	huffman := !e.oneIn(3)
 	if huffman && hpack.HuffmanEncodeLength(f.value.read) > hpack.HuffmanEncodeLength(f.value.sent) {
-		f.value.read, f.value.needsHost = f.value.sent, false
+		f.value.read, f.value.needsHost, f.value.swapped = f.value.sent, false, 0
 	}
 	if first == 0x40 {
 		e.insert(f)
@@ -72,6 +80,7 @@ func (e *encoder) encode(block []byte, f field) ([]byte, phrase) {
 }
 
 func (e *encoder) insert(f field) {
+	e.entered.add(phrase{named: f.value.named, swapped: f.value.swapped, withheld: f.value.withheld})
 	e.table = slices.Insert(e.table, 0, f)
 	size := 0
 	for i, entry := range e.table {
@@ -90,9 +99,15 @@ func (w *writer) http2() *script {
 	_ = framer.WriteSettings()
 	allAgree := true
 	var earlier []field
+	mustRetire := false
 
 	for i := range w.requestCount() {
 		r, stream := w.request(allAgree), uint32(2*i+1)
+		if w.laterRules != nil && i == w.changeAt {
+			s.mayRetire = cmp.Or(s.mayRetire, i)
+		}
+		refused, before := w.refusedByRules(), e.entered
+		e.entered.named, e.entered.withheld = 0, 0
 		allAgree = allAgree && r.hostAgrees
 		fields := []field{{":method", literal(r.method)}, {":scheme", literal("https")}, {":authority", literal(r.host)}, {":path", r.path}}
 		w.Shuffle(len(fields), func(i, j int) { fields[i], fields[j] = fields[j], fields[i] })
@@ -105,9 +120,13 @@ func (w *writer) http2() *script {
 			block = appendInteger(block, 0x20, 5, tableSize)
 		}
 		var want strings.Builder
+		var head phrase
 		mayReset := r.body.altered
 		add := func(f field, value phrase) {
-			fmt.Fprintf(&want, "%s: %s\n", f.name, value.read)
+			if f.name != "accept-encoding" || !w.searchesResponses() {
+				fmt.Fprintf(&want, "%s: %s\n", f.name, value.read)
+			}
+			head.add(value)
 			mayReset = mayReset || value.altered || value.needsHost && !r.hostAgrees
 		}
 		for _, f := range fields {
@@ -122,10 +141,19 @@ func (w *writer) http2() *script {
 				add(f, f.value)
 			}
 		}
-		earlier = fields[4:]
+		earlier = slices.DeleteFunc(fields[4:], func(f field) bool { return f.value.sent == override })
 
 		w.writeFrames(framer, stream, block, []byte(r.body.sent))
-		s.add(bytes.Clone(out.Bytes()), want.String()+r.body.read, mayReset)
+		// A value cannot be taken out of the table, nor put into one of its entries.
+		isDoomed, message := head.swapped&before.swapped&refused != 0, want.String()+r.body.read
+		if isDoomed || mustRetire {
+			message = never
+		}
+		s.add(bytes.Clone(out.Bytes()), message, mayReset || isDoomed || w.mayBeCaught(head))
+		if e.entered.named&refused != 0 {
+			s.mayRetire = cmp.Or(s.mayRetire, i+1)
+		}
+		mustRetire = mustRetire || e.entered.withheld != 0 && !w.line.isOverridden
 		out.Reset()
 	}
 	return s
@@ -149,6 +177,8 @@ func (w *writer) writeFrames(framer *http2.Framer, stream uint32, block, body []
 	}
 }
 
+var errRetired = errors.New("a request has the stream 0")
+
 // understandHTTP2 reads requests with x/net's framer and decoder.
 func understandHTTP2(read []byte) (messages []string, _ error) {
 	framer := http2.NewFramer(nil, bytes.NewReader(bytes.TrimPrefix(read, []byte(http2.ClientPreface))))
@@ -159,13 +189,16 @@ func understandHTTP2(read []byte) (messages []string, _ error) {
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			break
 		}
+		if err != nil && strings.Contains(fmt.Sprint(framer.ErrorDetail()), "HEADERS frame with stream ID 0") {
+			return messages, errRetired
+		}
 		if err != nil {
 			return messages, fmt.Errorf("%w: %v", err, framer.ErrorDetail())
 		}
 		switch frame := frame.(type) {
 		case *http2.MetaHeadersFrame:
 			for _, f := range frame.Fields {
-				if f.Name != "accept-ranges" { // the filler
+				if !isMeaningless(f) {
 					fmt.Fprintf(&message, "%s: %s\n", f.Name, f.Value)
 				}
 			}
@@ -180,4 +213,9 @@ func understandHTTP2(read []byte) (messages []string, _ error) {
 		}
 	}
 	return messages, nil
+}
+
+// isMeaningless is true of the filler, and of a field that asks for no compression.
+func isMeaningless(f hpack.HeaderField) bool {
+	return f.Name == "accept-ranges" || f.Name == "accept-encoding" && (f.Value == "" || f.Value == "identity")
 }

@@ -2,6 +2,7 @@ package model
 
 import (
 	"crypto/tls"
+	"errors"
 	"flag"
 	"fmt"
 	"slices"
@@ -88,24 +89,45 @@ func (d dice) writeRequests(t testing.TB, s *session, parts [][]byte) {
 	}
 }
 
-type tally struct{ messages, swapped, resets, unsafe int }
+type tally struct{ messages, swapped, resets, unsafe, retired, refused int }
 
-func converse(t testing.TB, k *kernel, secrets []*secret, seed uint64, total *tally) {
+func converse(t testing.TB, k *kernel, secrets []*secret, rules rulebook, seed uint64, total *tally) {
 	d := newDice(seed)
-	w := &writer{dice: d, secrets: secrets, habit: pick(d, 0, 0, seed+1)}
+	w := &writer{dice: d, secrets: secrets, rules: rules, habit: pick(d, 0, 0, seed+1)}
 	w.situation = situation{host: pick(d, host, host, host, host, otherHost), port: pick[uint16](d, 443, 443, 8443)}
 	write := d.writeRecords
 	if d.oneIn(3) {
 		w.steady, w.habit, write = &routine{d, map[string]uint64{}}, 0, d.writeRequests
 	}
+	if d.oneIn(20) {
+		w.laterRules, w.changeAt, write = drawRules(d, secrets), 1+d.IntN(4), d.writeRequests
+	}
 	script := pick(d, w.http1, w.http1, w.http1, w.http2, w.http2, w.http2, pick(d, w.stream, w.redis, w.redis, w.postgres))()
 	s := d.session(t, pick(d, w.host, w.host, w.host, ""))
-	write(t, s, script.parts)
+	early, late := script.parts, [][]byte(nil)
+	if w.laterRules != nil && w.changeAt < w.requests {
+		early, late = early[:w.changeAt], early[w.changeAt:]
+	}
+	write(t, s, early)
+	changeAt := len(s.handshake) + len(s.records)
+	if late != nil {
+		write(t, s, late)
+	}
 
 	l := k.dial(t, d, w.host, w.port)
-	l.byRecord = w.steady != nil
-	got, err := script.understand(l.carry(s))
-	if err != nil {
+	k.forgetLines(t, l.flow)
+	l.byRecord, l.copies = w.steady != nil, l.oneIn(3)
+	l.greet(s)
+	sent := slices.Concat(s.handshake, s.records)
+	l.send(sent[len(l.sent):changeAt], late == nil)
+	if late != nil {
+		k.rule(t, secrets, w.laterRules)
+		defer k.rule(t, secrets, rules)
+		l.send(sent[changeAt:], true)
+	}
+	got, err := script.understand(l.read(s))
+	retired := errors.Is(err, errRetired) && script.mayRetire != 0 && len(got) >= script.mayRetire
+	if err != nil && !retired {
 		t.Fatalf("the server refused message %d: %v; %s", len(got), err, l)
 	}
 	for i, message := range got {
@@ -115,6 +137,11 @@ func converse(t testing.TB, k *kernel, secrets []*secret, seed uint64, total *ta
 	}
 	total.messages += len(got)
 	total.swapped += int(k.connection(t, l.flow).Swaps)
+	total.refused += int(k.counts(t)["request_not_allowed"] + k.counts(t)["request_ambiguous"])
+	if retired {
+		total.retired++
+		return
+	}
 	if l.wasUnsafe(s) {
 		total.unsafe++
 		return
@@ -142,22 +169,26 @@ func TestServerReadsWhatThePolicyAllows(t *testing.T) {
 	// Every fourth conversation is with the general code alone.
 	kernels := []*kernel{k, k, k, k.without(t, everyShortcut)}
 	var secrets []*secret
+	var rules rulebook
 	var total tally
 	failures := 0
 	for seed := *firstSeed; seed < *firstSeed+*conversations && failures < 10; seed++ {
 		if secrets == nil || seed%batch == 0 {
-			secrets = drawSecrets(newDice(^(seed / batch)))
+			d := newDice(^(seed / batch))
+			secrets = drawSecrets(d)
+			rules = drawRules(d, secrets)
 			k.bind(t, secrets)
+			k.rule(t, secrets, rules)
 		}
 		if seed%(100*batch) == 0 {
 			clear(handshakes)
 		}
-		if !attempt(t, seed, func(t testing.TB) { converse(t, kernels[seed%4], secrets, seed, &total) }) {
+		if !attempt(t, seed, func(t testing.TB) { converse(t, kernels[seed%4], secrets, rules, seed, &total) }) {
 			failures++
 		}
 	}
-	t.Logf("%d conversations, %d whole messages, %d swaps, %d permitted resets, %d for an unsafe record",
-		*conversations, total.messages, total.swapped, total.resets, total.unsafe)
+	t.Logf("%d conversations, %d whole messages, %d swaps, %d refusals by rules, %d retired, %d permitted resets, %d for an unsafe record",
+		*conversations, total.messages, total.swapped, total.refused, total.retired, total.resets, total.unsafe)
 }
 
 // A seeded is a test whose fatal errors end one conversation only, and name its seed. A million

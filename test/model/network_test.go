@@ -170,6 +170,7 @@ func (l *link) send(data []byte, closes bool) {
 		// Short flights may never reach the end of a long field that is held back, and a hold is timed.
 		if idle%idleFlights == idleFlights-1 {
 			at, segments, shuffled = l.acked, 4*idle, false
+			l.kernel.skipPause(l.t, l.flow)
 		}
 		var flight [][2]int
 		for range segments {

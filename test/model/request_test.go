@@ -3,6 +3,7 @@ package model
 import (
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -14,12 +15,16 @@ type phrase struct {
 	// tempted says that it would have a swap if its request named the right host.
 	tempted   bool
 	needsHost bool
+	// These have a bit for each secret, by its place in the writer's: those that it names, those
+	// that are swapped in it, and those that only their rules keep out of it.
+	named, swapped, withheld uint32
 }
 
 func literal(text string) phrase { return phrase{sent: text, read: text} }
 
 func (p *phrase) add(q phrase) {
-	*p = phrase{p.sent + q.sent, p.read + q.read, p.altered || q.altered, p.tempted || q.tempted, p.needsHost || q.needsHost}
+	*p = phrase{p.sent + q.sent, p.read + q.read, p.altered || q.altered, p.tempted || q.tempted, p.needsHost || q.needsHost,
+		p.named | q.named, p.swapped | q.swapped, p.withheld | q.withheld}
 }
 
 type field struct {
@@ -44,6 +49,30 @@ type writer struct {
 	habit uint64
 	// steady, if not nil, makes each request much like the last.
 	steady *routine
+
+	line  requestLine
+	rules rulebook
+	// laterRules, if not nil, take their place before the request of the number changeAt.
+	laterRules rulebook
+	changeAt   int
+	requests   int
+}
+
+// refusedByRules has a bit for each secret that the current request may not carry.
+func (w *writer) refusedByRules() (bits uint32) {
+	for i, s := range w.secrets {
+		if !w.rules.allows(s, w.line) {
+			bits |= 1 << i
+		}
+	}
+	return bits
+}
+
+// searchesResponses says that some secret is for the host, whose responses must then be plain.
+func (w *writer) searchesResponses() bool {
+	return slices.ContainsFunc(w.secrets, func(s *secret) bool {
+		return w.host == host && hostRules[s.hosts].host || w.host == otherHost && hostRules[s.hosts].otherHost
+	})
 }
 
 // A routine has a seed for each part of a request, and seldom changes one.
@@ -74,18 +103,21 @@ func (w *writer) requestCount() int {
 
 func (w *writer) placeholder(at situation) phrase {
 	s := pick(w.dice, w.secrets...)
-	p := literal(s.placeholder)
+	p, bit := literal(s.placeholder), uint32(1)<<slices.Index(w.secrets, s)
+	ruledIn := w.rules.allows(s, w.line)
 	switch {
 	case w.oneIn(15):
 		return literal(s.placeholder[:1+w.IntN(7)] + "..")
 	case w.oneIn(60) && len(s.placeholder) > 8:
 		p = literal(s.placeholder[:8+w.IntN(len(s.placeholder)-8)] + "..")
 		p.altered = true
+	case s.allows(at) && ruledIn:
+		p.read, p.needsHost, p.swapped = s.value, s.hosts != "*", bit
 	case s.allows(at):
-		p.read, p.needsHost = s.value, s.hosts != "*"
+		p.withheld = bit
 	}
 	at.hostAgrees = true
-	p.tempted = s.allows(at) && p.read == p.sent
+	p.named, p.tempted = bit, s.allows(at) && ruledIn && p.read == p.sent
 	return p
 }
 
@@ -131,9 +163,33 @@ func (w *writer) header(number int) field {
 	return field{name, p}
 }
 
+const (
+	acceptEncoding = "Accept-Encoding"
+	override       = "DELETE" // the value of each header that overrides
+)
+
+func (w *writer) path() phrase {
+	p := literal(pick(w.dice, "/", "/a/", "/a/", "/a/b/", "/c/b/", "/c/", pick(w.dice, "/a/../", "/a/%2F", "/a;", "/a/b?_method=", "/a/%7e")))
+	if w.steady == nil && !w.oneIn(4) || w.oneIn(3) {
+		p.add(w.phrase("url", letters+"/?", 20))
+	} else {
+		p.add(literal(w.text("abce/?", w.IntN(pick(w.dice, 2, 40)))))
+	}
+	return p
+}
+
+// mayBeCaught says that a rule may let a value into the head before an override shows up there.
+func (w *writer) mayBeCaught(head phrase) bool {
+	return w.line.isOverridden && head.named&w.refusedByRules() != 0
+}
+
 func (w *writer) request(bodyHostAgrees bool) request {
+	if w.requests++; w.laterRules != nil && w.requests > w.changeAt {
+		w.rules = w.laterRules
+	}
 	w.turnTo("method")
-	r := request{method: pick(w.dice, "GET", "POST", "PUT"), path: literal("/")}
+	r := request{method: pick(w.dice, "GET", "GET", "POST", "POST", "PUT", "DELETE")}
+	w.line = requestLine{method: r.method, isOverridden: w.oneIn(25)}
 	w.turnTo("host")
 	r.hostAgrees = !w.oneIn(12)
 	r.host = pick(w.dice, w.host, w.host, strings.ToUpper(w.host), w.host+":443", w.host+".")
@@ -142,14 +198,25 @@ func (w *writer) request(bodyHostAgrees bool) request {
 	}
 	w.hostAgrees = r.hostAgrees
 	w.turnTo("path")
-	if w.steady == nil || w.oneIn(3) {
-		r.path.add(w.phrase("url", letters+"/?", 20))
-	} else {
-		r.path.add(literal(w.text("ace/?", w.IntN(40))))
+	// What is swapped in a path depends on that path, so it is drawn twice.
+	seed := w.Uint64()
+	for range 2 {
+		w.dice = newDice(seed)
+		r.path = w.path()
+		w.line.target = r.path.sent
 	}
 	w.turnTo("headers")
 	for number := range w.IntN(5) {
 		r.headers = append(r.headers, w.header(number))
+	}
+	w.turnTo("other headers")
+	if w.line.isOverridden {
+		name := pick(w.dice, "X-HTTP-Method-Override", "x_http_method", "X-Method-Override", "X-Original-URL", "X-Rewrite-Url")
+		r.headers = slices.Insert(r.headers, w.IntN(len(r.headers)+1), field{name, literal(override)})
+	}
+	if w.oneIn(2) {
+		codings := literal(pick(w.dice, "gzip", "gzip, deflate", "*", "br;q=1.0,\tgzip;q=0.8, zstd"))
+		r.headers = slices.Insert(r.headers, w.IntN(len(r.headers)+1), field{acceptEncoding, codings})
 	}
 	w.turnTo("body")
 	if r.method != "GET" {
@@ -169,9 +236,14 @@ type script struct {
 	// Each message as the server must understand it, and whether a reset may keep it from ending.
 	want     []string
 	mayReset []bool
+	// From this message on, if it is not 0, an HTTP/2 connection may be retired.
+	mayRetire int
 	// understand gives the whole messages in what the server read.
 	understand func(read []byte) ([]string, error)
 }
+
+// never is wanted of a message that the server must not get whole.
+const never = "(no message)"
 
 func (s *script) add(sent []byte, want string, mayReset bool) {
 	s.parts, s.want, s.mayReset = append(s.parts, sent), append(s.want, want), append(s.mayReset, mayReset)

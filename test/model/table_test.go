@@ -73,3 +73,32 @@ func TestEachValueOfATableEntryIsJudgedAtEachUse(t *testing.T) {
 		}
 	}
 }
+
+// The ninth value in a table cannot be told from others, so nothing says that its rules allow it.
+func TestAValuePastTheListIsRefusedWhereThereAreRules(t *testing.T) {
+	d := newDice(1)
+	var secrets []*secret
+	var entries []byte
+	for i := range 9 {
+		secrets = append(secrets, &secret{fmt.Sprint("secret", i), d.text("abcdefghil", 40), d.text(bpf.PlaceholderLetters, 40), host, "", []string{"auth"}})
+		entries = append(entries, testnet.Literal(testnet.Indexed, false, "x-api-key", secrets[i].placeholder)...)
+	}
+	k := newKernel(t)
+	k.bind(t, secrets)
+	k.rule(t, secrets, rulebook{secrets[8]: {"GET /"}})
+
+	const get, post, root, newest = 0x82, 0x83, 0x84, 0xbe
+	site := slices.Concat(testnet.Literal(testnet.NotIndexed, false, ":scheme", "https"), testnet.Literal(testnet.NotIndexed, false, ":authority", host))
+	s, l := d.session(t, host), k.dial(t, d, host, 443)
+	l.shakeHands(s)
+	for _, part := range streamsOf([][]byte{slices.Concat([]byte{get, root}, site, entries), slices.Concat([]byte{post, root}, site, []byte{newest})}, "") {
+		s.records = nil
+		s.write(typeData, part, 0)
+		l.queue(s.records)
+		l.flight(len(l.sent)-len(s.records), len(l.sent))
+	}
+	got, err := understandHTTP2(l.read(s))
+	if err != nil || len(got) != 1 || !strings.Contains(got[0], secrets[8].value) || !l.reset || k.counts(t)["request_ambiguous"] != 1 {
+		t.Errorf("the server read %q, %v; %s", got, err, l)
+	}
+}

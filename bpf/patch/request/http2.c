@@ -171,8 +171,6 @@ INLINE enum step http2_end_block(struct connection *c, struct request_work *w)
 // http2_edit_header makes the edit, if any, that the header of a HEADERS frame needs.
 INLINE enum step http2_edit_header(struct connection *c, struct request_work *w)
 {
-	if (lines_are_wanted(c))
-		http2_line_resume(c);
 	if (unlikely(c->http2.held_stale) && w->gather.stream > c->http2.last_stream)
 		return http2_retire(c, w);
 	return unlikely(c->tls.crowd >= STIR_FROM) ? http2_stir(c, w) : STEP_ON;
@@ -196,8 +194,11 @@ GLOBAL enum step http2_framing(struct connection *c, struct request_work *w)
 
 	enum step step = frame_read(&w->framing);
 
+	if (lines_are_wanted(c) && !h->in_block)
+		http2_line_resume(c);
+	// A header that has partly left could not retire the connection.
 	if (step == STEP_MORE)
-		return step;
+		return h->held_stale && !h->is_retired && ahead_left(&w->tls) ? STEP_HOLD : step;
 	if (step != STEP_ON || frame->type == FRAME_PUSH_PROMISE ||
 	    h->in_block != (frame->type == FRAME_CONTINUATION) ||
 	    (h->in_block && frame->stream != h->stream))

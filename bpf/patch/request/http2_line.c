@@ -4,7 +4,7 @@
 // The static table has :method with GET and POST, and then :path with / and /index.html.
 static const char static_values[4][16] ALIGNED = {"GET", "POST", "/", "/index.html"};
 
-// http2_line_resume is called before a request is begun. If requests have passed unnoted, the table
+// http2_line_resume is called between frames. If requests have passed unnoted, the table
 // may have methods and paths that no rule can be tried on, and the connection is retired.
 GLOBAL int http2_line_resume(struct connection *c)
 {
@@ -16,7 +16,7 @@ GLOBAL int http2_line_resume(struct connection *c)
 	struct http2 *h = &c->http2;
 	struct request_lines *lines = lines_of(c);
 
-	if (lines && lines->last_stream == h->last_stream)
+	if (h->held_stale || (lines && lines->last_stream == h->last_stream))
 		return 0;
 	if (h->has_large_table && h->inserted > HPACK_ENTRIES)
 		h->held_stale |= STALE_ENTRY;

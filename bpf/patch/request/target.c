@@ -75,6 +75,17 @@ GLOBAL bool path_is_ambiguous(struct text *text, u32 from, u32 to)
 	return true;
 }
 
+// name_byte decodes one in lower case, and moves on. A stray percent sign stands for itself.
+INLINE u8 name_byte(struct text *text, u32 *at, u32 to)
+{
+	u32 byte = *text_at(text, (*at)++), decoded = byte == '%' ? unescape(text, *at, to) : 0x100;
+
+	if (decoded > 0xff)
+		return to_lower(byte);
+	*at += ESCAPE_SIZE - 1;
+	return to_lower(decoded);
+}
+
 // name_is_of_method is for a parameter's name. One stands in for the method if it starts with a
 // sign and ends in "method", as _method and $httpMethod do.
 GLOBAL bool name_is_of_method(struct text *text, u32 at, u32 to)
@@ -84,21 +95,17 @@ GLOBAL bool name_is_of_method(struct text *text, u32 at, u32 to)
 	if (!text)
 		return true;
 
-	u8 first =
-	    to_lower(*text_at(text, at) == '%' ? unescape(text, at + 1, to) : *text_at(text, at));
+	u32 second = at;
+	u8 first = name_byte(text, &second, to);
 
 	if (is_digit(first) || (u8)(first - 'a') < 26)
 		return false;
 	repeat (TEXT_MAX) {
-		u32 byte = *text_at(text, at++);
+		u8 byte = *text_at(text, at);
 
-		if (at > to || byte == '=' || byte == '&' || byte == ';')
+		if (at >= to || byte == '=' || byte == '&' || byte == ';')
 			break;
-		if (byte == '%') {
-			byte = unescape(text, at, to);
-			at += byte > 0xff ? 0 : ESCAPE_SIZE - 1;
-		}
-		last = last << 8 | (u8)(byte | 0x20);
+		last = last << 8 | name_byte(text, &at, to);
 	}
 	return (last & METHOD_WORD_MASK) == METHOD_WORD;
 }
