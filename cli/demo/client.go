@@ -20,7 +20,7 @@ func Main() {
 	if len(os.Args) < 2 || os.Args[1] != clientArgument {
 		return
 	}
-	if err := callServers(os.Args[2:]); err != nil {
+	if err := callServers(); err != nil {
 		fmt.Fprintln(os.Stderr, "demo client:", err)
 		os.Exit(1)
 	}
@@ -28,16 +28,17 @@ func Main() {
 }
 
 // callServers is an ordinary client, which knows nothing of Kloak and verifies certificates.
-func callServers(hosts []string) error {
+func callServers() error {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(os.Getenv(caVariable)))
+	// On a kept HTTP/2 connection the refused request would be reset, and no server would show it.
 	client := http.Client{
-		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true},
+		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true, DisableKeepAlives: true},
 		Timeout:   time.Minute,
 	}
 	key := os.Getenv(variable)
-	for _, host := range hosts {
-		request, err := http.NewRequest(http.MethodGet, "https://"+host+"/", nil)
+	for _, call := range calls {
+		request, err := http.NewRequest(call.Method, "https://"+call.Host+call.Path, nil)
 		if err != nil {
 			return err
 		}

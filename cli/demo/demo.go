@@ -1,4 +1,4 @@
-// Package demo shows a swap and a refusal with nothing but this program: it plays the servers, and
+// Package demo shows a swap and two refusals with nothing but this program: it plays the servers, and
 // in a sandbox the client. The servers have a network namespace to themselves, so no packet touches
 // the machine's network.
 package demo
@@ -11,7 +11,9 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net/http"
 	"os"
+	"slices"
 
 	"getkloak.io/kloak/cli"
 	"getkloak.io/kloak/cli/output"
@@ -25,7 +27,15 @@ const (
 	allowedHost = "api.example.test"
 	otherHost   = "other.example.test"
 	keptPrefix  = "sk_demo_"
+	rule        = "GET /repos/**"
 )
+
+// calls are what the client sends. Only the first may carry the value.
+var calls = []Request{
+	{Host: allowedHost, Method: http.MethodGet, Path: "/repos/shop"},
+	{Host: otherHost, Method: http.MethodGet, Path: "/repos/shop"},
+	{Host: allowedHost, Method: http.MethodDelete, Path: "/repos/shop"},
+}
 
 // Result is what each side saw. The value is made up for one run, and opens nothing.
 type Result struct {
@@ -39,6 +49,8 @@ type Result struct {
 // Request is what a server received.
 type Request struct {
 	Host     string `json:"host"`
+	Method   string `json:"method"`
+	Path     string `json:"path"`
 	Protocol string `json:"protocol"`
 	Token    string `json:"token"`
 }
@@ -63,9 +75,13 @@ func Run(ctx context.Context, log *slog.Logger) (Result, error) {
 func newSecret() (secret maps.Secret, err error) {
 	secret = maps.Secret{Name: variable, Value: secrets.NewValue(fmt.Appendf(nil, "%sreal_%x", keptPrefix, rand.Text()[:10]))}
 	secret.Policy.KeepPrefix = keptPrefix
-	if secret.Policy.Hosts, err = secrets.ParseHosts(allowedHost); err == nil {
-		secret.Placeholder, err = secrets.NewPlaceholder(secret.Value, secret.Policy)
+	if secret.Policy.Hosts, err = secrets.ParseHosts(allowedHost); err != nil {
+		return secret, err
 	}
+	if secret.Policy.Allow, err = secrets.ParseAllow(rule); err != nil {
+		return secret, err
+	}
+	secret.Placeholder, err = secrets.NewPlaceholder(secret.Value, secret.Policy)
 	return secret, err
 }
 
@@ -82,7 +98,7 @@ func runClient(ctx context.Context, secret maps.Secret, servers *servers, log *s
 	defer writer.Close()
 	secrets := []maps.Secret{secret}
 	s, err := sandbox.New(ctx, sandbox.Config{
-		Name: "demo", Version: cli.Version, Command: []string{"/proc/self/exe", clientArgument, allowedHost, otherHost},
+		Name: "demo", Version: cli.Version, Command: []string{"/proc/self/exe", clientArgument},
 		Env: sandbox.Environment([]string{caVariable + "=" + servers.certificate}, secrets, user),
 		Dir: "/", Stdout: writer, User: user, Secrets: secrets, Machine: servers.machine(), Log: log,
 	})
@@ -101,7 +117,8 @@ func runClient(ctx context.Context, secret maps.Secret, servers *servers, log *s
 
 // Check returns nil if each side saw what Kloak promises.
 func (r Result) Check() error {
-	if r.ClientHeld != r.Placeholder || len(r.Requests) != 2 || r.Requests[0].Token != r.Value || r.Requests[1].Token != r.Placeholder {
+	lacksPlaceholder := func(request Request) bool { return request.Token != r.Placeholder }
+	if r.ClientHeld != r.Placeholder || len(r.Requests) != len(calls) || r.Requests[0].Token != r.Value || slices.ContainsFunc(r.Requests[1:], lacksPlaceholder) {
 		return errors.New("the demo did not go as it should: run `kloakctl doctor`, and report both outputs")
 	}
 	return nil
@@ -109,12 +126,12 @@ func (r Result) Check() error {
 
 // Print tells the story for a person.
 func (r Result) Print(w io.Writer) error {
-	fmt.Fprintf(w, "A made-up secret is allowed to go to %s, and nowhere else.\n", allowedHost)
+	fmt.Fprintf(w, "A made-up secret is allowed to go to %s in %s, and nowhere else.\n", allowedHost, rule)
 	fmt.Fprintf(w, "A client in a sandbox sends $%s over HTTPS to two servers.\n\n", variable)
 	kind := map[string]string{r.Value: "the real value", r.Placeholder: "the placeholder"}
 	rows := [][]any{{"the client holds", r.ClientHeld, kind[r.ClientHeld]}}
 	for _, request := range r.Requests {
-		rows = append(rows, []any{request.Host + " received", request.Token, kind[request.Token]})
+		rows = append(rows, []any{request.Host + " received", request.Token, kind[request.Token] + ", in " + request.Method + " " + request.Path})
 	}
 	err := output.Table(w, "", rows, func(row []any) []any { return row })
 	if err == nil && r.Check() == nil {

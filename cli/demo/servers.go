@@ -76,6 +76,8 @@ func (s *servers) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
 	defer s.mu.Unlock()
 	s.requests = append(s.requests, Request{
 		Host:     r.Host,
+		Method:   r.Method,
+		Path:     r.URL.Path,
 		Protocol: strings.Join([]string{tls.VersionName(r.TLS.Version), r.Proto}, ", "),
 		Token:    strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "),
 	})

@@ -12,7 +12,7 @@ import (
 
 func demoCommand() *cli.Command {
 	return &cli.Command{
-		Name: "demo", Usage: "show a swap and a refusal against built-in servers",
+		Name: "demo", Usage: "show a swap and two refusals against built-in servers",
 		Description: examples("It needs no network and no other program, and its secret is made up.", "sudo kloakctl demo"),
 		Action: func(c *cli.Context) error {
 			if err := loader.Check(); err != nil {

@@ -91,12 +91,14 @@ func wantDemo(t *testing.T, output string) {
 	saw := map[string]string{}
 	for line := range strings.Lines(output) {
 		if who, rest, found := strings.Cut(line, " sk_demo_"); found {
-			saw[strings.TrimSpace(who)] = strings.Fields(rest)[0]
+			_, request, _ := strings.Cut(rest, ", in")
+			saw[strings.TrimSpace(strings.TrimSpace(who)+request)] = strings.Fields(rest)[0]
 		}
 	}
 	held := saw["the client holds"]
-	if held == "" || strings.HasPrefix(held, "real_") || saw["other.example.test received"] != held ||
-		!strings.HasPrefix(saw["api.example.test received"], "real_") {
+	if held == "" || strings.HasPrefix(held, "real_") || saw["other.example.test received GET /repos/shop"] != held ||
+		saw["api.example.test received DELETE /repos/shop"] != held ||
+		!strings.HasPrefix(saw["api.example.test received GET /repos/shop"], "real_") {
 		t.Errorf("the demo printed:\n%s", output)
 	}
 }
