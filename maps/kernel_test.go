@@ -35,7 +35,11 @@ func swapFor(t testing.TB, s *State, pod PodID, placeholder string) string {
 	if string(letters[:secret.Length]) != placeholder {
 		t.Fatalf("the kernel has the placeholder %s for %s", letters[:secret.Length], placeholder)
 	}
-	return fmt.Sprint(string(value[:secret.Length]), secret.HostCount, secret.Ports[:secret.PortCount], secret.Places)
+	var list bpf.StateAllowList
+	if secret.Places&uint32(bpf.StatePlacePLACE_RULED) != 0 {
+		testnet.Must(t, s.Map("allow_lists").Lookup(binding.Secret, bytesOf(&list)))
+	}
+	return fmt.Sprint(string(value[:secret.Length]), secret.HostCount, secret.Ports[:secret.PortCount], secret.Places) + secrets.JoinAllow(secrets.AllowOf(&list))
 }
 
 // wantedSwap is swapFor by the desired state.
@@ -43,7 +47,7 @@ func wantedSwap(d Desired, pod PodID, placeholder string) string {
 	for _, p := range d.Pods {
 		for _, s := range d.Secrets {
 			if p.ID == pod && s.Placeholder == placeholder && slices.Contains(p.Secrets, s.Name) {
-				return fmt.Sprint(string(s.Value.Reveal()), len(s.Policy.Hosts), s.Policy.Ports, uint32(s.Policy.Bits()))
+				return fmt.Sprint(string(s.Value.Reveal()), len(s.Policy.Hosts), s.Policy.Ports, uint32(s.Policy.Bits())) + secrets.JoinAllow(s.Policy.Allow)
 			}
 		}
 	}
@@ -118,6 +122,11 @@ func (w *world) next(t testing.TB, old Desired) (d Desired) {
 		policy := policyOf(t, strings.Join(hosts[:1+w.random.IntN(3)], ","), []string{"", "443"}[w.random.IntN(2)],
 			[]string{"auth", "url", "body", "header:x-a", "header:x-b,auth"}[w.random.IntN(5)])
 		secret := secretOf(w.random, fmt.Sprint("secret", i), len(placeholder), policy)
+		if rules := []string{"", "", "GET /a/**", "GET /b/**", "PUT,POST /*\n* /c"}[w.random.IntN(5)]; rules != "" {
+			var err error
+			secret.Policy.Allow, err = secrets.ParseAllow(rules)
+			testnet.Must(t, err)
+		}
 		secret.Placeholder = placeholder
 		d.Secrets = append(d.Secrets, secret)
 	}
@@ -171,6 +180,7 @@ func (w *world) check(t testing.TB, s *State, d Desired) {
 			}
 			want["bindings"]++
 			once("secrets", 1, secret.Name)
+			once("allow_lists", min(len(secret.Policy.Allow), 1), secret.Name)
 			once("values", (secret.Value.Len()+255)/256, secret.Name)
 			for _, name := range secret.Policy.In.Headers {
 				once("header_names", 1, name)

@@ -172,7 +172,7 @@ func (p *parser) secret(node *yaml.Node) (d Declaration, err error) {
 		d.Policy.KeepPrefix, errs[3] = scalar(entry["keepPrefix"], "keepPrefix")
 	}
 	d.Policy.MaxLength, errs[4] = parseScalar(entry["maxLength"], "maxLength", secrets.ParseMaxLength)
-	d.Policy.Allow, errs[5] = parseRules(entry["allow"])
+	d.Policy.Allow, errs[5] = p.rules(entry["allow"])
 	d.Policy.Mask, errs[6] = parseScalar(entry["mask"], "mask", secrets.ParseMask)
 	errs[7] = p.source(&d, entry["value"], entry["valueFrom"])
 	if err := cmp.Or(errs[:]...); err != nil {

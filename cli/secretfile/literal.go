@@ -14,9 +14,8 @@ var (
 	variableReference = regexp.MustCompile(`^\$(?:\{\w+\}|[A-Z_][A-Z0-9_]*)$`)
 )
 
-// checkLiteral refuses a value that YAML may have read otherwise than its writer meant.
-func (p *parser) checkLiteral(node *yaml.Node) error {
-	var written string // from the value's start to the end of its line
+// asWritten gives the file's text from a node's start to the end of its line.
+func (p *parser) asWritten(node *yaml.Node) (written string) {
 	if node.Line <= len(p.lines) {
 		written = p.lines[node.Line-1]
 		for range node.Column - 1 {
@@ -24,6 +23,12 @@ func (p *parser) checkLiteral(node *yaml.Node) error {
 			written = written[size:]
 		}
 	}
+	return written
+}
+
+// checkLiteral refuses a value that YAML may have read otherwise than its writer meant.
+func (p *parser) checkLiteral(node *yaml.Node) error {
+	written := p.asWritten(node)
 	errFolded := errors.New("the value goes on over several lines, which YAML would join with spaces: put it on one line")
 	switch {
 	case node.Kind != yaml.ScalarNode || node.Style&yaml.TaggedStyle != 0 && node.Tag != "!!str",

@@ -8,9 +8,9 @@ import (
 	"getkloak.io/kloak/maps/secrets"
 )
 
-// parseRules reads `allow`: a list of rules, or a text with one on each line. Only its absence
+// rules reads `allow`: a list of rules, or a text with one on each line. Only its absence
 // allows every request.
-func parseRules(node *yaml.Node) ([]secrets.AllowRule, error) {
+func (p *parser) rules(node *yaml.Node) ([]secrets.AllowRule, error) {
 	if node == nil {
 		return nil, nil
 	}
@@ -21,7 +21,11 @@ func parseRules(node *yaml.Node) ([]secrets.AllowRule, error) {
 	var all strings.Builder
 	for _, written := range items {
 		item := resolve(written)
-		if item.Kind != yaml.ScalarNode || item.Style&yaml.TaggedStyle != 0 {
+		// YAML would drop it, and so allow what was meant to be forbidden.
+		if strings.HasPrefix(p.asWritten(item), "!") {
+			return nil, errorAt(written.Line, "allow: a rule cannot forbid: list only the requests that may carry the value")
+		}
+		if item.Kind != yaml.ScalarNode {
 			return nil, errorAt(written.Line, `allow needs a list of rules, each in quotes, as in ["GET /v1/**"]`)
 		}
 		if all.Len()+len(item.Value) > listSizeMax {

@@ -71,3 +71,38 @@ func TestAKeysPolicyBelongsOnTheSecret(t *testing.T) {
 		t.Error("it enables a Secret, or does not count as a policy")
 	}
 }
+
+func TestRulesAndMasksOfEachKey(t *testing.T) {
+	const rule = "GET /a"
+	for name, tt := range map[string]struct {
+		annotations entries
+		a, b        string // the key's rules and mask, or a part of its fault
+	}{
+		"neither":           {entries{}, "[] start", "[] start"},
+		"for all keys":      {entries{Allow: "\ufeff# read\r\nGET /a\r\nPUT, POST /b/*\r\n", Mask: "All\n"}, "[GET /a POST,PUT /b/*] all", "[GET /a POST,PUT /b/*] all"},
+		"for one key":       {entries{Allow: rule, Allow + ".b": "* /**", Mask: "off", Mask + ".b": ""}, "[GET /a] off", "[* /**] start"},
+		"empty":             {entries{Allow: ""}, "no rule is listed", "no rule is listed"},
+		"empty for one key": {entries{Allow: rule, Allow + ".b": " \n"}, "[GET /a] start", "getkloak.io/allow.b: no rule is listed"},
+		"only a comment":    {entries{Allow + ".a": "# GET /a"}, "no rule is listed", "[] start"},
+		"one bad rule":      {entries{Allow + ".a": "GET /a\nget /b"}, "its line 2: methods are in capitals: write GET", "[] start"},
+		"a misspelt name":   {entries{Prefix + "alow.a": rule}, "write getkloak.io/allow.a", "[] start"},
+		"a misspelt key":    {entries{Allow + ".token": rule}, "has no key token", "has no key token"},
+		"a login":           {entries{Allow: rule, In + ".b": "login"}, "[GET /a] start", "a login has no method or path"},
+		"an unknown mask":   {entries{Mask + ".a": "true"}, "write start, all or off", "[] start"},
+	} {
+		protection, err := ReadSecret(newSecret(tt.annotations, entries{"a": value, "b": value}), nil, Defaults{})
+		for i, want := range []string{tt.a, tt.b} {
+			got, fault := "", err
+			if err == nil {
+				key := protection.Keys[i]
+				got, fault = fmt.Sprint(key.Policy.Allow, key.Policy.Mask), key.Fault
+			}
+			if fault != nil {
+				got = fault.Error()
+			}
+			if !strings.Contains(got, want) || (fault == nil) != strings.HasPrefix(want, "[") {
+				t.Errorf("%s: key %d has %q, want %q", name, i, got, want)
+			}
+		}
+	}
+}

@@ -16,14 +16,14 @@ import (
 // A path may be pasted with a credential in it, so errors name the line and quote no path.
 func ParseAllow(text string) ([]AllowRule, error) {
 	var rules []AllowRule
-	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\t", " ").Replace(text), "\n")
-	for i, line := range lines {
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\t", " ").Replace(text)
+	for i, line := range strings.Split(text, "\n") {
 		line, _, _ = strings.Cut(" "+line, " #")
 		if strings.Trim(line, " ") == "" {
 			continue
 		}
 		rule, err := parseAllowRule(line)
-		if err != nil && len(lines) > 1 {
+		if err != nil && strings.Contains(strings.TrimSpace(text), "\n") {
 			err = fmt.Errorf("its line %d: %w", i+1, err)
 		}
 		if err != nil {

@@ -200,3 +200,43 @@ func TestAWatcherIsToldTheMethodAndPathButNoQuery(t *testing.T) {
 	want(t, "the event", fmt.Sprint(got.Reason, " ", got.Host, " ", got.Request()), `request_not_allowed `+s.server.Name+` "DELETE `+path[:256]+`..."`)
 	want(t, "whether it names the secret", got.Secret != "", true)
 }
+
+// Go's client puts each path into the server's table, and names it there when it comes again.
+func TestPathsThatTheServersTableHolds(t *testing.T) {
+	for _, size := range []int{4096, 64 << 10} {
+		parallel(t, fmt.Sprint(size), func(t *testing.T) {
+			const count = 600
+			s := bind(t, testnet.StartGo(t, testnet.NewHost(t), testnet.ServerOptions{TableSize: size}), dataplane.Spec{Allow: repositoryRules})
+			transport := s.pod.Transport(t, true)
+			transport.HTTP2 = &http.HTTP2Config{MaxEncoderHeaderTableSize: size}
+			for i := range count {
+				number := []int{i, i * 9 / 10, i / 20}[i%3]
+				path := fmt.Sprint("/repos/acme/", strings.Repeat("n", number%60), number)
+				testnet.Must(t, send(&http.Client{Transport: transport}, "GET", s.server.URL(path), s.Placeholder, ""))
+			}
+			if used := connections(s.wantSwapped(t, count)); size == 4096 {
+				want(t, "the number of connections", used, 1)
+			}
+		})
+	}
+}
+
+func TestTheLinesOfAClosedConnectionAreForgotten(t *testing.T) {
+	t.Parallel()
+	s := bind(t, goServer(t), dataplane.Spec{Allow: "GET /"})
+	noted := func() (count int) {
+		var key [2]uint64
+		var lines []byte
+		for entries := dataplane.Loader.State().Map("request_lines").Iterate(); entries.Next(&key, &lines); {
+			if maps.PodID(key[0]) == s.pod.Network.ID {
+				count++
+			}
+		}
+		return count
+	}
+	conn := s.pod.DialTLS(t, s.server)
+	testnet.Must(t, conn.Exchange(s.request()))
+	want(t, "whether lines are noted", noted() > 0, true)
+	testnet.Must(t, conn.Close())
+	testnet.Eventually(t, "the lines to be deleted", func() bool { return noted() == 0 })
+}
