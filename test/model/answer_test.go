@@ -226,11 +226,26 @@ func readHTTP2(read []byte, asked []*answer) (answers []*answer, _ error) {
 		} else if err != nil {
 			return answers, err
 		}
-		a := answers[min(int(frame.Header().StreamID/2), len(answers)-1)]
+		stream := int(frame.Header().StreamID)
+		if stream == 0 {
+			continue
+		}
+		if stream%2 == 0 || stream/2 >= len(answers) || answers[stream/2].isWhole {
+			return answers, fmt.Errorf("a frame of stream %d, which is not open", stream)
+		}
+		a := answers[stream/2]
 		switch f := frame.(type) {
+		case *http2.RSTStreamFrame:
+			return answers, fmt.Errorf("stream %d is reset", stream)
 		case *http2.DataFrame:
+			if a.status < 200 {
+				return answers, fmt.Errorf("stream %d has data before its head", stream)
+			}
 			a.body, a.isWhole = a.body+string(f.Data()), f.StreamEnded()
 		case *http2.MetaHeadersFrame:
+			if a.status >= 200 && (!f.StreamEnded() || f.PseudoValue("status") != "") {
+				return answers, fmt.Errorf("stream %d has a second head", stream)
+			}
 			a.isWhole = f.StreamEnded()
 			for _, field := range f.Fields {
 				switch field.Name {
