@@ -423,7 +423,8 @@ type PatchReply struct {
 		Traits     uint32
 		Tails      uint32
 		IsUnread   uint8
-		Reserved   [31]uint8
+		IsAligned  uint8
+		Reserved   [30]uint8
 		Bodies     [64]struct {
 			_          structs.HostLayout
 			Stream     uint32

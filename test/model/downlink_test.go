@@ -19,7 +19,7 @@ import (
 )
 
 // The longest segment that the kernel makes of another.
-const reshapedMax = 15900
+const reshapedMax = 15360
 
 // A downlink is the server's TCP, the network, and the pod's TCP after the replies program.
 type downlink struct {

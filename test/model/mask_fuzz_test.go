@@ -97,5 +97,7 @@ func FuzzHTTP2Answers(f *testing.F) {
 	_ = framer.WriteHeaders(http2.HeadersFrameParam{StreamID: 1, BlockFragment: block, EndHeaders: true, EndStream: true})
 	f.Add(uint64(0), pushed.Bytes())
 	k := fuzzKernel(f)
-	f.Fuzz(func(t *testing.T, seed uint64, text []byte) { fuzzAnswers(t, k, seed, text, true, readHTTP2) })
+	f.Fuzz(func(t *testing.T, seed uint64, text []byte) {
+		fuzzAnswers(t, k, seed, slices.Concat(settingsAck, text), true, readHTTP2)
+	})
 }

@@ -193,6 +193,17 @@ func ask(answers []*answer, credentials []string, isHTTP2 bool) []byte {
 // A session ticket with a lifetime, an age, no nonce, 200 bytes and no extension.
 var ticket = slices.Concat([]byte{4, 0, 0, 213, 0, 0, 1, 0, 1, 2, 3, 4, 0, 0, 200}, bytes.Repeat([]byte{23}, 200), []byte{0, 0})
 
+var settingsAck = []byte{0, 0, 0, byte(http2.FrameSettings), 1, 0, 0, 0, 0}
+
+// serverPreface is nginx's.
+func serverPreface() []byte {
+	var out bytes.Buffer
+	framer := http2.NewFramer(&out, nil)
+	_ = framer.WriteSettings(http2.Setting{ID: 3, Val: 128}, http2.Setting{ID: 4, Val: 65536}, http2.Setting{ID: 5, Val: 1<<24 - 1})
+	_ = framer.WriteWindowUpdate(0, 0x7fff0000)
+	return out.Bytes()
+}
+
 // writeAnswers cuts the parts into records. It says whether other records have come between them.
 func (d dice) writeAnswers(t testing.TB, server *session, parts [][]byte) (interrupted bool) {
 	size, pads := d.pieces(len(slices.Concat(parts...))), d.oneIn(8)
@@ -247,8 +258,14 @@ func converseWithEchoes(t testing.TB, k *kernel, all []*secret, seed uint64, tot
 	}
 	parts, mixed, read := [][]byte(nil), false, readHTTP1
 	if isHTTP2 {
-		server.write(typeData, []byte{0, 0, 0, byte(http2.FrameSettings), 0, 0, 0, 0, 0}, 0)
+		preface := d.cut(serverPreface(), d.cutter(100))
+		for _, content := range preface {
+			server.write(typeData, content, 0)
+		}
 		parts, mixed = d.writeHTTP2(answers)
+		if len(preface) > 1 || d.oneIn(2) {
+			parts = slices.Insert(parts, 0, settingsAck)
+		}
 		read = readHTTP2
 	} else {
 		parts = d.writeHTTP1(answers)

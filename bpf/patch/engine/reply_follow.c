@@ -22,10 +22,13 @@ INLINE bool reply_keep(struct __sk_buff *skb, struct reply *reply, struct respon
 	return true;
 }
 
-// reply_fits_packet says that one packet could still carry all that the pod lacks.
+// reply_fits_packet says that one packet could still reach past the early bytes that have been
+// seen.
 INLINE bool reply_fits_packet(const struct reply *reply)
 {
-	return reply->connection.stream.seen - reply->delivery.given <= RESHAPED_MAX;
+	const struct delivery *d = &reply->delivery;
+
+	return earlier(reply->connection.stream.seen, d->early_end) - d->given <= RESHAPED_MAX;
 }
 
 // reply_read reads the segment's new bytes, and then those that have come early and follow them.

@@ -50,8 +50,11 @@ INLINE enum step reply_find_key(struct __sk_buff *skb, struct connection *c,
 			    : w->client.protocol == PROTOCOL_HTTP2 ? START_FRAME
 								   : START_ANY))
 		return STEP_ON;
+
 	// A library makes its next key only when it has read the KeyUpdate.
-	return !stream_has(c, c->tls.record.end) || !is_first ? STEP_HOLD : fail(w, REASON_NO_KEY);
+	bool may_come = !is_first && c->stream.seen - c->stream.cursor <= RESEND_LAG_MAX;
+
+	return may_come || !stream_has(c, c->tls.record.end) ? STEP_HOLD : fail(w, REASON_NO_KEY);
 }
 
 // reply_end_record passes a record's padding and MAC.

@@ -31,6 +31,15 @@ INLINE void reply_learn(const struct connection *c, struct response_work *w)
 	};
 }
 
+// Where a patch is likely, the pod gets only those early bytes that one packet can reach past.
+INLINE bool reply_refuses_early(struct reply *reply, u32 end)
+{
+	const struct connection *c = &reply->connection;
+
+	return end - reply->delivery.given > RESHAPED_MAX &&
+	       (c->edit.length || c->tls.changed || body_is_error(reply));
+}
+
 // reply_handle is called with the reply locked.
 INLINE enum outcome reply_handle(struct __sk_buff *skb, struct reply *reply,
 				 struct response_work *w)
@@ -50,7 +59,7 @@ INLINE enum outcome reply_handle(struct __sk_buff *skb, struct reply *reply,
 		if (unlikely(before(s->seen, ONCE(s->acked))))
 			reply_give_up(reply, w);
 		else if (unlikely(before(s->seen, segment->seq))) {
-			if (!early_add(skb, reply, &w->tcp))
+			if (reply_refuses_early(reply, end) || !early_add(skb, reply, &w->tcp))
 				return OUTCOME_DROP;
 		} else if (unlikely(reply_follow(skb, reply, w) == STEP_FAIL))
 			reply_give_up(reply, w);
@@ -121,7 +130,7 @@ INLINE int reply_segment(struct __sk_buff *skb, struct response_work *w)
 		connection_report(c, REASON_RESPONSE_UNREAD, 0);
 	}
 
-	u32 place = outcome == OUTCOME_ANSWER ? c->debt.end : ONCE(c->stream.acked);
+	u32 place = outcome == OUTCOME_ANSWER ? c->debt.end : reply->delivery.given;
 
 	reply_unlock(reply);
 	if (unlikely(w->soiled)) {

@@ -10,12 +10,15 @@ enum frame_type {
 	FRAME_DATA = 0,
 	FRAME_HEADERS = 1,
 	FRAME_RST_STREAM = 3,
+	FRAME_SETTINGS = 4,
 	FRAME_PUSH_PROMISE = 5,
+	FRAME_WINDOW_UPDATE = 8,
 	FRAME_CONTINUATION = 9,
 };
 
 enum frame_flag {
 	FLAG_END_STREAM = 0x01,
+	FLAG_ACK = 0x01,
 	FLAG_END_HEADERS = 0x04,
 	FLAG_PADDED = 0x08,
 	FLAG_PRIORITY = 0x20,
@@ -88,6 +91,8 @@ GLOBAL enum step chunk_read(struct framing_work *w);
 INLINE void chunk_pass_end(struct connection *c, struct framing_work *w);
 
 // frame.c
+
+INLINE u32 frame_stream(const u8 *header);
 
 // frame_read reads the frame header at the gather's place, and moves to the frame's content.
 GLOBAL enum step frame_read(struct framing_work *w);

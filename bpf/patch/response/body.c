@@ -44,6 +44,12 @@ INLINE void body_end(struct reply *reply)
 	body->budget = 0;
 }
 
+INLINE bool body_is_error(struct reply *reply)
+{
+	return body_of(reply)->budget && body_of(reply)->traits & TRAIT_ERROR &&
+	       reply->sent.longest;
+}
+
 // body_has_ended tells its end from another stream's frame, at either of which a gather stops.
 INLINE bool body_has_ended(const struct connection *c, const struct gather *g)
 {
@@ -65,7 +71,8 @@ INLINE bool body_may_wait(const struct connection *c, const struct body *body,
 	if (w->is_overdue)
 		return false;
 	return body->traits & (TRAIT_ERROR | TRAIT_LENGTH) || (g->left && g->left < UNFRAMED / 2) ||
-	       (body->traits & TRAIT_JSON && last > ' ' && last != '}' && last != ']');
+	       (body->traits & TRAIT_JSON && last > ' ' && last != '}' && last != ']' &&
+		last != ',');
 }
 
 // body_gather puts the tail and the content after it into the plain buffer, and gives their length.

@@ -18,6 +18,34 @@ INLINE enum step http2_response_end_block(struct reply *reply, struct response_w
 	return STEP_ON;
 }
 
+// frame_is_early says whether these bytes are the header of a frame that a server may begin with.
+INLINE bool frame_is_early(const u8 *header)
+{
+	u32 length = load_be24(header), flags = header[4], stream = frame_stream(header);
+
+	switch (header[3]) {
+	case FRAME_SETTINGS:
+		return !stream &&
+		       (flags == FLAG_ACK ? !length : !flags && length < 256 && !(length % 6));
+	case FRAME_WINDOW_UPDATE:
+		return !flags && length == 4;
+	case FRAME_HEADERS:
+		return stream % 2 && stream < 1024 && length <= RECORD_CONTENT_MAX;
+	default:
+		return false;
+	}
+}
+
+// The server's first records have passed unread, and may have ended amid a frame. So bytes are
+// passed over until a frame comes that must answer the client.
+INLINE bool frames_align(struct reply *reply, const u8 *header)
+{
+	if (!frame_is_early(header))
+		return false;
+	reply->response.is_aligned = header[3] == FRAME_HEADERS || header[4] == FLAG_ACK;
+	return true;
+}
+
 // http2_response_framing is called where a frame's content has ended.
 GLOBAL enum step http2_response_framing(struct reply *reply, struct response_work *w)
 {
@@ -34,6 +62,11 @@ GLOBAL enum step http2_response_framing(struct reply *reply, struct response_wor
 		body_end(reply);
 	if (c->parser.padding)
 		return frame_pass_padding(c, &w->framing);
+	if (unlikely(!reply->response.is_aligned) && ahead_left(&w->tls) >= FRAME_HEADER_SIZE &&
+	    !frames_align(reply, ahead_here(&w->tls))) {
+		w->ahead.at++;
+		return STEP_ON;
+	}
 	gather_begin(c, &w->framing);
 
 	enum step step = frame_read(&w->framing);

@@ -37,6 +37,11 @@ INLINE u32 response_want(struct reply *reply, const struct response_work *w);
 // response_note_swaps has a stream with no framing searched anew after each swap.
 INLINE void response_note_swaps(struct reply *reply, u32 swaps);
 
+// body.c
+
+// body_is_error says that an error's body is being searched.
+INLINE bool body_is_error(struct reply *reply);
+
 // tail.c
 
 INLINE void tails_forget(struct reply *reply);

@@ -21,7 +21,7 @@
 #define OWN_ACK_MARK 0x6b6b
 
 // The data of the longest segment that any packet can be turned into.
-#define RESHAPED_MAX 15900
+#define RESHAPED_MAX 15360
 
 // The copies that one packet may take in. The next takes more.
 #define GAP_COPIES_MAX 34

@@ -5,6 +5,7 @@
 #include "private.h"
 
 #define HANDSHAKE_RECORDS_MAX 16
+#define SHORT_RECORD 128 // which may be the rest of a frame, and is cheap to verify
 #define RESPONSE_START "HTTP/1."
 
 INLINE void server_key_expect(const struct connection *c)
@@ -33,10 +34,10 @@ INLINE bool server_number_fits(struct __sk_buff *skb, struct connection *c, stru
 	if (!stream_has(c, r->end))
 		return false;
 	// One block rules out nearly every wrong key.
-	if (c->tls.version == TLS_1_2
-		? has_start && (w->text_start == START_LINE || !starts_frame(clear))
-		: !record_decrypt(skb, c, w, r, range(r->mac - 1, 1)) ||
-		      (clear[0] && !is_inner_type(clear[0])))
+	if (c->tls.version == TLS_1_2 ? has_start && r->mac - r->body > SHORT_RECORD &&
+					    (w->text_start == START_LINE || !starts_frame(clear))
+				      : !record_decrypt(skb, c, w, r, range(r->mac - 1, 1)) ||
+					    (clear[0] && !is_inner_type(clear[0])))
 		return false;
 	w->search_budget += (r->mac - r->body) / 16;
 	return record_verify(skb, c, w, r);
