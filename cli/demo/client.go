@@ -4,9 +4,12 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
+	"strings"
 	"time"
 )
 
@@ -36,18 +39,22 @@ func callServers() error {
 		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true, DisableKeepAlives: true},
 		Timeout:   time.Minute,
 	}
-	key := os.Getenv(variable)
+	seen := ClientView{ClientHeld: os.Getenv(variable)}
 	for _, call := range calls {
 		request, err := http.NewRequest(call.Method, "https://"+call.Host+call.Path, nil)
 		if err != nil {
 			return err
 		}
-		request.Header.Set("Authorization", "Bearer "+key)
+		request.Header.Set("Authorization", "Bearer "+seen.ClientHeld)
 		response, err := client.Do(request)
 		if err != nil {
 			return err
 		}
-		response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		if err := errors.Join(err, response.Body.Close()); err != nil {
+			return err
+		}
+		seen.ClientRead = append(seen.ClientRead, strings.TrimSpace(strings.TrimPrefix(string(body), echoStart)))
 	}
-	return json.NewEncoder(os.Stdout).Encode(key)
+	return json.NewEncoder(os.Stdout).Encode(seen)
 }

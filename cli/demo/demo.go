@@ -1,6 +1,6 @@
-// Package demo shows a swap and two refusals with nothing but this program: it plays the servers, and
-// in a sandbox the client. The servers have a network namespace to themselves, so no packet touches
-// the machine's network.
+// Package demo shows a swap, a masked echo and two refusals with nothing but this program: it plays
+// the servers, and in a sandbox the client. The servers have a network namespace to themselves, so no
+// packet touches the machine's network.
 package demo
 
 import (
@@ -28,6 +28,7 @@ const (
 	otherHost   = "other.example.test"
 	keptPrefix  = "sk_demo_"
 	rule        = "GET /repos/**"
+	echoStart   = "unknown key "
 )
 
 // calls are what the client sends. Only the first may carry the value.
@@ -41,9 +42,16 @@ var calls = []Request{
 type Result struct {
 	Value       string `json:"value"`
 	Placeholder string `json:"placeholder"`
-	// ClientHeld is what the client found in its environment.
-	ClientHeld string    `json:"clientHeld"`
-	Requests   []Request `json:"requests"`
+	ClientView
+	Requests []Request `json:"requests"`
+}
+
+// ClientView is what the client saw.
+type ClientView struct {
+	// ClientHeld is what it found in its environment.
+	ClientHeld string `json:"clientHeld"`
+	// ClientRead is the key that each answer quoted.
+	ClientRead []string `json:"clientRead"`
 }
 
 // Request is what a server received.
@@ -67,7 +75,7 @@ func Run(ctx context.Context, log *slog.Logger) (Result, error) {
 		return result, err
 	}
 	defer servers.Close()
-	result.ClientHeld, err = runClient(ctx, secret, servers, log)
+	result.ClientView, err = runClient(ctx, secret, servers, log)
 	result.Requests = servers.received()
 	return result, err
 }
@@ -85,14 +93,14 @@ func newSecret() (secret maps.Secret, err error) {
 	return secret, err
 }
 
-func runClient(ctx context.Context, secret maps.Secret, servers *servers, log *slog.Logger) (held string, err error) {
+func runClient(ctx context.Context, secret maps.Secret, servers *servers, log *slog.Logger) (seen ClientView, err error) {
 	user, err := sandbox.InvokingUser()
 	if err != nil {
-		return "", err
+		return seen, err
 	}
 	reader, writer, err := os.Pipe()
 	if err != nil {
-		return "", err
+		return seen, err
 	}
 	defer reader.Close()
 	defer writer.Close()
@@ -103,22 +111,24 @@ func runClient(ctx context.Context, secret maps.Secret, servers *servers, log *s
 		Dir: "/", Stdout: writer, User: user, Secrets: secrets, Machine: servers.machine(), Log: log,
 	})
 	if err != nil {
-		return "", err
+		return seen, err
 	}
 	status, err := s.Run()
 	if err := errors.Join(err, s.Close()); err != nil {
-		return "", err
+		return seen, err
 	}
 	if status != 0 {
-		return "", errors.New("the demo's client failed")
+		return seen, errors.New("the demo's client failed")
 	}
-	return held, json.NewDecoder(reader).Decode(&held)
+	err = json.NewDecoder(reader).Decode(&seen)
+	return seen, err
 }
 
 // Check returns nil if each side saw what Kloak promises.
 func (r Result) Check() error {
 	lacksPlaceholder := func(request Request) bool { return request.Token != r.Placeholder }
-	if r.ClientHeld != r.Placeholder || len(r.Requests) != len(calls) || r.Requests[0].Token != r.Value || slices.ContainsFunc(r.Requests[1:], lacksPlaceholder) {
+	if r.ClientHeld != r.Placeholder || !slices.Equal(r.ClientRead, slices.Repeat([]string{r.Placeholder}, len(calls))) ||
+		len(r.Requests) != len(calls) || r.Requests[0].Token != r.Value || slices.ContainsFunc(r.Requests[1:], lacksPlaceholder) {
 		return errors.New("the demo did not go as it should: run `kloakctl doctor`, and report both outputs")
 	}
 	return nil
@@ -130,12 +140,15 @@ func (r Result) Print(w io.Writer) error {
 	fmt.Fprintf(w, "A client in a sandbox sends $%s over HTTPS to two servers.\n\n", variable)
 	kind := map[string]string{r.Value: "the real value", r.Placeholder: "the placeholder"}
 	rows := [][]any{{"the client holds", r.ClientHeld, kind[r.ClientHeld]}}
-	for _, request := range r.Requests {
+	for i, request := range r.Requests {
 		rows = append(rows, []any{request.Host + " received", request.Token, kind[request.Token] + ", in " + request.Method + " " + request.Path})
+		if request.Token == r.Value && i < len(r.ClientRead) {
+			rows = append(rows, []any{"the client read back", r.ClientRead[i], kind[r.ClientRead[i]] + ", where that server's error quoted the value"})
+		}
 	}
 	err := output.Table(w, "", rows, func(row []any) []any { return row })
 	if err == nil && r.Check() == nil {
-		_, err = fmt.Fprintf(w, "\nThe kernel swapped it inside the client's own TLS session (%s).\n", r.Requests[0].Protocol)
+		_, err = fmt.Fprintf(w, "\nThe kernel swapped and masked it inside the client's own TLS session (%s).\n", r.Requests[0].Protocol)
 	}
 	return err
 }

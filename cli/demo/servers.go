@@ -71,7 +71,10 @@ func selfSigned(hosts []string) (tls.Certificate, error) {
 	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}, err
 }
 
-func (s *servers) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
+// ServeHTTP quotes the key in an error, as careless servers do.
+func (s *servers) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	token := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+	http.Error(w, echoStart+token, http.StatusUnauthorized)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.requests = append(s.requests, Request{
@@ -79,7 +82,7 @@ func (s *servers) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
 		Method:   r.Method,
 		Path:     r.URL.Path,
 		Protocol: strings.Join([]string{tls.VersionName(r.TLS.Version), r.Proto}, ", "),
-		Token:    strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "),
+		Token:    token,
 	})
 }
 

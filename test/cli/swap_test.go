@@ -97,7 +97,7 @@ func wantDemo(t *testing.T, output string) {
 	}
 	held := saw["the client holds"]
 	if held == "" || strings.HasPrefix(held, "real_") || saw["other.example.test received GET /repos/shop"] != held ||
-		saw["api.example.test received DELETE /repos/shop"] != held ||
+		saw["api.example.test received DELETE /repos/shop"] != held || saw["the client read back"] != held ||
 		!strings.HasPrefix(saw["api.example.test received GET /repos/shop"], "real_") {
 		t.Errorf("the demo printed:\n%s", output)
 	}
