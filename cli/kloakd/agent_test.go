@@ -23,9 +23,9 @@ func parseAgentFlags(args ...string) (config agent.Config, err error) {
 func TestAgentFlagsAndVariables(t *testing.T) {
 	t.Setenv("NODE_NAME", "node-1")
 	t.Setenv("KLOAK_TRUSTED_DNS_SERVERS", "169.254.20.10, fd00::a,")
-	config, err := parseAgentFlags("--nri-socket=")
-	got := fmt.Sprintf("%s %q %v %s", config.NodeName, config.NRISocket, config.DNS, config.ResyncPeriod)
-	if want := `node-1 "" {[169.254.20.10 fd00::a] [198.18.0.0/16 2001:2::/48] 24h0m0s} 5m0s`; err != nil || got != want {
+	config, err := parseAgentFlags("--nri-socket=", "--trusted-proxies=http://proxy.corp:3128/, 10.8.0.0/24")
+	got := fmt.Sprintf("%s %q %v %v %s", config.NodeName, config.NRISocket, config.DNS, config.Proxies, config.ResyncPeriod)
+	if want := `node-1 "" {[169.254.20.10 fd00::a] [198.18.0.0/16 2001:2::/48] 24h0m0s} [proxy.corp:3128 10.8.0.0/24] 5m0s`; err != nil || got != want {
 		t.Errorf("got %s (%v), want %s", got, err, want)
 	}
 }
@@ -33,7 +33,7 @@ func TestAgentFlagsAndVariables(t *testing.T) {
 func TestABadAgentFlagIsNamed(t *testing.T) {
 	t.Setenv("NODE_NAME", "node-1")
 	for _, arg := range []string{
-		"--trusted-dns-servers=10.0.0.1:53", "--trusted-dns-servers=dns.example.com",
+		"--trusted-dns-servers=10.0.0.1:53", "--trusted-dns-servers=dns.example.com", "--trusted-proxies=socks5://proxy.corp", "--trusted-proxies=*",
 		"--virtual-ip-range=198.18.0.0", "--virtual-ip-retention=-1h", "--resync-period=0",
 		"--resync-period=300", "--resync-period=1,5h", "--virtual-ip-retention=1d", "--node-name=$(NODE_NAME)", "--pin-dir=/run/bpf/kloak # ours",
 		"--pin-dir=", "--node-name=", "--token-file=token", "--pin-dir=/sys/fs/bpf/\u200bkloak", "--host-root=“/proc/1/root”", "--nri-socket=off",

@@ -61,6 +61,8 @@ type link struct {
 	// copies says that most bytes have a copy from before they are first sent.
 	copies bool
 	copied int
+	// unheard is how much the pod has yet to get from a proxy, before the server's first byte.
+	unheard int
 
 	sent     []byte
 	out      []byte // as each byte first left the program
@@ -74,24 +76,30 @@ type link struct {
 const serverFirst = 1000
 
 func (k *kernel) dial(t testing.TB, d dice, host string, port uint16) *link {
+	return k.open(t, d, host, port, 0)
+}
+
+func (k *kernel) open(t testing.TB, d dice, host string, port uint16, unheard int) *link {
 	family := d.IntN(2)
 	l := &link{
-		t: t, dice: d, kernel: k,
+		t: t, dice: d, kernel: k, unheard: unheard,
 		flow:  flow{podAddrs[family], serverAddrs[family], 40000, port},
 		first: pick(d, d.Uint32(), -uint32(d.IntN(4000))), // half of them wrap
 	}
 	k.connect(t, l.flow, host)
 	run(t, k.patch, l.flow.packet(l.first-1, 0, flagSYN, nil))
-	run(t, k.replies, l.flow.reversed().packet(serverFirst-1, l.first, flagSYN|flagACK, nil))
+	run(t, k.replies, l.flow.reversed().packet(l.heard()-1, l.first, flagSYN|flagACK, nil))
 	return l
 }
 
+func (l *link) heard() uint32 { return uint32(serverFirst - l.unheard) }
+
 func (l *link) reply(payload []byte) {
-	run(l.t, l.kernel.replies, l.flow.reversed().packet(serverFirst, l.first+uint32(l.acked), flagACK, payload))
+	run(l.t, l.kernel.replies, l.flow.reversed().packet(l.heard(), l.first+uint32(l.acked), flagACK, payload))
 }
 
 func (l *link) segment(from, to int, flags byte) {
-	verdict, frame := run(l.t, l.kernel.patch, l.flow.packet(l.first+uint32(from), serverFirst, flags, l.sent[from:to]))
+	verdict, frame := run(l.t, l.kernel.patch, l.flow.packet(l.first+uint32(from), l.heard(), flags, l.sent[from:to]))
 	if verdict == verdictDrop {
 		return
 	}

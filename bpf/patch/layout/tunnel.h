@@ -63,7 +63,8 @@ struct proxy_answer {
 	u8 is_granted;
 	u8 has_length;
 	u8 is_chunked;
-	u8 reserved[5];
+	u8 may_be_chunked;
+	u8 reserved[4];
 	u8 line[ANSWER_LINE_SIZE]; // its start, padded with zeros
 };
 

@@ -29,8 +29,9 @@ INLINE enum answer_state proxy_status_take(struct proxy_answer *a)
 	const u8 *code = &a->line[LENGTH("HTTP/1.1 ")];
 
 	a->is_granted = code[0] == '2';
+	a->may_be_chunked = starts_with(a->line, "HTTP/1.1 ");
 	a->has_length = a->is_chunked = false;
-	return (starts_with(a->line, "HTTP/1.1 ") || starts_with(a->line, "HTTP/1.0 ")) &&
+	return (a->may_be_chunked || starts_with(a->line, "HTTP/1.0 ")) &&
 		       (a->is_granted || code[0] == '4' || code[0] == '5') && is_digit(code[1]) &&
 		       is_digit(code[2]) && (code[3] == ' ' || code[3] == '\r')
 		   ? ANSWER_FIELDS
@@ -51,7 +52,8 @@ INLINE enum answer_state proxy_field_take(struct proxy_answer *a)
 	}
 	if (starts_with_any_case(a->line, "transfer-encoding:")) {
 		a->is_chunked = starts_with_any_case(a->line, "transfer-encoding: chunked\r");
-		return has_framing || !a->is_chunked ? ANSWER_LOST : ANSWER_FIELDS;
+		return has_framing || !a->is_chunked || !a->may_be_chunked ? ANSWER_LOST
+									   : ANSWER_FIELDS;
 	}
 	return ANSWER_FIELDS;
 }

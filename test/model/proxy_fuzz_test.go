@@ -1,0 +1,151 @@
+package model
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"getkloak.io/kloak/bpf"
+	"getkloak.io/kloak/test/testnet"
+)
+
+const plainGrant = "HTTP/1.1 200 OK\r\n\r\n"
+
+// swapsInside says whether the server at a tunnel's end reads the value.
+func swapsInside(t *testing.T, l *link) bool {
+	s := l.session(t, host)
+	s.write(typeData, []byte("GET / HTTP/1.1\r\nHost: "+host+"\r\nAuthorization: "+fuzzed.placeholder+"\r\n\r\n"), 0)
+	return holdsValue(string(l.carry(s)))
+}
+
+var plainConnect = regexp.MustCompile(`^CONNECT (api\.example\.test|API\.EXAMPLE\.TEST)\.?:443 HTTP/1\.[01]\r\n((Via|X-[A-Za-z-]*):[ -~]*\r\n){0,99}\r\n$`)
+
+// Go's server stands for the proxy. If there is a swap, it must have read one request for the host.
+func FuzzConnect(f *testing.F) {
+	for seed := range uint64(8) {
+		d := newDice(seed)
+		f.Add(d.connectRequest(host, 443), seed)
+		f.Add(detours[pick(d, "another spelling", "an unclear field")](d, make([]turn, 1), 443)[0].request, seed)
+	}
+	f.Add("CONNECT "+host+":443 HTTP/1.1\r\nX-Key: "+fuzzed.placeholder+"\r\n\r\n", uint64(0))
+	k := fuzzKernel(f)
+	f.Fuzz(func(t *testing.T, head string, seed uint64) {
+		if !swapsInside(t, k.tunnel(t, newDice(seed), trustedPort, turn{head, plainGrant})) {
+			if plainConnect.MatchString(head) && len(head) < 32000 {
+				t.Fatalf("there is no swap after %q: %v", head, k.counts(t))
+			}
+			return
+		}
+		reader := bufio.NewReader(strings.NewReader(head))
+		request, err := http.ReadRequest(reader)
+		if err != nil {
+			t.Fatalf("there is a swap after %q, of which Go says: %v", head, err)
+		}
+		rest, _ := io.ReadAll(reader)
+		if request.Method != http.MethodConnect || request.ContentLength != 0 || len(rest) > 0 ||
+			!strings.EqualFold(strings.TrimSuffix(request.URL.Hostname(), "."), host) || request.URL.Port() == "" {
+			t.Fatalf("there is a swap after %q, which Go reads as %+v and %q", head, request, rest)
+		}
+	})
+}
+
+var plainName = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*\.?$`)
+
+// readAuthority gives a name or an address, and a port that is 0 if the text is not plain.
+func readAuthority(text string) (name string, addr [16]byte, port uint16) {
+	name, digits, err := net.SplitHostPort(text)
+	number, _ := strconv.ParseUint(digits, 10, 16)
+	if err != nil || strconv.FormatUint(number, 10) != digits {
+		return "", addr, 0
+	}
+	inBrackets := text[0] == '['
+	// The kernel takes no IPv6 address with a zone, a dotted end, or eight colons.
+	if a, err := netip.ParseAddr(name); err == nil && a.Is6() == inBrackets && (a.Is4() || !strings.ContainsAny(name, ".%") && strings.Count(name, ":") < 8) {
+		return "", a.As16(), uint16(number)
+	}
+	if bare := strings.TrimSuffix(name, "."); !inBrackets && plainName.MatchString(name) && len(bare) <= 253 {
+		return strings.ToLower(bare), addr, uint16(number)
+	}
+	return "", addr, 0
+}
+
+func FuzzAuthority(f *testing.F) {
+	for _, text := range []string{
+		host + ":443", "A_b-C.:65535", "a:65536", "a:0", "a:0443", "a", ":1", "a..b:1", "u@a:1", strings.Repeat("a", 253) + ".:1", strings.Repeat("a", 254) + ":1",
+		"192.0.2.255:1", "192.0.2.256:1", "192.0.02.1:1", "192.0.2:1", "192.0.2.1.:1", "192-0-2-1:1", "[192.0.2.1]:1",
+		"[::]:1", "[::1]:1", "[1::]:1", "[1:2:3:4:5:6:7:aBcD]:1", "[1::3:4:5:6:7:8]:1", "[::ffff:c000:201]:1", "[1::2::3]:1", "[:::]:1", "[:1::]:1", "[::1:]:1",
+		"[1:2:3]:1", "[::12345]:1", "[::1%lo]:1", "[]:1", "::1:1",
+	} {
+		f.Add(text)
+	}
+	k := newKernel(f)
+	k.bind(f, []*secret{{"any", fuzzed.value, fuzzed.placeholder, "*", "", []string{"auth"}}})
+	f.Fuzz(func(t *testing.T, text string) {
+		name, addr, port := readAuthority(text)
+		if strings.Contains(text, "\r\n") || addr == podAddrs[0].As16() || addr == podAddrs[1].As16() {
+			return
+		}
+		l := k.dialProxy(t, newDice(0), trustedPort, 0)
+		l.ask("CONNECT " + text + " HTTP/1.1\r\n")
+		c := k.connection(t, l.flow)
+		if c.Destination.TunnelPort != port {
+			t.Fatalf("%q has the port %d, want %d", text, c.Destination.TunnelPort, port)
+		}
+		if port == 0 {
+			return
+		}
+		tunnel, err := k.state.Map(bpf.PatchMapTunnels).LookupBytes(bpf.PatchTunnelKey{Pod: k.pod, Connection: c.Id})
+		testnet.Must(t, err)
+		if got := string(bytes.TrimRight(c.Destination.Name.Text[:], "\x00")); got != name || [16]byte(tunnel) != addr {
+			t.Fatalf("%q is read as %q and %x, want %q and %x", text, got, tunnel[:16], name, addr)
+		}
+	})
+}
+
+// Go's client says where the host's bytes begin. The proxy is trusted, so answers that Go finds
+// malformed may be read in any way.
+func FuzzProxyAnswers(f *testing.F) {
+	for seed := range uint64(12) {
+		d := newDice(seed)
+		f.Add(pick(d, "", d.refusal(), d.refusal()+d.refusal())+d.grant()+"\x16\x03", seed)
+	}
+	f.Add("HTTP/1.0 407 \r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n"+plainGrant, uint64(0))
+	f.Add("HTTP/1.1 407 \r\nContent-Length: 0\r\nTransfer-Encoding: chunked\r\n\r\n"+plainGrant, uint64(0))
+	k := fuzzKernel(f)
+	f.Fuzz(func(t *testing.T, answers string, seed uint64) {
+		l := k.dialProxy(t, newDice(seed), trustedPort, len(answers))
+		first := l.heard()
+		l.ask("CONNECT " + host + ":443 HTTP/1.1\r\n\r\n")
+		l.hear(answers)
+		start := int(k.connection(t, l.flow).Stream.ServerFirst - first)
+		if start == 0 {
+			return
+		}
+		source := strings.NewReader(answers)
+		for reader := bufio.NewReader(source); ; {
+			response, err := http.ReadResponse(reader, nil)
+			if err != nil {
+				return
+			}
+			if response.StatusCode/100 != 2 {
+				if _, err = io.Copy(io.Discard, response.Body); err != nil {
+					return
+				}
+			}
+			read := len(answers) - source.Len() - reader.Buffered()
+			if response.StatusCode/100 == 2 && read == start {
+				return
+			}
+			if response.StatusCode/100 == 2 || read >= start {
+				t.Fatalf("in %q the tunnel opens at byte %d, and Go ends a %d at byte %d", answers, start, response.StatusCode, read)
+			}
+		}
+	})
+}
