@@ -114,7 +114,7 @@ func converse(t testing.TB, k *kernel, secrets []*secret, rules rulebook, seed u
 		write(t, s, late)
 	}
 
-	l := k.dial(t, d, w.host, w.port)
+	l := k.reach(t, d, w.host, w.port)
 	k.forgetLines(t, l.flow)
 	l.byRecord, l.copies = w.steady != nil, l.oneIn(3)
 	l.greet(s)

@@ -95,7 +95,7 @@ func (k *kernel) open(t testing.TB, d dice, host string, port uint16, unheard in
 func (l *link) heard() uint32 { return uint32(serverFirst - l.unheard) }
 
 func (l *link) reply(payload []byte) {
-	run(l.t, l.kernel.replies, l.flow.reversed().packet(l.heard(), l.first+uint32(l.acked), flagACK, payload))
+	run(l.t, l.kernel.replies, l.flow.reversed().packet(serverFirst, l.first+uint32(l.acked), flagACK, payload))
 }
 
 func (l *link) segment(from, to int, flags byte) {

@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/textproto"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -27,7 +29,7 @@ func swapsInside(t *testing.T, l *link) bool {
 
 var plainConnect = regexp.MustCompile(`^CONNECT (api\.example\.test|API\.EXAMPLE\.TEST)\.?:443 HTTP/1\.[01]\r\n((Via|X-[A-Za-z-]*):[ -~]*\r\n){0,99}\r\n$`)
 
-// Go's server stands for the proxy. If there is a swap, it must have read one request for the host.
+// Go's parser stands for the proxy. If there is a swap, it must have read one request for the host.
 func FuzzConnect(f *testing.F) {
 	for seed := range uint64(8) {
 		d := newDice(seed)
@@ -43,15 +45,23 @@ func FuzzConnect(f *testing.F) {
 			}
 			return
 		}
-		reader := bufio.NewReader(strings.NewReader(head))
-		request, err := http.ReadRequest(reader)
-		if err != nil {
-			t.Fatalf("there is a swap after %q, of which Go says: %v", head, err)
+		reader := textproto.NewReader(bufio.NewReader(strings.NewReader(head)))
+		line, _ := reader.ReadLine()
+		fields, err := reader.ReadMIMEHeader()
+		// DEL is the one byte that Go refuses and the kernel lets by. It ends no line.
+		if strings.Contains(head, "\x7f") && err != nil {
+			return
 		}
-		rest, _ := io.ReadAll(reader)
-		if request.Method != http.MethodConnect || request.ContentLength != 0 || len(rest) > 0 ||
-			!strings.EqualFold(strings.TrimSuffix(request.URL.Hostname(), "."), host) || request.URL.Port() == "" {
-			t.Fatalf("there is a swap after %q, which Go reads as %+v and %q", head, request, rest)
+		rest, _ := io.ReadAll(reader.R)
+		words := strings.Split(line, " ")
+		if err != nil || len(rest) > 0 || len(words) != 3 || words[0] != http.MethodConnect || fields["Transfer-Encoding"] != nil ||
+			strings.Trim(strings.Join(fields["Content-Length"], ""), "0") != "" {
+			t.Fatalf("there is a swap after %q, which Go reads as %q, %q and %q (%v)", head, line, fields, rest, err)
+		}
+		for _, authority := range append(fields["Host"], words[1]) {
+			if name := (&url.URL{Host: authority}).Hostname(); !strings.EqualFold(strings.TrimSuffix(name, "."), host) {
+				t.Fatalf("there is a swap after %q, which names %q", head, name)
+			}
 		}
 	})
 }

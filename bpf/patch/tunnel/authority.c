@@ -77,9 +77,7 @@ GLOBAL bool host_name_parse(struct text *text, u32 from, u32 to, struct name *na
 		const u8 *here = text_at(text, i);
 		u8 byte = to_lower(*here);
 
-		if (byte == '.'
-			? i == from || here[1] == '.'
-			: (u8)(byte - 'a') >= 26 && !is_digit(byte) && byte != '-' && byte != '_')
+		if (!is_name_byte(byte) || (byte == '.' && (i == from || here[1] == '.')))
 			return false;
 		name->text[masked(i - from, NAME_SIZE - 1)] = byte;
 	}

@@ -54,7 +54,7 @@ GLOBAL u32 connect_field_colon(struct text *text, u32 length)
 
 		if (byte == ':')
 			return i;
-		if (byte == ' ' || byte > '~')
+		if (!is_name_byte(byte))
 			break;
 	}
 	return 0;

@@ -13,6 +13,13 @@ INLINE u32 hex_digit(u8 byte)
 	return is_digit(byte) ? byte - '0' : letter + 10;
 }
 
+// is_name_byte is for the names of hosts and of fields.
+INLINE bool is_name_byte(u8 byte)
+{
+	return (u8)(to_lower(byte) - 'a') < 26 || is_digit(byte) || byte == '-' || byte == '_' ||
+	       byte == '.';
+}
+
 // authority.c
 
 // Its name is in the work area's host, and is empty for an address.
