@@ -54,17 +54,9 @@ func (a *Agent) runsContainers(pod *corev1.Pod, s sandbox) bool {
 // heal is for a pod whose running containers have just been probed. It tells the pod's owner if the
 // pod has run unserved.
 func (a *Agent) heal(ctx context.Context, h *healer, pod *corev1.Pod, s sandbox) {
-	target := heal.Pod{ID: s.network.ID, Policies: a.policiesOf(pod), IsLate: s.late, IsSuspect: h.isSuspect(pod, s), Probed: time.Now()}
+	target := heal.Pod{ID: s.network.ID, Policies: a.policiesOf(pod), Proxies: a.config.Proxies, IsLate: s.late, IsSuspect: h.isSuspect(pod, s), Probed: time.Now()}
 	if len(target.Policies) == 0 {
 		return
-	}
-	// A tunnel's host cannot be told from outside, so a proxy counts as one of the pod's.
-	for _, proxy := range a.config.Proxies {
-		policy := secrets.Policy{Hosts: []secrets.HostRule{proxy.Host}}
-		if proxy.Port != 0 {
-			policy.Ports = []uint16{proxy.Port}
-		}
-		target.Policies = append(target.Policies, policy)
 	}
 	h.running.Go(func() {
 		closed, err := a.healPatiently(ctx, h, target, s)

@@ -25,6 +25,7 @@ type Pod struct {
 	ID       maps.PodID
 	Netns    string // a path to its network namespace
 	Policies []secrets.Policy
+	Proxies  []maps.Proxy // that are trusted
 	// IsLate means that its containers ran before it was attached. Otherwise most likely nothing is
 	// amiss, and Heal neither sends anything from the pod nor closes a handshake that is under way.
 	IsLate bool
@@ -36,6 +37,7 @@ type Pod struct {
 
 // Heal returns how many connections it has closed, also with an error.
 func Heal(ctx context.Context, state *maps.State, pod Pod) (closed int, err error) {
+	pod.Policies = pod.withProxies()
 	lost, err := pod.lostSockets(state)
 	if err != nil || !pod.IsLate && !slices.ContainsFunc(lost, pod.mayBeToHost) {
 		return 0, err
@@ -65,6 +67,19 @@ func Heal(ctx context.Context, state *maps.State, pod Pod) (closed int, err erro
 	lost = slices.DeleteFunc(lost, func(s socket) bool { return !isToHost(s) && !certified[s.remote] })
 	closed, err = closeSockets(pod.Netns, lost)
 	return closed, errors.Join(err, teachErr)
+}
+
+// withProxies counts each proxy as a host, since where a tunnel leads cannot be told from outside.
+func (p Pod) withProxies() []secrets.Policy {
+	policies := slices.Clone(p.Policies)
+	for _, proxy := range p.Proxies {
+		policy := secrets.Policy{Hosts: []secrets.HostRule{proxy.Host}}
+		if proxy.Port != 0 {
+			policy.Ports = []uint16{proxy.Port}
+		}
+		policies = append(policies, policy)
+	}
+	return policies
 }
 
 // lostSockets lists the connections that the pod has made, and on which nothing will be swapped
