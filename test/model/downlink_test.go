@@ -190,7 +190,7 @@ func (s *session) take() []byte {
 // open takes a connection through both sides of its handshake. The server's keys are among the
 // candidates, so all its records must have been written.
 func (k *kernel) open(t testing.TB, d dice, s, server *session) *downlink {
-	l := k.dial(t, d, host, 443).downlink()
+	l := k.reach(t, d, host, 443).downlink()
 	s.keys = append(s.keys, server.keys...)
 	l.greet(s)
 	l.send(s.serverFlights[0], false)

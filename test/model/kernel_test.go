@@ -2,6 +2,7 @@ package model
 
 import (
 	"encoding/binary"
+	"errors"
 	"net/netip"
 	"testing"
 
@@ -64,6 +65,10 @@ func (k *kernel) connect(t testing.TB, f flow, host string) {
 	connection := bpf.PatchConnection{Stage: bpf.PatchStageSTAGE_SYN, Key: f.key(k.pod), Id: uint64(f.clientPort)<<16 | uint64(f.serverPort)}
 	copy(connection.Destination.Name.Text[:], host)
 	testnet.Must(t, k.state.Map("connections").Put(connection.Key, &connection))
+	// The last connection between these ports had the same id.
+	if err := k.state.Map("reply_streams").Delete(bpf.PatchReplyKey{Pod: k.pod, Connection: connection.Id}); !errors.Is(err, ebpf.ErrKeyNotExist) {
+		testnet.Must(t, err)
+	}
 	slot := uint32(f.clientPort^f.serverPort) % uint32(bpf.PatchConnectionLimitPORT_SLOTS)
 	testnet.Must(t, k.state.Map("port_slots").Put(slot, [2]uint64{1 | 1<<32}))
 	k.offerKeys(t, nil)

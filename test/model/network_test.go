@@ -76,10 +76,11 @@ type link struct {
 const serverFirst = 1000
 
 func (k *kernel) dial(t testing.TB, d dice, host string, port uint16) *link {
-	return k.open(t, d, host, port, 0)
+	return k.dialBehind(t, d, host, port, 0)
 }
 
-func (k *kernel) open(t testing.TB, d dice, host string, port uint16, unheard int) *link {
+// dialBehind is dial for a peer that says so many bytes of its own before the server's first.
+func (k *kernel) dialBehind(t testing.TB, d dice, host string, port uint16, unheard int) *link {
 	family := d.IntN(2)
 	l := &link{
 		t: t, dice: d, kernel: k, unheard: unheard,

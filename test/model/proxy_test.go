@@ -17,7 +17,7 @@ const trustedPort, untrustedPort = 3128, 8080
 func (k *kernel) dialProxy(t testing.TB, d dice, port uint16, answers int) *link {
 	everywhere := bpf.PatchProxyNetworkKey{PrefixLength: 32, Port: trustedPort}
 	testnet.Must(t, k.state.Map(bpf.PatchMapProxyNetworks).Put(everywhere, uint32(0)))
-	return k.open(t, d, "", port, answers)
+	return k.dialBehind(t, d, "", port, answers)
 }
 
 // ask sends bytes to the proxy, which must get them as they are, even if the pod then sends others in

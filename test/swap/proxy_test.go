@@ -2,6 +2,7 @@ package swap_test
 
 import (
 	"fmt"
+	"net/http"
 	"net/netip"
 	"net/url"
 	"strings"
@@ -87,6 +88,22 @@ func TestALoginThatTheProxyAsksForOnTheSameConnection(t *testing.T) {
 	want(t, "the number of refusals", strings.Count(seen, "< HTTP/1.1 407"), 1)
 	want(t, "the number of connections", s.pod.Count(t, "connection_followed"), 1)
 	s.wantRefusals(t)
+}
+
+func TestAnEchoThroughAProxyIsMasked(t *testing.T) {
+	quote := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header.Get("Authorization")) })
+	for name := range testnet.Proxies {
+		parallel(t, name, func(t *testing.T) {
+			proxy := trustedProxy(t, name, proxyLogin)
+			s := bind(t, nginx(t, testnet.ServerOptions{Handler: quote}), dataplane.Spec{})
+			for _, version := range curlVersions {
+				seen := s.pod.Run(t, "curl", "-fsS", version, "-x", proxy.URL(), "--proxy-anyauth", "-H", s.bearer(), s.server.URL("/"))
+				s.wantSwapped(t, 1)
+				want(t, "what the client read", seen, "Bearer "+s.Placeholder)
+			}
+			want(t, "the number of masks", s.pod.Count(t, "masked"), 2)
+		})
+	}
 }
 
 func TestWhichProxiesAreTrusted(t *testing.T) {

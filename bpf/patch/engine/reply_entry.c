@@ -20,6 +20,7 @@ GLOBAL int reply_create(struct connection *c, struct request_work *w)
 	reply->connection.key = c->key;
 	reply->connection.id = c->id | REPLY_ID;
 	copy(&reply->connection.destination.name, &c->destination.name, NAME_SIZE, NAME_SIZE);
+	reply->connection.destination.tunnel_port = c->destination.tunnel_port;
 	delivery_begin(reply, bpf_ntohl(w->tcp_header.ack_seq));
 	// A ClientHello that comes with the SYN acknowledges nothing.
 	ONCE(reply->connection.stage) = w->tcp_header.ack ? STAGE_CLEARTEXT : STAGE_SYN;
