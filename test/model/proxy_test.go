@@ -216,6 +216,21 @@ func TestAValueGoesOnlyWhereATrustedProxyLeads(t *testing.T) {
 	t.Logf("%d conversations, %d swaps", *conversations, swaps)
 }
 
+func TestATunnelMayBeAskedForInTheSYN(t *testing.T) {
+	k := newKernel(t)
+	k.bind(t, []*secret{fuzzed})
+	l := k.dialProxy(t, newDice(0), trustedPort, len(plainGrant))
+	k.connect(t, l.flow, "")
+	l.queue([]byte(l.connectRequest(host, 443)))
+	l.acked = len(l.sent)
+	run(t, k.patch, l.flow.packet(l.first-1, 0, flagSYN, l.sent))
+	run(t, k.replies, l.flow.reversed().packet(l.heard()-1, l.first+uint32(l.acked), flagSYN|flagACK, nil))
+	l.hear(plainGrant)
+	if !swapsInside(t, l.inside()) {
+		t.Errorf("there is no swap; %s", l)
+	}
+}
+
 func TestATunnelThatIsNotFollowedIsCountedWithItsReason(t *testing.T) {
 	k := newKernel(t)
 	own := &secret{"own", "0123456789abcdefghil", "KLOQKjkqvwxyzBCDEFGH", host + ", 10.244.0.0/16", "", []string{"auth"}}

@@ -110,8 +110,8 @@ GLOBAL enum step tunnel_begin(struct connection *c, struct secret_work *w)
 		return fail(w, REASON_CONNECTIONS_FULL);
 	t->address = a.address;
 	t->requests = t->lines = 1;
-	t->answer.next = c->stream.server_first;
 	c->destination.tunnel_port = a.port;
+	proxy_answer_begin(c);
 	pod_count(c->key.pod, REASON_CONNECTION_FOLLOWED);
 	return STEP_ON;
 }

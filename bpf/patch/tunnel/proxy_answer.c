@@ -124,6 +124,14 @@ INLINE void proxy_answer_take(struct __sk_buff *skb, struct proxy_answer *a, u32
 	}
 }
 
+INLINE void proxy_answer_begin(const struct connection *c)
+{
+	struct tunnel *t = is_tunnel(c) ? tunnel_of(c) : NULL;
+
+	if (t)
+		t->answer.next = c->stream.server_first;
+}
+
 GLOBAL bool proxy_answer_read(struct __sk_buff *skb, struct connection *c, u32 seq, u32 from,
 			      u32 to)
 {

@@ -37,6 +37,10 @@ INLINE void tunnel_notice(struct __sk_buff *skb, struct secret_work *w);
 
 // proxy_answer.c
 
+// proxy_answer_begin is called when the tunnel is made, and again at the proxy's SYN, which comes
+// later with TCP Fast Open.
+INLINE void proxy_answer_begin(const struct connection *c);
+
 // proxy_answer_read takes a segment from the proxy, whose data has that sequence number and lies
 // between those offsets. It says whether the segment may enter the pod.
 GLOBAL bool proxy_answer_read(struct __sk_buff *skb, struct connection *c, u32 seq, u32 from,
