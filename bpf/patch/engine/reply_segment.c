@@ -109,6 +109,8 @@ INLINE int reply_segment(struct __sk_buff *skb, struct response_work *w)
 	struct connection *c = &reply->connection;
 	enum outcome outcome = OUTCOME_RESET;
 
+	if (unlikely(before(ONCE(c->stream.seen), w->segment.seq)))
+		segment_wait(c, w->segment.seq);
 	if (!connection_lock(c, &w->key))
 		return VERDICT_DROP;
 	if (unlikely(c->stage == STAGE_SYN) && w->tcp_header.syn) {
@@ -125,6 +127,7 @@ INLINE int reply_segment(struct __sk_buff *skb, struct response_work *w)
 		outcome = OUTCOME_PASS;
 	else if (likely(c->stage != STAGE_RESET))
 		outcome = reply_handle(skb, reply, w);
+	c->stream.has_gap = before(c->stream.seen, w->segment.seq) || reply->delivery.blocks;
 	if (unlikely(reply->response.is_unread) && reply->sent.longest) {
 		reply->response.is_unread = false;
 		connection_report(c, REASON_RESPONSE_UNREAD, 0);
