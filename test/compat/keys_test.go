@@ -36,9 +36,14 @@ func TestTheServersKeyIsCapturedBeforeTheRequest(t *testing.T) {
 	}
 }
 
+// followsKeyUpdate is whether the client speaks what [testnet.StartKeyUpdating] does.
+func (c client) followsKeyUpdate() bool {
+	return slices.Contains(c.http, 1) && !slices.Contains(c.lacks, capture.Suite{TLS: tls.VersionTLS13, Cipher: testnet.AES128})
+}
+
 func TestTheServersKeyIsCapturedAfterItsKeyUpdate(t *testing.T) {
 	for _, c := range clients() {
-		if !slices.Contains(c.http, 1) || slices.Contains(c.lacks, capture.Suite{TLS: tls.VersionTLS13, Cipher: testnet.AES128}) {
+		if !c.followsKeyUpdate() {
 			continue
 		}
 		t.Run(c.name, func(t *testing.T) {
