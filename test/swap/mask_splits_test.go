@@ -32,7 +32,7 @@ func bindOnPath(t *testing.T, options testnet.ServerOptions, path testnet.Path) 
 }
 
 func TestAnEchoThatPacketsSplitIsMasked(t *testing.T) {
-	echoes := slices.Concat(sweep(refusal), sweep(echo{inBody: 1, after: 100, chunked: true}))
+	echoes := slices.Concat(sweep(refusal), sweep(echo{inBody: 1, after: 100, chunked: true}), usualEchoes[2:])
 	eachCipher(t, func(t *testing.T, options testnet.ServerOptions) {
 		var largest atomic.Int64
 		s, _ := bindOnPath(t, options, testnet.Path{Filter: func(packet []byte) bool {
