@@ -46,12 +46,22 @@ func TestAnEchoIsMaskedInALargeRecordThatLosesAPacket(t *testing.T) {
 		s := bindEchoing(t, testnet.StartNginx, options, dataplane.Spec{})
 		testnet.Must(t, s.pod.SetMTU(mtu))
 		stats := s.pod.SetPath(t, testnet.Path{Filter: func(packet []byte) bool { return len(packet) < mtu || untilLoss.Add(-1) != 0 }})
-		for _, nth := range []int64{1, 2, 4, 8, 11, 14} {
+		answer := echo{status: http.StatusBadRequest, inBody: 1, before: 6 * kib, after: 40 * kib}
+		// Without the status this may be a download, which must not wait for the gap to close.
+		t.Run("the status", func(t *testing.T) {
+			untilLoss.Store(1)
+			output, err := curls[0].Command(s.pod.Pod, "Bearer "+s.Placeholder, s.serve(answer)).Output()
+			s.wantSwapped(t, 1)
+			want(t, "that the client saw the value", strings.Contains(string(output), s.Value), false)
+			want(t, "that the client failed", err != nil, s.pod.Count(t, "unmaskable_echo") == 1)
+			want(t, "that the client saw the placeholder", strings.Contains(string(output), s.Placeholder), err == nil)
+		})
+		for _, nth := range []int64{2, 4, 8, 11, 14} {
 			t.Run(fmt.Sprint("packet ", nth), func(t *testing.T) {
 				s.server.Take()
 				untilLoss.Store(nth)
 				lost := stats.Lost.Load()
-				s.read(t, curls[0], echo{status: http.StatusBadRequest, inBody: 1, before: 6 * kib, after: 40 * kib})
+				s.read(t, curls[0], answer)
 				want(t, "the number of lost packets", stats.Lost.Load()-lost, 1)
 			})
 		}

@@ -222,7 +222,8 @@ INLINE u32 reply_needed_from(const struct reply *reply)
 
 	// A MAC that is computed anew covers the whole record.
 	return c->stage == STAGE_DATA && c->tls.in_record && !mac_is_linear(c) &&
-		       (c->tls.changed || c->plaintext.skip < record_room(r, cursor))
+		       (c->edit.length || c->tls.changed ||
+			c->plaintext.skip < record_room(r, cursor))
 		   ? earlier(r->body, cursor)
 		   : cursor;
 }
