@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"github.com/cilium/ebpf"
+	"golang.org/x/sync/errgroup"
 )
 
 // NodeProgram is the one tcx program that runs on the node's end of a pod's veth. The other tcx
@@ -29,16 +30,21 @@ func Specs() ([]*ebpf.CollectionSpec, error) {
 	if err != nil {
 		return nil, fmt.Errorf("count the CPUs: %w", err)
 	}
-	specs := make([]*ebpf.CollectionSpec, 0, len(objects))
-	for _, load := range objects {
-		spec, err := load()
-		if err != nil {
-			return nil, fmt.Errorf("read the built-in BPF objects: %w", err)
-		}
+	specs := make([]*ebpf.CollectionSpec, len(objects))
+	var readers errgroup.Group
+	for i, load := range objects {
+		readers.Go(func() (err error) {
+			specs[i], err = load()
+			return err
+		})
+	}
+	if err := readers.Wait(); err != nil {
+		return nil, fmt.Errorf("read the built-in BPF objects: %w", err)
+	}
+	for _, spec := range specs {
 		if areas := spec.Maps["work_areas"]; areas != nil {
 			areas.MaxEntries = uint32(cpus)
 		}
-		specs = append(specs, spec)
 	}
 	return specs, nil
 }

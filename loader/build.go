@@ -31,6 +31,20 @@ func BuiltIn() (*Build, error) {
 	return &Build{Specs: specs, Layout: maps.LayoutVersion, OldestLayout: maps.OldestLayout}, nil
 }
 
+// ForOnePod makes the large tables smaller, since clearing them is much of a first install's time.
+// Each still holds all that one pod may have.
+func (b *Build) ForOnePod() *Build {
+	const enough = uint32(bpf.PatchConnectionLimitPOD_CONNECTIONS_MAX)
+	for _, spec := range b.Specs {
+		for _, m := range spec.Maps {
+			if m.Type == ebpf.Hash && m.MaxEntries > enough {
+				m.MaxEntries = max(m.MaxEntries/8, enough)
+			}
+		}
+	}
+	return b
+}
+
 // pinnedMaps gives each pinned map once.
 func (b *Build) pinnedMaps() map[string]*ebpf.MapSpec {
 	pinned := map[string]*ebpf.MapSpec{}

@@ -34,7 +34,7 @@ func Check() error {
 func Checks() []CheckResult {
 	privileges := checkPrivileges()
 	results := []CheckResult{{"architecture", checkArchitecture()}, {"privileges", privileges}}
-	types, err := btf.LoadKernelSpec()
+	types, err := kernelTypes.Kernel()
 	if err != nil {
 		return append(results, CheckResult{"BTF", fmt.Errorf("the kernel has no BTF: use one built with CONFIG_DEBUG_INFO_BTF=y (%w)", err)})
 	}

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 
 	"github.com/cilium/ebpf"
-	"github.com/cilium/ebpf/btf"
 
 	"getkloak.io/kloak/maps"
 )
@@ -32,11 +31,8 @@ func newLoad(build *Build, mapsDir string) (*load, error) {
 			return nil, errors.Join(fmt.Errorf("map %s: %w", name, err), ld.Close())
 		}
 	}
-	kernelTypes := btf.NewCache()
-	for _, spec := range build.Specs {
-		if err := ld.addObject(spec.Copy(), kernelTypes); err != nil {
-			return nil, errors.Join(err, ld.Close())
-		}
+	if err := ld.addPrograms(build.Specs); err != nil {
+		return nil, errors.Join(err, ld.Close())
 	}
 	return ld, nil
 }
@@ -91,34 +87,6 @@ func (ld *load) fillResized() error {
 		if err := maps.CopySecretsMap(name, old, ld.maps[name]); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func (ld *load) addObject(spec *ebpf.CollectionSpec, kernelTypes *btf.Cache) error {
-	if len(spec.Programs) == 0 {
-		return nil
-	}
-	shared := map[string]*ebpf.Map{}
-	for name, m := range spec.Maps {
-		if m.Type == ebpf.ProgramArray {
-			return fmt.Errorf("map %s: tail calls are not supported, since their table would not outlive this process or follow an upgrade", name)
-		}
-		if m.Pinning == ebpf.PinByName {
-			shared[name] = ld.maps[name]
-			m.Pinning, m.MaxEntries = ebpf.PinNone, shared[name].MaxEntries()
-		}
-	}
-	object, err := ebpf.NewCollectionWithOptions(spec, ebpf.CollectionOptions{MapReplacements: shared, Cache: kernelTypes})
-	if err != nil {
-		return explainFailure(fmt.Errorf("the kernel rejected this build, and nothing was changed: %w", err))
-	}
-	defer object.Close()
-	for name := range spec.Programs {
-		if ld.programs[name] != nil {
-			return fmt.Errorf("two BPF objects have a program named %s", name)
-		}
-		ld.programs[name] = object.DetachProgram(name)
 	}
 	return nil
 }

@@ -53,25 +53,43 @@ func (s *Sandbox) Update(secrets []maps.Secret) error {
 	return nil
 }
 
-// protect does for the sandbox what the agent does for a pod.
-func (s *Sandbox) protect(ctx context.Context, network namespace.Network, cgroupPath string, g *gateway) error {
+// installation is a data plane that is being loaded, or has been.
+type installation func() (*loader.Loader, error)
+
+func (i installation) Close() error {
+	if l, err := i(); err == nil {
+		return l.Close()
+	}
+	return nil
+}
+
+// install starts to load the data plane, which takes longer than all the rest of a start.
+func (s *Sandbox) install(ctx context.Context) (installation, error) {
 	bpffs, err := detachedMount("bpf")
 	if err != nil {
-		return err
+		return nil, err
 	}
 	s.closers = append(s.closers, bpffs)
 	if s.config.Alias != "" {
 		if err := os.Symlink(s.config.Alias, filepath.Join(namespace.Path(bpffs), aliasName)); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	s.PinDir = filepath.Join(namespace.Path(bpffs), pinName)
-	l, err := loader.InstallContext(ctx, loader.Options{PinDir: s.PinDir, Version: s.config.Version})
-	if err != nil {
-		return err
-	}
-	s.closers = append(s.closers, l)
+	installed := installation(sync.OnceValues(func() (*loader.Loader, error) {
+		build, err := loader.BuiltIn()
+		if err != nil {
+			return nil, err
+		}
+		return loader.InstallContext(ctx, loader.Options{PinDir: s.PinDir, Version: s.config.Version, Build: build.ForOnePod()})
+	}))
+	go func() { _, _ = installed() }()
+	s.closers = append(s.closers, installed)
+	return installed, nil
+}
 
+// protect does for the sandbox what the agent does for a pod.
+func (s *Sandbox) protect(ctx context.Context, l *loader.Loader, network namespace.Network, cgroupPath string, g *gateway) error {
 	desired, err := s.config.desired(g)
 	if err != nil {
 		return err
@@ -103,7 +121,8 @@ func (s *Sandbox) protect(ctx context.Context, network namespace.Network, cgroup
 		return err
 	}
 	g.settle = watcher.Settle
-	return watcher.Add(pod.ID, s.process.Pid)
+	s.closers = append(s.closers, watcher)
+	return watcher.AddCreated(pod.ID, s.process.Pid)
 }
 
 func (c Config) desired(g *gateway) (maps.Desired, error) {

@@ -110,6 +110,10 @@ func (s *Sandbox) build(ctx context.Context) (err error) {
 		return err
 	}
 	s.closers = append(s.closers, s.views)
+	installed, err := s.install(ctx)
+	if err != nil {
+		return err
+	}
 	gateway := newGateway(s.config.Machine, s.config.Secrets, s.config.Publish)
 	if err := gateway.checkProxies(s.config.Secrets); err != nil {
 		s.config.Warn(fmt.Errorf("warning: %w", err))
@@ -146,7 +150,11 @@ func (s *Sandbox) build(ctx context.Context) (err error) {
 	if err := s.views.Mount(s.process.Pid, s.config.Secrets); err != nil {
 		return err
 	}
-	if err := s.protect(ctx, network, cgroup.path, gateway); err != nil {
+	l, err := installed()
+	if err != nil {
+		return err
+	}
+	if err := s.protect(ctx, l, network, cgroup.path, gateway); err != nil {
 		return err
 	}
 	return s.relay.ShareLoopback(cgroup.path)

@@ -11,8 +11,9 @@
 struct {
 	__uint(type, BPF_MAP_TYPE_SOCKMAP);
 	__uint(max_entries, IPPROTO_UDP + 1);
-	__type(key, u32);
-	__type(value, u64);
+	// Not types, which the kernel refuses slowly for this kind of map.
+	__uint(key_size, sizeof(u32));
+	__uint(value_size, sizeof(u64));
 } relay_sockets SEC(".maps");
 
 SEC("sk_lookup")

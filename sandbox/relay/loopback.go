@@ -48,11 +48,7 @@ func moveV4(addr netip.Addr, from, to byte) netip.Addr {
 // ShareLoopback lets the processes of a cgroup reach the machine's loopback. Call it after the data
 // plane is attached: hooks run in that order, and a virtual IP may stand for a loopback address.
 func (r *Relay) ShareLoopback(cgroupPath string) error {
-	spec, err := bpf.LoadSandbox()
-	if err != nil {
-		return err
-	}
-	for name, program := range spec.Programs {
+	for name, program := range r.spec.Programs {
 		if !strings.HasPrefix(name, "loopback_") {
 			continue
 		}

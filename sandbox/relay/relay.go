@@ -40,6 +40,7 @@ type Relay struct {
 
 	sandbox  namespace.Network
 	machine  Machine
+	spec     *ebpf.CollectionSpec
 	programs *ebpf.Collection
 	injector *injector
 	ctx      context.Context
@@ -71,12 +72,11 @@ func Start(sandbox namespace.Network, machine Machine) (*Relay, error) {
 	return r, nil
 }
 
-func (r *Relay) start() error {
-	spec, err := bpf.LoadSandbox()
-	if err != nil {
+func (r *Relay) start() (err error) {
+	if r.spec, err = bpf.LoadSandbox(); err != nil {
 		return err
 	}
-	if r.programs, err = ebpf.NewCollection(spec); err != nil {
+	if r.programs, err = ebpf.NewCollection(r.spec); err != nil {
 		return err
 	}
 	if r.Namespace, err = namespace.NewNetwork(); err != nil {
