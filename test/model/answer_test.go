@@ -101,6 +101,9 @@ func readHTTP1(read []byte, asked []*answer) (answers []*answer, _ error) {
 		if err != nil {
 			return answers, err
 		}
+		if response.ProtoMajor != 1 || response.StatusCode < 100 {
+			return answers, fmt.Errorf("%s %s is no status line of HTTP/1", response.Proto, response.Status)
+		}
 		body, err := io.ReadAll(response.Body)
 		if err := errors.Join(err, response.Body.Close()); response.StatusCode >= 200 {
 			answers = append(answers, &answer{
@@ -237,6 +240,11 @@ func readHTTP2(read []byte, asked []*answer) (answers []*answer, _ error) {
 		switch f := frame.(type) {
 		case *http2.RSTStreamFrame:
 			return answers, fmt.Errorf("stream %d is reset", stream)
+		case *http2.PushPromiseFrame: // which the framer does not decode
+			framer.ReadMetaHeaders.SetEmitFunc(func(hpack.HeaderField) {})
+			if _, err := framer.ReadMetaHeaders.DecodeFull(f.HeaderBlockFragment()); err != nil || !f.HeadersEnded() {
+				return answers, fmt.Errorf("stream %d has a promise that is not whole: %w", stream, err)
+			}
 		case *http2.DataFrame:
 			if a.status < 200 {
 				return answers, fmt.Errorf("stream %d has data before its head", stream)

@@ -73,6 +73,7 @@ func FuzzHTTP1Answers(f *testing.F) {
 	chunks := fmt.Sprintf("9\r\n%s\r\nb\r\n%s\r\n0\r\n\r\n", fuzzed.value[:9], fuzzed.value[9:])
 	for seed, head := range []string{
 		"HTTP/1.1 500\nTransfer-Encoding: Chunked\n\n",
+		"HTTP/1.1   500 A\r\nTransfer-Encoding: chunked\r\n\r\n",
 		"HTTP/1.1 500 A\r\nContent-Length: 3\r\nTransfer-Encoding: chunked\r\n\r\n",
 		"HTTP/1.1 500 A\r\nX-Note: a\r\n Content-Length: 3\r\nTransfer-Encoding: chunked\r\n\r\n",
 		"HTTP/1.0 500 A\r\nTransfer-Encoding: chunked\r\n\r\n" + fuzzed.value,

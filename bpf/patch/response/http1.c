@@ -62,7 +62,7 @@ GLOBAL bool http1_response_line(struct reply *reply, struct response_work *w, u3
 	u32 at = w->ahead.at;
 
 	if (p->state == AT_STATUS) {
-		const u32 code = at + LENGTH("HTTP/1.1 ");
+		const u32 code = text_skip_blanks(text, at + LENGTH("HTTP/1.1 "), end);
 		s64 status = text_number(text, code, min(code + 3, end));
 
 		reply->response.status = status;
