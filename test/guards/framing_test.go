@@ -42,6 +42,7 @@ func TestAmbiguousHTTPGetsNoValue(t *testing.T) {
 		"signed length":                 post + "Content-Length: +500\r\n\r\n" + next,
 		"length that wraps 32 bits":     post + "Content-Length: 4294967296\r\n\r\n" + next,
 		"length that wraps 64 bits":     post + "Content-Length: 18446744073709551616\r\n\r\n" + next,
+		"chunk size with a gap":         post + "Transfer-Encoding: chunked\r\n\r\n0 0\r\n\r\n" + next,
 		"chunk size that wraps":         post + "Transfer-Encoding: chunked\r\n\r\n10000000000000000\r\n\r\n" + next,
 		"space before the colon":        post + "Content-Length : 500\r\n\r\n" + next,
 		"unknown coding":                post + "Transfer-Encoding: gzip\r\n\r\n" + next,

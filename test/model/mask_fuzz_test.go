@@ -81,6 +81,7 @@ func FuzzHTTP1Answers(f *testing.F) {
 	} {
 		f.Add(uint64(seed), []byte(head+chunks))
 	}
+	f.Add(uint64(0), []byte("HTTP/1.1 500 A\r\nTransfer-Encoding: chunked\r\n\r\n1  \r\n.\r\n1;a=\"\t\"\r\n.\r\n"+chunks))
 	k := fuzzKernel(f)
 	f.Fuzz(func(t *testing.T, seed uint64, text []byte) { fuzzAnswers(t, k, seed, text, false, readHTTP1) })
 }

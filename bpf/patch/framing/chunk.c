@@ -13,6 +13,12 @@ GLOBAL enum step chunk_read(struct framing_work *w)
 	struct text *text = &w->ahead.text;
 	u32 line = g->at + g->padding, end = text_find_below(text, line, w->ahead.have, ' '), i;
 
+	for_range (i, end, w->ahead.have) {
+		if (*text_at(text, i) == '\r' || *text_at(text, i) == '\n')
+			break;
+		end = i + 1;
+	}
+
 	if (end + 2 > w->ahead.have)
 		return w->ahead.have < line + CHUNK_LINE_MAX ? STEP_MORE : STEP_FAIL;
 	if ((g->padding && !starts_with(text_at(text, g->at), "\r\n")) ||
@@ -25,7 +31,11 @@ GLOBAL enum step chunk_read(struct framing_work *w)
 
 		if (byte == ';' && i > line)
 			break;
-		if (i - line >= CHUNK_DIGITS_MAX || !(is_digit(byte) || letter < 6))
+		// Some servers pad the size.
+		if (is_blank(byte) && i > line)
+			continue;
+		if (i - line >= CHUNK_DIGITS_MAX || !(is_digit(byte) || letter < 6) ||
+		    (i > line && is_blank(*text_at(text, i - 1))))
 			return STEP_FAIL;
 		g->left = g->left << 4 | (is_digit(byte) ? byte - '0' : letter + 10);
 	}
