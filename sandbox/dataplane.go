@@ -114,7 +114,7 @@ func (s *Sandbox) protect(ctx context.Context, l *loader.Loader, network namespa
 	// The command runs the machine's own files, and other processes must not meet a breakpoint in them.
 	options := loader.WatchOptions{Confined: true, Log: s.config.Log}
 	if !s.views.IsEmpty() {
-		options.Refuse = s.views.Refuses
+		options.Refuse, options.MayRefuse = s.views.Refuses, s.views.MayRefuse
 	}
 	watcher, err := l.Probes().Watch(ctx, options)
 	if err != nil {

@@ -24,9 +24,8 @@ type version struct {
 }
 
 func versionOf(file *os.File) (version, error) {
-	var stat unix.Stat_t
-	err := unix.Fstat(int(file.Fd()), &stat)
-	return version{stat.Size, stat.Mtim, stat.Ctim}, err
+	now, err := contentsOf(file)
+	return now.version, err
 }
 
 type contents struct {

@@ -22,10 +22,11 @@ func (w *Watcher) opened(o opening) {
 			w.options.Log.Warn("a file was opened before it had its probes", "pod", c.pod, "took", took)
 		}
 	}(time.Now())
-	examined, _ := versionOf(o.file) // if this fails, so does examine
+	examined, _ := contentsOf(o.file) // if this fails, so does examine
 	t, err := w.probes.examine(o.file)
-	if err == nil && (t == nil || len(t.report.Stacks) == 0) {
-		w.gate.wave(o.file, examined)
+	hasNoTLS := err == nil && (t == nil || len(t.report.Stacks) == 0)
+	if hasNoTLS {
+		w.gate.wave(o.file, examined.version)
 	}
 	pid := o.thread
 	if o.isExec || t != nil && (w.options.Confined || t.report.Hooks() != nil) {
@@ -33,6 +34,9 @@ func (w *Watcher) opened(o opening) {
 	}
 	if err == nil && t != nil {
 		err = w.probe(c, pid, t, o.isExec)
+	}
+	if err == nil && hasNoTLS && o.isExec {
+		w.plain.add(examined)
 	}
 	w.complain(c.pod, err)
 }

@@ -1,12 +1,12 @@
 package probes
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
 	"sync"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -32,7 +32,7 @@ type opening struct {
 	isExec bool
 }
 
-func newGate(options WatchOptions, examine func(opening)) (*gate, error) {
+func newGate(options WatchOptions, isPlain func(opening) bool, examine func(opening)) (*gate, error) {
 	fd, err := unix.FanotifyInit(
 		unix.FAN_CLASS_CONTENT|unix.FAN_CLOEXEC|unix.FAN_NONBLOCK|unix.FAN_UNLIMITED_MARKS|unix.FAN_REPORT_TID,
 		unix.O_RDONLY|unix.O_LARGEFILE|unix.O_CLOEXEC)
@@ -43,7 +43,7 @@ func newGate(options WatchOptions, examine func(opening)) (*gate, error) {
 	if g.deadman, err = newDeadman(options.KillAfter); err != nil {
 		return nil, errors.Join(err, g.group.Close())
 	}
-	g.running.Go(func() { g.serve(examine) })
+	g.running.Go(func() { g.serve(isPlain, examine) })
 	return g, nil
 }
 
@@ -70,37 +70,46 @@ func (g *gate) mark(flags uint, events uint64, file *os.File) (err error) {
 }
 
 // serve waits for nothing but the next event, so that one slow file delays no other.
-func (g *gate) serve(examine func(opening)) {
+func (g *gate) serve(isPlain func(opening) bool, examine func(opening)) {
 	defer g.deadman.stop()
-	buffer := make([]byte, 64*unix.FAN_EVENT_METADATA_LEN)
-	for {
-		_ = g.group.SetReadDeadline(g.deadman.feed()) // fails only once the group is closed
-		n, err := g.group.Read(buffer)
+	var events [64]unix.FanotifyEventMetadata // the group reports nothing after one
+	for err := os.ErrDeadlineExceeded; ; {
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			_ = g.group.SetReadDeadline(g.deadman.feed()) // fails only once the group is closed
+		}
+		var n int
+		n, err = g.group.Read(bytesOf(&events))
 		if errors.Is(err, os.ErrClosed) {
 			return
 		}
 		// Any other error concerns one event, which the kernel has then answered itself.
-		var event unix.FanotifyEventMetadata
-		for rest := buffer[:max(n, 0)]; len(rest) > 0; rest = rest[event.Event_len:] {
-			if _, err := binary.Decode(rest, binary.NativeEndian, &event); err != nil {
-				break
+		for _, event := range events[:max(n, 0)/unix.FAN_EVENT_METADATA_LEN] {
+			if event.Fd < 0 {
+				continue
 			}
-			if event.Fd >= 0 {
-				g.hold(event, examine)
+			o := opening{os.NewFile(uintptr(event.Fd), "opened file"), int(event.Pid), event.Mask&unix.FAN_OPEN_EXEC_PERM != 0}
+			if isPlain(o) {
+				g.answer(o, unix.FAN_ALLOW)
+				drop(o.file)
+			} else {
+				g.hold(o, examine)
 			}
 		}
 	}
 }
 
-func (g *gate) hold(event unix.FanotifyEventMetadata, examine func(opening)) {
-	o := opening{os.NewFile(uintptr(event.Fd), "opened file"), int(event.Pid), event.Mask&unix.FAN_OPEN_EXEC_PERM != 0}
+func (g *gate) answer(o opening, response uint32) {
+	// This fails only if the thread has been killed or the group closed, and nothing waits.
+	_, _ = g.group.Write(bytesOf(&unix.FanotifyResponse{Fd: int32(o.file.Fd()), Response: response}))
+}
+
+func bytesOf[T any](value *T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(value)), unsafe.Sizeof(*value))
+}
+
+func (g *gate) hold(o opening, examine func(opening)) {
 	var answered sync.Once
-	answer := func(response uint32) {
-		// This fails only if the thread has been killed or the group closed, and nothing waits.
-		answered.Do(func() {
-			_ = binary.Write(g.group, binary.NativeEndian, unix.FanotifyResponse{Fd: event.Fd, Response: response})
-		})
-	}
+	answer := func(response uint32) { answered.Do(func() { g.answer(o, response) }) }
 	allow := func() { answer(unix.FAN_ALLOW) }
 	handle := func(mayRefuse bool, examine func(opening)) {
 		defer drop(o.file)

@@ -16,14 +16,15 @@ type processLinks struct {
 	mu        sync.Mutex
 	processes map[int]*process
 	running   sync.WaitGroup
+	// A link is tied to a process's first thread. When another thread executes a program, it takes
+	// the first one's place, and the links are dead. This has the ids of such processes, and is read
+	// without mu, which is held while a link is made.
+	replacing sync.Map
 }
 
 type process struct {
 	pidfd *os.File
 	links map[string]*attachment // by file and hooks
-	// A link is tied to the process's first thread. When another thread executes a program, it
-	// takes the first one's place, and the links are dead.
-	replacing bool
 }
 
 // attach links a file's hooks for a process, unless they are. The link survives an exec.
@@ -78,6 +79,7 @@ func (c *processLinks) process(pid int) (*process, error) {
 		defer c.mu.Unlock()
 		if c.processes[pid] == p {
 			delete(c.processes, pid)
+			c.replacing.Delete(pid)
 		}
 		drop(p.pidfd)
 		if exited || !c.pinned {
@@ -115,9 +117,14 @@ func (c *processLinks) detach(p *process) {
 func (c *processLinks) willReplace(pid int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if p, err := c.process(pid); err == nil {
-		p.replacing = true
+	if _, err := c.process(pid); err == nil {
+		c.replacing.Store(pid, nil)
 	}
+}
+
+func (c *processLinks) isReplaced(pid int) bool {
+	_, is := c.replacing.Load(pid)
+	return is
 }
 
 // takeReplaced drops a process's links if willReplace was called for it, and tells whether it was.
@@ -125,10 +132,9 @@ func (c *processLinks) takeReplaced(pid int) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p := c.processes[pid]
-	if p == nil || !p.replacing {
+	if _, is := c.replacing.LoadAndDelete(pid); !is || p == nil {
 		return false
 	}
-	p.replacing = false
 	c.detach(p)
 	return true
 }

@@ -41,6 +41,8 @@ type WatchOptions struct {
 	// Refuse, if set, is asked first about each file that a pod opens, and may take its time. An
 	// open that it refuses fails with EPERM. It is not asked again until the file has been written.
 	Refuse func(file *os.File, thread int) bool
+	// MayRefuse comes with Refuse, which is not asked if it says no. It must not wait.
+	MayRefuse func(file *os.File) bool
 	// Log is told of files that could not be probed. If nil, nothing is.
 	Log *slog.Logger
 }
@@ -56,6 +58,7 @@ type Watcher struct {
 	options   WatchOptions
 	gate      *gate // nil without permission events
 	noGate    error // why it is nil
+	plain     plainPrograms
 	processes *processLinks
 	notices   *notices
 	stop      context.CancelFunc
@@ -90,7 +93,7 @@ func (p *Probes) Watch(ctx context.Context, options WatchOptions) (_ *Watcher, e
 	w.notices = p.notices
 	if options.NoPermissionEvents {
 		w.noGate = errors.New("fanotify permission events are switched off")
-	} else if w.gate, w.noGate = newGate(options, w.opened); w.noGate != nil {
+	} else if w.gate, w.noGate = newGate(options, w.isPlain, w.opened); w.noGate != nil {
 		w.warnOfRace(w.noGate)
 	}
 	p.watchers = append(p.watchers, w)

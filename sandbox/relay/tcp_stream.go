@@ -6,7 +6,12 @@ import (
 	"io"
 	"net"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
+
+// After so many bytes the kernel moves the rest without a copy, which takes two more descriptors.
+const copiedFirst = 256 << 10
 
 // splice copies both ways until both are done, and calls sent when the client's way is.
 func splice(ctx context.Context, client, server *net.TCPConn, sent func()) {
@@ -27,25 +32,31 @@ func splice(ctx context.Context, client, server *net.TCPConn, sent func()) {
 	<-received
 }
 
-// forward passes on bytes, and then the way in which they ended: a half-close or a reset. It does
-// not use io.Copy, whose error does not tell which side failed.
+// forward passes on bytes, and then the way in which they ended: a half-close or a reset.
 func forward(to, from *net.TCPConn) {
-	buffer := make([]byte, 64<<10)
-	for {
-		n, err := from.Read(buffer)
-		if errors.Is(err, io.EOF) {
-			_ = to.CloseWrite() // fails only if the peer is gone, which the other way finds out
-			return
-		}
-		if err != nil {
-			reset(to)
-			return
-		}
-		if _, err := to.Write(buffer[:n]); err != nil {
-			// What that side sent before it went is still to be delivered, by the other way.
-			return
-		}
+	_, err := io.CopyN(struct{ io.Writer }{to}, from, copiedFirst)
+	if err == nil {
+		_, err = to.ReadFrom(from)
 	}
+	switch {
+	case err == nil || errors.Is(err, io.EOF):
+		_ = to.CloseWrite() // fails only if the peer is gone, which the other way finds out
+	case isGone(to):
+		// What that side sent before it went is still to be delivered, by the other way.
+	default:
+		reset(to)
+	}
+}
+
+func isGone(conn *net.TCPConn) bool {
+	isOpen := false
+	if raw, err := conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
+			isOpen = err == nil && info.State != unix.BPF_TCP_CLOSE
+		})
+	}
+	return !isOpen
 }
 
 func reset(conn *net.TCPConn) {

@@ -80,6 +80,12 @@ func (s *Set) renew() (isDone bool) {
 	return isDone
 }
 
+// MayRefuse is false of a file that Refuses would pass at once.
+func (s *Set) MayRefuse(file *os.File) bool {
+	var stat unix.Stat_t
+	return unix.Fstat(int(file.Fd()), &stat) != nil || s.replacements.suspects(file, inodeOf(stat), handleOf(file))
+}
+
 // Refuses decides on a file that a thread of the command is waiting to open. If that is a real file,
 // the thread opens its path again once the view is there.
 func (s *Set) Refuses(file *os.File, thread int) bool {

@@ -127,15 +127,27 @@ func (r *replacements) refuses(file *os.File, opened inode, id handle) bool {
 		return true
 	}
 	for ; ; time.Sleep(time.Millisecond) {
-		r.mu.Lock()
-		r.readEvents()
-		isTaken := r.taken[id]
-		made, isDraft := r.drafts[id]
-		r.mu.Unlock()
+		isTaken, isDraft, made := r.standing(id)
 		if isTaken || time.Since(made) > draftTime {
 			return isTaken || isDraft && r.holdsValue(file)
 		}
 	}
+}
+
+func (r *replacements) suspects(file *os.File, opened inode, id handle) bool {
+	if r.hasRealName(file, opened) {
+		return true
+	}
+	isTaken, isDraft, _ := r.standing(id)
+	return isTaken || isDraft
+}
+
+func (r *replacements) standing(id handle) (isTaken, isDraft bool, made time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.readEvents()
+	made, isDraft = r.drafts[id]
+	return r.taken[id], isDraft, made
 }
 
 func (r *replacements) hasRealName(file *os.File, opened inode) bool {

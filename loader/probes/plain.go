@@ -1,0 +1,61 @@
+package probes
+
+import (
+	"debug/elf"
+	"os"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// plainPrograms are those that were found to have no TLS.
+type plainPrograms struct {
+	mu    sync.Mutex
+	known map[contents]bool
+}
+
+func contentsOf(file *os.File) (contents, error) {
+	var stat unix.Stat_t
+	err := unix.Fstat(int(file.Fd()), &stat)
+	return contents{stat.Dev, stat.Ino, version{stat.Size, stat.Mtim, stat.Ctim}}, err
+}
+
+func (p *plainPrograms) add(program contents) {
+	if time.Since(time.Unix(program.changed.Unix())).Abs() <= timeGrain {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.known == nil || len(p.known) == analysesKept {
+		p.known = map[contents]bool{}
+	}
+	p.known[program] = true
+}
+
+func (p *plainPrograms) has(program contents) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.known[program]
+}
+
+// isPlain says that an opening needs no examination. Nearly all are such, so it never waits.
+func (w *Watcher) isPlain(o opening) bool {
+	now, err := contentsOf(o.file)
+	var magic [len(elf.ELFMAG)]byte
+	switch {
+	case err != nil || w.options.MayRefuse != nil && w.options.MayRefuse(o.file):
+		return false
+	case o.isExec:
+		isFirstThread := unix.Tgkill(o.thread, o.thread, 0) == nil
+		return isFirstThread && w.plain.has(now) && !w.processes.isReplaced(o.thread)
+	case now.size < int64(len(magic)): // as is a file that is being made
+		return true
+	}
+	n, _ := unix.Preadv2(int(o.file.Fd()), [][]byte{magic[:]}, 0, unix.RWF_NOWAIT)
+	if n != len(magic) || string(magic[:]) == elf.ELFMAG {
+		return false
+	}
+	w.gate.wave(o.file, now.version)
+	return true
+}
