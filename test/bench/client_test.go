@@ -30,7 +30,7 @@ type client struct {
 // launch starts a client, and does not wait for its connections.
 func (r route) launch(t *testing.T, w work) *client {
 	t.Helper()
-	c := &client{route: r, cmd: r.command(w)}
+	c := &client{route: r, cmd: r.command(t, w)}
 	c.cmd.Stderr = &c.said
 	var err error
 	c.counts, err = c.cmd.StdinPipe()

@@ -3,12 +3,17 @@
 package bench
 
 import (
+	"errors"
+	"fmt"
+	"os"
 	"path"
 	"slices"
 	"testing"
+	"unsafe"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
+	"golang.org/x/sys/unix"
 
 	"getkloak.io/kloak/bpf"
 	"getkloak.io/kloak/loader"
@@ -29,9 +34,10 @@ func floorOf(key string) report.Figure {
 func withFloor(t *testing.T, api *server) []route {
 	build, err := loader.BuiltIn()
 	testnet.Must(t, err)
-	goOn := map[ebpf.ProgramType]int32{ebpf.SchedCLS: -1, ebpf.CGroupSockAddr: 1, ebpf.SockOps: 1, ebpf.Kprobe: 0}
+	goOn := map[ebpf.ProgramType]int32{ebpf.SchedCLS: -1, ebpf.CGroupSockAddr: 1, ebpf.CGroupSKB: 1, ebpf.SockOps: 1, ebpf.Kprobe: 0}
 	for _, spec := range build.Specs {
 		delete(spec.Programs, bpf.NodeProgram)
+		delete(spec.Programs, bpf.PatchProgReplies)
 		// The others are needed to place the probes.
 		for _, program := range spec.Programs {
 			if verdict, ok := goOn[program.Type]; ok {
@@ -45,4 +51,23 @@ func withFloor(t *testing.T, api *server) []route {
 	floor := installBuild(t, "floor-"+path.Base(t.Name()), build).kloak(t, api, "auth")
 	floor.name, floor.credential = "floor", api.Value
 	return slices.Insert(allRoutes(t, api), floorRoute, floor)
+}
+
+// allowEveryOpen holds up a pod's opens in /tmp as a watcher does, but looks at none.
+func allowEveryOpen(t *testing.T, pod *testnet.Pod) {
+	fd, err := unix.FanotifyInit(unix.FAN_CLASS_CONTENT|unix.FAN_CLOEXEC|unix.FAN_NONBLOCK, unix.O_RDONLY|unix.O_CLOEXEC)
+	testnet.Must(t, err)
+	group := os.NewFile(uintptr(fd), "fanotify")
+	t.Cleanup(func() { _ = group.Close() })
+	go func() {
+		var event unix.FanotifyEventMetadata
+		for err := error(nil); !errors.Is(err, os.ErrClosed); {
+			if _, err = group.Read(unsafe.Slice((*byte)(unsafe.Pointer(&event)), unsafe.Sizeof(event))); err == nil {
+				answer := [2]int32{event.Fd, unix.FAN_ALLOW}
+				_, err = group.Write((*[8]byte)(unsafe.Pointer(&answer))[:])
+				_ = unix.Close(int(event.Fd))
+			}
+		}
+	}()
+	testnet.Must(t, unix.FanotifyMark(fd, unix.FAN_MARK_ADD|unix.FAN_MARK_MOUNT, unix.FAN_OPEN_PERM, unix.AT_FDCWD, fmt.Sprintf("/proc/%d/root/tmp", pod.PID())))
 }

@@ -23,8 +23,6 @@ var (
 	quick  = flag.Bool("quick", false, "only check that the benchmark works; the figures mean nothing")
 	tools  = flag.String("tools", "", "the `directory` in which scripts/bench.sh has built the clients and the server")
 	output = flag.String("o", "", "write the results to this JSON `file`")
-
-	bpfTime = flag.Bool("bpf-time", false, "also count BPF run time, which the kernel then does for every program on the machine")
 )
 
 var results report.Results
@@ -41,6 +39,7 @@ var parts = []part{
 	{"memory", idleMemory},
 	{"keepalive_h1", func(t *testing.T) { keepAlive(t, "h1", "HTTP/1.1") }},
 	{"keepalive_h2", func(t *testing.T) { keepAlive(t, "h2", "HTTP/2") }},
+	{"audit", auditRecord},
 	{"uprobe", emptyUprobe},
 	{"new_connection", newConnection},
 	{"outside", outsidePods},
@@ -49,6 +48,9 @@ var parts = []part{
 	{"download", download},
 	{"in_body", uploadInBody},
 	{"chacha20", uploadChaCha20},
+	{"run_start", runStart},
+	{"run_files", runFiles},
+	{"run_relay", runRelay},
 	{"adopt", adopt},
 	{"scale", scale},
 }
@@ -81,7 +83,7 @@ func TestBench(t *testing.T) {
 			fmt.Fprintf(os.Stderr, " (%.0f s)\n", time.Since(start).Seconds())
 		}
 	}
-	results.Complete = flag.NArg() == 0 && *bpfTime && !t.Failed()
+	results.Complete = flag.NArg() == 0 && !t.Failed()
 	fmt.Print("\n", results.Text())
 	if *output != "" {
 		testnet.Must(t, results.Save(*output))

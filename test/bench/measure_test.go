@@ -6,9 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-
-	"github.com/cilium/ebpf"
-	"golang.org/x/sys/unix"
+	"time"
 
 	"getkloak.io/kloak/test/bench/report"
 	"getkloak.io/kloak/test/testnet"
@@ -18,14 +16,15 @@ import (
 // does a batch, in a new order, so that a change in the machine's speed falls on all alike.
 type plan struct {
 	rounds, turns, batch int
-	warmUp               int  // not timed, at the start of a round
-	countedRounds        int  // further rounds, with the kernel counting BPF run time
-	sidecarRounds        int  // if not 0, the rounds after these have no sidecars
-	whole                bool // the turns of a round are the parts of one piece of work
+	warmUp               int           // not timed, at the start of a round
+	countedRounds        int           // further rounds, in which the programs time themselves
+	sidecarRounds        int           // if not 0, the rounds after these have no sidecars
+	pause                time.Duration // before each turn
+	whole                bool          // the turns of a round are the parts of one piece of work
 }
 
 func (p plan) sized() plan {
-	brief := plan{rounds: 2, turns: 1, batch: min(p.batch, 10), countedRounds: min(p.countedRounds, 1), whole: p.whole}
+	brief := plan{rounds: min(p.rounds, 2), turns: 1, batch: min(p.batch, 10), countedRounds: min(p.countedRounds, 1), whole: p.whole}
 	if p.whole {
 		brief.turns = p.turns
 	}
@@ -49,7 +48,7 @@ type series struct {
 // measure returns a series for each route. A first route without Kloak is shown to need the value.
 func measure(t *testing.T, p plan, w work, routes ...route) []series {
 	t.Helper()
-	if w.kind != "empty-write" && routes[0].node == nil {
+	if w.kind != "empty-write" && w.kind != "shell" && routes[0].node == nil {
 		wantPlaceholderRefused(t, routes[0], w)
 	}
 	p = p.sized()
@@ -63,13 +62,16 @@ func measure(t *testing.T, p plan, w work, routes ...route) []series {
 			all[i].route, all[i].timed = routes[i].name, append(all[i].timed, r)
 		}
 	}
-	if p.countedRounds == 0 || !*bpfTime {
+	if p.countedRounds == 0 {
 		return all
 	}
 
 	// Counting reads the clock twice for each run of a program, so timed rounds go without it.
-	defer countRunTime(t)()
 	withKloak := slices.DeleteFunc(slices.Clone(routes), func(r route) bool { return r.node == nil })
+	for _, r := range withKloak {
+		r.node.setTimers(t, 1)
+		defer r.node.setTimers(t, 0)
+	}
 	for range p.countedRounds {
 		for i, r := range runRound(t, p, w, withKloak) {
 			s := &all[slices.IndexFunc(routes, func(r route) bool { return r.name == withKloak[i].name })]
@@ -82,28 +84,21 @@ func measure(t *testing.T, p plan, w work, routes ...route) []series {
 	return all
 }
 
-// countRunTime concerns the whole machine, until stop is called or the process ends.
-func countRunTime(t *testing.T) (stop func()) {
-	t.Helper()
-	counting, err := ebpf.EnableStats(unix.BPF_STATS_RUN_TIME)
-	testnet.Must(t, err)
-	return func() { _ = counting.Close() }
-}
-
 func runRound(t *testing.T, p plan, w work, routes []route) []round {
 	t.Helper()
 	clients, rounds := make([]*client, len(routes)), make([]round, len(routes))
-	before := make([]map[string]ebpf.ProgramStats, len(routes))
+	before := make([]map[string]timer, len(routes))
 	for i, r := range routes {
 		clients[i] = r.start(t, w)
 		clients[i].do(t, p.warmUp)
-		before[i] = r.node.stats(t)
+		before[i] = r.node.timers(t)
 	}
 	count := float64(p.turns * p.batch)
 	if p.whole {
 		count = 1
 	}
 	for range p.turns {
+		time.Sleep(p.pause)
 		for _, i := range rand.Perm(len(routes)) {
 			c, r := clients[i], &rounds[i]
 			cpu := c.cpu(t)
@@ -119,20 +114,20 @@ func runRound(t *testing.T, p plan, w work, routes []route) []round {
 			}
 			rounds[i].times = []float64{sum}
 		}
-		rounds[i].programs, rounds[i].bpf = programsSince(before[i], c.node.stats(t), count)
+		rounds[i].programs, rounds[i].bpf = programsSince(before[i], c.node.timers(t), count)
 		testnet.Must(t, c.stop())
 	}
 	return rounds
 }
 
 // programsSince gives the runs and microseconds of each program, and the sum, for one of count.
-func programsSince(before, after map[string]ebpf.ProgramStats, count float64) (programs map[string]report.Program, total float64) {
+func programsSince(before, after map[string]timer, count float64) (programs map[string]report.Program, total float64) {
 	programs = map[string]report.Program{}
 	for name, stats := range after {
-		if runs := stats.RunCount - before[name].RunCount; runs > 0 {
+		if runs := stats.Runs - before[name].Runs; runs > 0 {
 			programs[name] = report.Program{
 				Runs: float64(runs) / count,
-				Time: float64(stats.Runtime-before[name].Runtime) / 1e3 / count,
+				Time: float64(stats.Nanoseconds-before[name].Nanoseconds) / 1e3 / count,
 			}
 			total += programs[name].Time
 		}

@@ -5,15 +5,16 @@ package bench
 import (
 	"errors"
 	"log/slog"
+	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/cilium/ebpf"
-
 	"getkloak.io/kloak/loader"
 	"getkloak.io/kloak/maps"
+	"getkloak.io/kloak/maps/audit"
 	"getkloak.io/kloak/maps/secrets"
 	"getkloak.io/kloak/test/testnet"
 )
@@ -22,7 +23,10 @@ import (
 type node struct {
 	*loader.Loader
 	pinDir   string
+	build    *loader.Build
 	programs []string
+	record   *audit.Record
+	recorded atomic.Uint64 // swaps
 	desired  maps.Desired
 }
 
@@ -39,29 +43,42 @@ func install(t *testing.T, name string) *node {
 
 func installBuild(t *testing.T, name string, build *loader.Build) *node {
 	t.Helper()
-	n := &node{pinDir: filepath.Join(testnet.BPFFS, name)}
+	n := &node{pinDir: filepath.Join(testnet.BPFFS, name), build: build, programs: addTimers(build)}
 	n.desired.DNS = maps.DNSConfig{Trusted: testnet.DNS.Addrs, Retention: time.Hour}
-	for _, spec := range build.Specs {
-		for program := range spec.Programs {
-			n.programs = append(n.programs, program)
-		}
-	}
 	var err error
 	n.Loader, err = loader.Install(loader.Options{PinDir: n.pinDir, Build: build})
 	testnet.Must(t, err)
 	testnet.Must(t, n.State().Sync(n.desired))
+	n.startRecord(t)
 	return n
 }
 
-// newSecret declares a value for a host.
+// startRecord writes the audit record to a file, as an agent does.
+func (n *node) startRecord(t *testing.T) {
+	t.Helper()
+	file, err := os.CreateTemp(testnet.Dir, "audit")
+	testnet.Must(t, err)
+	n.record, err = audit.Start(n.State(), audit.Options{
+		Output: file, Warn: func(err error) { slog.Error("the audit record failed", "error", err) },
+		Wrote: func(line audit.Line) {
+			if line.Kind == audit.Swap {
+				n.recorded.Add(line.Count)
+			}
+		},
+	})
+	testnet.Must(t, err)
+}
+
+// newSecret declares a value for a host, with one rule.
 func newSecret(t *testing.T, name, text, host, in string) maps.Secret {
 	t.Helper()
 	hosts, hostsErr := secrets.ParseHosts(host)
 	places, placesErr := secrets.ParsePlaces(in)
-	secret := maps.Secret{Name: "bench/" + name + "/key", Value: secrets.NewValue([]byte(text)), Policy: secrets.Policy{Hosts: hosts, In: places}}
+	allow, allowErr := secrets.ParseAllow(allowRule)
+	secret := maps.Secret{Name: "bench/" + name + "/key", Value: secrets.NewValue([]byte(text)), Policy: secrets.Policy{Hosts: hosts, In: places, Allow: allow}}
 	var err error
 	secret.Placeholder, err = secrets.NewPlaceholder(secret.Value, secret.Policy)
-	testnet.Must(t, errors.Join(hostsErr, placesErr, err))
+	testnet.Must(t, errors.Join(hostsErr, placesErr, allowErr, err))
 	return secret
 }
 
@@ -97,19 +114,4 @@ func (n *node) newPod(t *testing.T, secret maps.Secret) *testnet.Pod {
 	t.Cleanup(func() { _ = watcher.Close() })
 	testnet.Must(t, watcher.Add(network.ID, pod.PID()))
 	return pod
-}
-
-// stats gives what the kernel has counted of each program's runs. A nil node has no programs.
-func (n *node) stats(t *testing.T) map[string]ebpf.ProgramStats {
-	t.Helper()
-	if n == nil {
-		return nil
-	}
-	all := map[string]ebpf.ProgramStats{}
-	for _, name := range n.programs {
-		stats, err := n.Program(name).Stats()
-		testnet.Must(t, err)
-		all[name] = *stats
-	}
-	return all
 }

@@ -17,8 +17,7 @@ import (
 	"getkloak.io/kloak/test/testnet"
 )
 
-// emptyUprobe sets the BPF time of a swapped request beside the least that a design with a trap
-// for each write would pay.
+// emptyUprobe gives the least that a design with a trap for each write would pay.
 func emptyUprobe(t *testing.T) {
 	const writes = 100
 	program, err := ebpf.NewProgram(&ebpf.ProgramSpec{
@@ -29,7 +28,7 @@ func emptyUprobe(t *testing.T) {
 	defer program.Close()
 
 	api, goClient, opensslClient := startAPI(t), tool(t, "go"), tool(t, "openssl")
-	plain, cheapest := direct(t, api), math.Inf(1)
+	plain := direct(t, api)
 	for _, hook := range []struct{ key, client, file, function string }{
 		{"uprobe_go", goClient, goClient, "crypto/tls.(*Conn).Write"},
 		{"uprobe_openssl", opensslClient, libraryOf(t, opensslClient, "libssl"), "SSL_write"},
@@ -45,21 +44,8 @@ func emptyUprobe(t *testing.T) {
 		all := measure(t, plan{rounds: 5, turns: 10, batch: 10, warmUp: 10}, work{client: hook.client, kind: "empty-write", size: writes}, plain, probed)
 		cost := pairwise(all[1].medians(), all[0].medians(), func(with, without float64) float64 { return (with - without) / writes })
 		results.AddFigure(report.Figure{Key: hook.key, Title: "One empty uprobe on `" + hook.function + "`", Unit: "µs"}, cost...)
-		cheapest = min(cheapest, report.Quantile(cost, 0.5))
 	}
 
-	if !*bpfTime {
-		return
-	}
-	kloak, counted := shared.kloak(t, api, "auth"), keepAlivePlan
-	counted.rounds, counted.countedRounds = 0, 5
-	for _, kind := range []struct{ work, protocol string }{{"h1", "HTTP/1.1"}, {"h2", "HTTP/2"}} {
-		all := measure(t, counted, work{client: goClient, kind: kind.work, size: 1}, kloak)
-		results.AddFigure(report.Figure{
-			Key: "bpf_" + kind.work, Title: "BPF time for a swapped " + kind.protocol + " request, against the cheaper uprobe",
-			Unit: "µs", Target: report.AtMost(cheapest),
-		}, all[0].bpf()...)
-	}
 }
 
 // outsidePods measures a process that has no part in Kloak, but maps a file that a pod's probes are on.

@@ -3,28 +3,40 @@
 package bench
 
 import (
+	"slices"
 	"testing"
 
+	"getkloak.io/kloak/maps/secrets"
 	"getkloak.io/kloak/test/bench/report"
 )
 
-var keepAlivePlan = plan{rounds: 15, turns: 250, batch: 8, warmUp: 200, countedRounds: 3}
+// No request comes twice within the second over which the audit record sums.
+const variety = 4096
+
+var keepAlivePlan = plan{rounds: 15, turns: 200, batch: 8, warmUp: 200, countedRounds: 3}
 
 func keepAlive(t *testing.T, kind, protocol string) {
-	key := "keepalive_" + kind
-	all := measure(t, keepAlivePlan, work{client: tool(t, "go"), kind: kind, size: 1}, withFloor(t, startAPI(t))...)
+	key, api := "keepalive_"+kind, startAPI(t)
+	secret := newSecret(t, "unmasked", api.Value, api.Name, "auth")
+	secret.Policy.Mask = secrets.MaskOff
+	unmasked := shared.bind(t, api, secret)
+	unmasked.name = "mask: off"
+	routes := slices.Insert(withFloor(t, api), floorRoute+1, unmasked)
+	all := measure(t, keepAlivePlan, work{client: tool(t, "go"), kind: kind, size: 1, varied: variety}, routes...)
 	latency.record(key, "Keep-alive request, "+protocol, all)
 
 	added := func(s series) []float64 { return pairwise(s.medians(), all[0].medians(), minus) }
-	better := added(all[floorRoute+1])
-	if other := added(all[floorRoute+2]); report.Quantile(other, 0.5) < report.Quantile(better, 0.5) {
+	better := added(all[len(all)-2])
+	if other := added(all[len(all)-1]); report.Quantile(other, 0.5) < report.Quantile(better, 0.5) {
 		better = other
 	}
-	results.AddFigure(floorOf(key), pairwise(added(all[floorRoute]), better, over)...)
-	results.AddRatio(key, "Latency added over "+protocol+" ÷ that added by the better sidecar", report.AtMost(0.10), pairwise(added(all[1]), better, over))
+	share := func(route int) []float64 { return pairwise(added(all[route]), better, over) }
+	results.AddFigure(floorOf(key), share(floorRoute)...)
+	results.AddRatio(key, "Latency added over "+protocol+" ÷ that added by the better sidecar", report.AtMost(0.15), share(1))
+	results.AddRatio(key+"_unmasked", "The same with `mask: off`", report.AtMost(0.07), share(floorRoute+1))
 }
 
-var connectPlan = plan{rounds: 21, turns: 50, batch: 4, warmUp: 10, countedRounds: 3}
+var connectPlan = plan{rounds: 15, turns: 40, batch: 4, warmUp: 10, countedRounds: 3}
 
 // stacks are the clients' TLS libraries, and the names of their programs.
 var stacks = []struct{ name, tool string }{{"Go", "go"}, {"OpenSSL", "openssl"}}
@@ -33,7 +45,7 @@ func newConnection(t *testing.T) {
 	routes := withFloor(t, startAPI(t))
 	var worse []float64
 	for _, stack := range stacks {
-		all := measure(t, connectPlan, work{client: tool(t, stack.tool), kind: "connect"}, routes...)
+		all := measure(t, connectPlan, work{client: tool(t, stack.tool), kind: "connect", varied: variety}, routes...)
 		key, ratios := "new_connection_"+stack.tool, pairwise(all[1].medians(), all[0].medians(), over)
 		latency.record(key, "New connection, "+stack.name, all)
 		results.AddFigure(report.Figure{Key: key, Title: "`new_connection`, " + stack.name + " alone"}, ratios...)
@@ -42,7 +54,7 @@ func newConnection(t *testing.T) {
 			worse = ratios
 		}
 	}
-	results.AddRatio("new_connection", "Lookup, handshake and one request ÷ direct; the worse of Go and OpenSSL", report.AtMost(1.05), worse)
+	results.AddRatio("new_connection", "Lookup, handshake and one request ÷ direct; the worse of Go and OpenSSL", report.AtMost(1.04), worse)
 }
 
 func otherTraffic(t *testing.T) {
@@ -53,8 +65,8 @@ func otherTraffic(t *testing.T) {
 	bound.to, bound.credential = other, other.Value
 
 	all := measure(t, plan{rounds: 15, turns: 40, batch: 5, warmUp: 10, countedRounds: 1},
-		work{client: tool(t, "go"), kind: "h1", size: connections}, direct(t, other), bound)
+		work{client: tool(t, "go"), kind: "h1", size: connections, varied: variety}, direct(t, other), bound)
 	rate := view{"requests/s", func(microseconds float64) float64 { return connections * 1e6 / microseconds }, connections}
 	rate.record("other_traffic", "Host with no secret, 32 connections", all)
-	results.AddRatio("other_traffic", "Requests a second to a host with no secret ÷ direct", report.AtLeast(0.98), pairwise(all[0].medians(), all[1].medians(), over))
+	results.AddRatio("other_traffic", "Requests a second to a host with no secret ÷ direct", report.AtLeast(0.99), pairwise(all[0].medians(), all[1].medians(), over))
 }

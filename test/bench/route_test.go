@@ -9,10 +9,11 @@ import (
 	"strings"
 	"testing"
 
+	"getkloak.io/kloak/maps"
 	"getkloak.io/kloak/test/testnet"
 )
 
-// pod is a [testnet.Pod] or a [barePod].
+// pod is a [testnet.Pod], a [barePod] or a [machine].
 type pod interface {
 	Command(name string, args ...string) *exec.Cmd
 	Do(func() error) error
@@ -37,7 +38,9 @@ type work struct {
 	client, kind string
 	size         int
 	parts        int    // of a large body
-	method, path string // GET and /v1/charges by default
+	method, path string // if not given, the requests vary
+	varied       int    // the number of requests that the client takes in turn
+	script       string
 }
 
 func direct(t *testing.T, api *server) route {
@@ -45,7 +48,10 @@ func direct(t *testing.T, api *server) route {
 }
 
 func (n *node) kloak(t *testing.T, api *server, in string) route {
-	secret := newSecret(t, "api", api.Value, api.Name, in)
+	return n.bind(t, api, newSecret(t, "api", api.Value, api.Name, in))
+}
+
+func (n *node) bind(t *testing.T, api *server, secret maps.Secret) route {
 	return route{name: "Kloak", pod: n.newPod(t, secret), to: api, credential: secret.Placeholder, node: n}
 }
 
@@ -59,7 +65,7 @@ func allRoutes(t *testing.T, api *server) []route {
 	return []route{direct(t, api), kloak, sidecar("nginx", (*server).nginx), sidecar("HAProxy", (*server).haproxy)}
 }
 
-func (r route) command(w work) *exec.Cmd {
+func (r route) command(t *testing.T, w work) *exec.Cmd {
 	program := w.client
 	if r.program != "" {
 		program = r.program
@@ -69,7 +75,8 @@ func (r route) command(w work) *exec.Cmd {
 		args = pinned(podCPU, args...)
 	}
 	cmd := r.pod.Command(args[0], args[1:]...)
-	cmd.Env = append(append(cmd.Env, r.env...), "REQUEST="+w.head(r.to.Name, r.credential), "BODY_END="+r.credential, fmt.Sprint("BODY_PARTS=", w.parts))
+	cmd.Env = append(append(cmd.Env, r.env...),
+		"REQUESTS="+w.requests(t, r.to.Name, r.credential), "BODY_END="+r.credential, fmt.Sprint("BODY_PARTS=", w.parts), "SCRIPT="+w.script)
 	return cmd
 }
 
@@ -81,36 +88,12 @@ func (r route) pids() (pids []int) {
 	return pids
 }
 
-const headerBytes = 500
-
-// head is a request as an API's SDK would make it, with headerBytes of headers after its first line.
-func (w work) head(host, credential string) string {
-	start := "GET /v1/charges"
-	if w.method != "" {
-		start = w.method + " " + w.path
-	}
-	headers := fmt.Sprintf("Host: %s:%d\r\n", host, port) +
-		"User-Agent: Example/v1 GoBindings/76.25.0\r\n" +
-		"Accept: application/json\r\n" +
-		"Accept-Encoding: gzip, deflate\r\n" +
-		"Authorization: Bearer " + credential + "\r\n" +
-		"Content-Type: application/json\r\n" +
-		"Traceparent: 00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01\r\n" +
-		"X-Api-Version: 2024-06-20\r\n" +
-		"X-Request-Id: 7f9c2ba4-e88f-4a3b-9d21-5c0e6f1a8b37\r\n"
-	if w.kind == "upload" {
-		headers += fmt.Sprintf("Content-Length: %d\r\n", w.size)
-	}
-	filler := "X-Client-Info: " + strings.Repeat("lang=go,os=linux,arch=amd64,", 10)
-	return start + " HTTP/1.1\r\n" + headers + filler[:headerBytes-len(headers)-len("\r\n")] + "\r\n\r\n"
-}
-
 // wantPlaceholderRefused shows that a request without the real value would end the measurement.
 func wantPlaceholderRefused(t *testing.T, r route, w work) {
 	t.Helper()
 	r.credential = newSecret(t, "unbound", r.to.Value, r.to.Name, "").Placeholder
 	w.size, w.parts = min(w.size, 1<<10), 1
-	cmd := r.command(w)
+	cmd := r.command(t, w)
 	cmd.Stdin = strings.NewReader("1\n")
 	if said, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(said), " 403") {
 		t.Fatalf("a placeholder that was not swapped must give 403, but the client said %q (%v)", said, err)

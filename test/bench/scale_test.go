@@ -34,10 +34,12 @@ func adopt(t *testing.T) {
 // restart times what a new agent asks of the loader before it is ready, and its check of each pod.
 func (f *fleet) restart(t *testing.T, key string, target *report.Target) {
 	var times []float64
+	f.record.Leave()
+	defer f.startRecord(t)
 	for range 3 {
 		testnet.Must(t, f.Close())
 		start := time.Now()
-		next, err := loader.Install(loader.Options{PinDir: f.pinDir})
+		next, err := loader.Install(loader.Options{PinDir: f.pinDir, Build: f.build})
 		testnet.Must(t, err)
 		f.Loader = next
 		known, knownErr := f.State().Pods()
@@ -56,7 +58,7 @@ func (f *fleet) restart(t *testing.T, key string, target *report.Target) {
 
 func scale(t *testing.T) {
 	pods, values, connections := sized(512, 4), sized(maps.MaxSecrets, 64), sized(10_000, 20)
-	api, w := startAPI(t), work{client: tool(t, "go"), kind: "h1", size: 1}
+	api, w := startAPI(t), work{client: tool(t, "go"), kind: "h1", size: 1, varied: variety}
 	one, many := &fleet{node: install(t, "small")}, largeFleet(t)
 	// Each has its own copy of the client, so that a handshake runs one installation's probe.
 	oneClient := tool(t, "go")
@@ -66,14 +68,12 @@ func scale(t *testing.T) {
 	many.grow(t, pods, values/pods, api, w.client)
 	holders := many.hold(t, connections, api, w)
 
-	if *bpfTime {
-		all := measure(t, plan{turns: 10, batch: 100, warmUp: 200, countedRounds: 15}, w, oneRoute, many.route("at scale", many.pods[pods/2], api))
-		title := fmt.Sprintf("BPF time per request with %d values, %d pods and %d connections ÷ with one of each", values, pods, connections)
-		results.AddRatio("scale", title, report.AtMost(1.2), pairwise(all[1].bpf(), all[0].bpf(), over))
-		results.AddFigure(report.Figure{Key: "scale_one", Title: "BPF time per request with one value, pod and connection", Unit: "µs"}, all[0].bpf()...)
-		results.AddFigure(report.Figure{Key: "scale_many", Title: "The same at scale, on one of the connections", Unit: "µs"}, all[1].bpf()...)
-		results.AddFigure(report.Figure{Key: "scale_spread", Title: "The same at scale, on each connection in turn", Unit: "µs"}, many.visit(t, holders, connections)...)
-	}
+	all := measure(t, plan{turns: 10, batch: 100, warmUp: 200, countedRounds: 15}, w, oneRoute, many.route("at scale", many.pods[pods/2], api))
+	title := fmt.Sprintf("BPF time per request with %d values, %d pods and %d connections ÷ with one of each", values, pods, connections)
+	results.AddRatio("scale", title, report.AtMost(1.1), pairwise(all[1].bpf(), all[0].bpf(), over))
+	results.AddFigure(report.Figure{Key: "scale_one", Title: "BPF time per request with one value, pod and connection", Unit: "µs"}, all[0].bpf()...)
+	results.AddFigure(report.Figure{Key: "scale_many", Title: "The same at scale, on one of the connections", Unit: "µs"}, all[1].bpf()...)
+	results.AddFigure(report.Figure{Key: "scale_spread", Title: "The same at scale, on each connection in turn", Unit: "µs"}, many.visit(t, holders, connections)...)
 
 	many.recordMemoryAtScale(t, connections)
 	many.restart(t, "adopt_at_scale", nil)
@@ -83,7 +83,7 @@ func scale(t *testing.T) {
 func (f *fleet) hold(t *testing.T, connections int, api *server, w work) []*client {
 	clients := make([]*client, len(f.pods))
 	for i, p := range f.pods {
-		w.size = (connections + i) / len(f.pods)
+		w.size, w.varied = (connections+i)/len(f.pods), 16
 		r := f.route(p.Name, p, api)
 		r.floats = true
 		clients[i] = r.launch(t, w)
@@ -104,13 +104,14 @@ func (f *fleet) hold(t *testing.T, connections int, api *server, w work) []*clie
 
 // visit gives the BPF time of a request whose connection has long left the CPU's caches.
 func (f *fleet) visit(t *testing.T, clients []*client, connections int) (times []float64) {
-	defer countRunTime(t)()
+	f.setTimers(t, 1)
+	defer f.setTimers(t, 0)
 	for range 3 {
-		before := f.stats(t)
+		before := f.timers(t)
 		for _, c := range clients {
 			c.do(t, 1)
 		}
-		_, total := programsSince(before, f.stats(t), float64(connections))
+		_, total := programsSince(before, f.timers(t), float64(connections))
 		times = append(times, total)
 	}
 	return times

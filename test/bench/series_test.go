@@ -48,6 +48,8 @@ type view struct {
 
 var latency = view{"µs", func(microseconds float64) float64 { return microseconds }, 1}
 
+var milliseconds = view{"ms", func(microseconds float64) float64 { return microseconds / 1000 }, 1}
+
 func (v view) row(s series) report.Row {
 	var times []float64
 	for _, r := range s.timed {

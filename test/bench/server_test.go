@@ -35,7 +35,8 @@ type server struct {
 	testnet.Certificate
 	Address       netip.AddrPort
 	Dir, CAFile   string
-	Value, Cipher string
+	Value, Masked string
+	Cipher        string
 	Bulk          bool // it is for large bodies
 	Upstream      *server
 
@@ -45,7 +46,7 @@ type server struct {
 func newServer(t *testing.T, host testnet.Host, value string) *server {
 	return &server{
 		Host: host, Certificate: host.Certificate(t), Address: netip.AddrPortFrom(host.Addrs[0], port),
-		Dir: testnet.TempDir(t), CAFile: testnet.CAFile, Value: value, Cipher: aes128,
+		Dir: testnet.TempDir(t), CAFile: testnet.CAFile, Value: value, Masked: newValue(), Cipher: aes128,
 	}
 }
 
@@ -89,7 +90,7 @@ func (s *server) nginx(t *testing.T) []string {
 func (s *server) haproxy(t *testing.T) []string {
 	both := testnet.Output(t, exec.Command("cat", s.CertFile, s.KeyFile))
 	testnet.Must(t, os.WriteFile(filepath.Join(s.Dir, "both.pem"), []byte(both), 0o600))
-	return []string{"haproxy", "-db", "-f", s.configure(t, "haproxy.cfg")}
+	return []string{"sh", "-c", `exec haproxy -db -f "$0" >"$1"`, s.configure(t, "haproxy.cfg"), filepath.Join(s.Dir, "audit.log")}
 }
 
 func (s *server) configure(t *testing.T, name string) string {

@@ -10,7 +10,9 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"fmt"
+	"io"
 	"net"
+	"net/http/httputil"
 	"os"
 	"strconv"
 	"time"
@@ -18,7 +20,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const bulkBuffer = 256 << 10
+const (
+	smallBuffer = 16 << 10
+	bulkBuffer  = 256 << 10
+	chunked     = -1 // in place of a size
+)
 
 type http1Conn struct {
 	*tls.Conn
@@ -36,7 +42,7 @@ func (c http1Conn) receiveHead() (size int, err error) {
 	if err == nil && !bytes.HasPrefix(line, []byte("HTTP/1.1 200 ")) {
 		return 0, fmt.Errorf("the server answered %s", bytes.TrimSpace(line))
 	}
-	for err == nil && len(line) > len("\r\n") {
+	for size = chunked; err == nil && len(line) > len("\r\n"); {
 		line, err = c.in.ReadSlice('\n')
 		if name, value, _ := bytes.Cut(line, []byte(":")); bytes.EqualFold(name, []byte("Content-Length")) {
 			size, err = strconv.Atoi(string(bytes.TrimSpace(value)))
@@ -50,23 +56,31 @@ func (c http1Conn) receive() (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return c.in.Discard(size)
+	if size != chunked {
+		return c.in.Discard(size)
+	}
+	body, err := io.Copy(io.Discard, httputil.NewChunkedReader(c.in))
+	if err == nil {
+		_, err = c.in.Discard(len("\r\n"))
+	}
+	return int(body), err
 }
 
 // keepAlive sends a request on each of SIZE connections, then reads their responses.
 func keepAlive(j job) (_ step, err error) {
 	conns := make([]http1Conn, j.size)
 	for i := range conns {
-		if conns[i], err = j.dialHTTP1(4096); err != nil {
+		if conns[i], err = j.dialHTTP1(smallBuffer); err != nil {
 			return nil, err
 		}
 	}
-	return func() (time.Time, error) { return j.exchange(conns...) }, nil
+	next := inTurn(j.requests)
+	return func() (time.Time, error) { return exchange(next, conns...) }, nil
 }
 
-func (j job) exchange(conns ...http1Conn) (time.Time, error) {
+func exchange(next func() []byte, conns ...http1Conn) (time.Time, error) {
 	for _, c := range conns {
-		if _, err := c.Write(j.request); err != nil {
+		if _, err := c.Write(next()); err != nil {
 			return time.Time{}, err
 		}
 	}
@@ -80,26 +94,27 @@ func (j job) exchange(conns ...http1Conn) (time.Time, error) {
 
 // connect looks the host up, shakes hands in full and makes one request.
 func connect(j job) (step, error) {
+	next := inTurn(j.requests)
 	return func() (time.Time, error) {
-		c, err := j.dialHTTP1(4096)
+		c, err := j.dialHTTP1(smallBuffer)
 		if err != nil {
 			return time.Time{}, err
 		}
 		defer c.Close()
-		return j.exchange(c)
+		return exchange(next, c)
 	}, nil
 }
 
 // upload sends bodies of SIZE bytes. They are base64, so a scan meets letters as in a placeholder.
 func upload(j job) (step, error) {
-	c, err := j.dialHTTP1(4096)
+	c, err := j.dialHTTP1(smallBuffer)
 	random := make([]byte, bulkBuffer/4*3)
 	rand.Read(random)
 	text, end, part := base64.StdEncoding.AppendEncode(nil, random), []byte(os.Getenv("BODY_END")), 0
 	return func() (_ time.Time, err error) {
 		left := j.size / j.parts
 		if part == 0 {
-			_, err = c.Write(j.request)
+			_, err = c.Write(j.requests[0])
 		}
 		if part = (part + 1) % j.parts; part == 0 {
 			left -= len(end)
@@ -140,7 +155,7 @@ func download(j job) (step, error) {
 	part := 0
 	return func() (time.Time, error) {
 		if part == 0 {
-			if _, err := c.Write(j.request); err != nil {
+			if _, err := c.Write(j.requests[0]); err != nil {
 				return time.Time{}, err
 			}
 			if size, err := c.receiveHead(); err != nil || size != j.size {

@@ -21,22 +21,37 @@ func keepAliveHTTP2(j job) (step, error) {
 	if err != nil {
 		return nil, err
 	}
-	framer := http2.NewFramer(conn, bufio.NewReader(conn))
+	// As an HTTP library would, it sends a request's frames in one record.
+	out := bufio.NewWriter(conn)
+	framer := http2.NewFramer(out, bufio.NewReaderSize(conn, smallBuffer))
 	framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
-	_, err = io.WriteString(conn, http2.ClientPreface)
-	err = errors.Join(err, framer.WriteSettings(), framer.WriteWindowUpdate(0, 1<<30))
+	_, err = io.WriteString(out, http2.ClientPreface)
+	err = errors.Join(err, framer.WriteSettings(), framer.WriteWindowUpdate(0, 1<<30), out.Flush())
 
+	type request struct {
+		fields []hpack.HeaderField
+		body   []byte
+	}
+	requests := make([]request, len(j.requests))
+	for i, text := range j.requests {
+		head, body, _ := bytes.Cut(text, []byte("\r\n\r\n"))
+		requests[i] = request{fieldsOf(head), body}
+	}
 	var block bytes.Buffer
-	encoder, fields, stream := hpack.NewEncoder(&block), fieldsOf(j.request), uint32(1)
+	encoder, next, stream := hpack.NewEncoder(&block), inTurn(requests), uint32(1)
 	return func() (time.Time, error) {
+		r := next()
 		block.Reset()
-		for _, field := range fields {
+		for _, field := range r.fields {
 			if err := encoder.WriteField(field); err != nil {
 				return time.Time{}, err
 			}
 		}
-		err := framer.WriteHeaders(http2.HeadersFrameParam{StreamID: stream, BlockFragment: block.Bytes(), EndStream: true, EndHeaders: true})
-		if err == nil {
+		err := framer.WriteHeaders(http2.HeadersFrameParam{StreamID: stream, BlockFragment: block.Bytes(), EndStream: len(r.body) == 0, EndHeaders: true})
+		if err == nil && len(r.body) > 0 {
+			err = framer.WriteData(stream, true, r.body)
+		}
+		if err = errors.Join(err, out.Flush()); err == nil {
 			err = receiveHTTP2(framer)
 		}
 		stream += 2
@@ -79,7 +94,12 @@ func receiveHTTP2(framer *http2.Framer) error {
 			if f.StreamEnded() {
 				return nil
 			}
-		case *http2.GoAwayFrame, *http2.RSTStreamFrame:
+		case *http2.RSTStreamFrame:
+			// nginx ends a stream in this way when it has answered before it read the body.
+			if f.ErrCode != http2.ErrCodeNo {
+				err = fmt.Errorf("the server sent %v", f)
+			}
+		case *http2.GoAwayFrame:
 			err = fmt.Errorf("the server sent %v", f)
 		}
 		if err != nil {

@@ -4,14 +4,15 @@
 //
 //	client WORK HOST PORT CIPHER SIZE
 //
-// $REQUEST holds the head of an HTTP/1.1 request, $BODY_END the last bytes of an upload, and
-// $BODY_PARTS the number of steps that a large body takes. For each count on standard input it does
+// $REQUESTS names a file of HTTP/1.1 requests with NUL between them, which it takes in turn. Variables
+// in them are expanded. $BODY_END holds the last bytes of an upload, and $BODY_PARTS the number of steps that a large body takes. For each count on standard input it does
 // the work so many times, and prints a line of the durations in nanoseconds. It exits at any status
 // but 200. testdata/client.c does the same with OpenSSL.
 package main
 
 import (
 	"bufio"
+	"bytes"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -27,13 +28,13 @@ type step func() (time.Time, error)
 
 type job struct {
 	address, cipher string
-	request         []byte
+	requests        [][]byte
 	size, parts     int
 }
 
 var works = map[string]func(job) (step, error){
 	"h1": keepAlive, "h2": keepAliveHTTP2, "connect": connect,
-	"upload": upload, "download": download, "empty-write": emptyWrite,
+	"upload": upload, "download": download, "empty-write": emptyWrite, "shell": shell,
 }
 
 func main() {
@@ -43,10 +44,12 @@ func main() {
 	}
 	size, sizeErr := strconv.Atoi(os.Args[5])
 	parts, partsErr := strconv.Atoi(os.Getenv("BODY_PARTS"))
-	if err := errors.Join(sizeErr, partsErr); err != nil {
+	text, readErr := os.ReadFile(os.Getenv("REQUESTS"))
+	requests := bytes.Split([]byte(os.ExpandEnv(string(text))), []byte{0})
+	if err := errors.Join(sizeErr, partsErr, readErr); err != nil {
 		log.Fatal(err)
 	}
-	next, err := works[os.Args[1]](job{net.JoinHostPort(os.Args[2], os.Args[3]), os.Args[4], []byte(os.Getenv("REQUEST")), size, parts})
+	next, err := works[os.Args[1]](job{net.JoinHostPort(os.Args[2], os.Args[3]), os.Args[4], requests, size, parts})
 	if err == nil {
 		err = serve(next)
 	}
@@ -75,6 +78,15 @@ func serve(next step) error {
 		}
 	}
 	return nil
+}
+
+// inTurn gives the next item at each call.
+func inTurn[T any](items []T) func() T {
+	turn := -1
+	return func() T {
+		turn++
+		return items[turn%len(items)]
+	}
 }
 
 func (j job) dial(protocol string) (*tls.Conn, error) {

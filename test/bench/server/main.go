@@ -1,7 +1,7 @@
 //go:build bench
 
 // Server takes and gives the benchmark's large bodies. It answers 403 unless a request carries
-// $VALUE: in its Authorization header, and for /checked at the end of its body too.
+// $VALUE: in its Authorization header, and for /v1/checked at the end of its body too.
 //
 //	server ADDRESS CERTIFICATE KEY CIPHER
 package main
@@ -44,11 +44,12 @@ func answer(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	if r.Header.Get("Authorization") != "Bearer "+value || r.URL.Path == "/checked" && end != value {
+	if r.Header.Get("Authorization") != "Bearer "+value || r.URL.Path == "/v1/checked" && end != value {
 		w.WriteHeader(http.StatusForbidden)
 		return
 	}
 	size, _ := strconv.Atoi(r.URL.Query().Get("size"))
+	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Length", strconv.Itoa(size))
 	for ; size > 0 && err == nil; size -= len(buffer) {
 		_, err = w.Write(buffer[:min(size, len(buffer))])

@@ -12,7 +12,9 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
-static const char *host, *port, *cipher, *request;
+static const char *host, *port, *cipher;
+static char requests[8 << 20];
+static size_t requests_size;
 static SSL_CTX *context;
 
 static void require(int holds, const char *what)
@@ -52,19 +54,39 @@ static SSL *dial(void)
 	return ssl;
 }
 
-// Returns when the response had come. It is small enough for one record.
+static const char *next_request(void)
+{
+	static size_t at;
+	const char *request = requests + at;
+
+	at += strlen(request) + 1;
+	at = at < requests_size ? at : 0;
+	return request;
+}
+
+// A body is a JSON list, which has one closing bracket.
+static int is_whole(const char *response)
+{
+	const char *end = strchr(response, ']');
+
+	return end && (!strstr(response, "chunked") || strstr(end, "\r\n0\r\n\r\n"));
+}
+
+// Returns when the response had come.
 static long long connect_and_request(void)
 {
-	char response[4096] = "";
+	char response[16384] = "";
+	const char *request = next_request();
 	SSL *ssl = dial();
 
-	require(SSL_write(ssl, request, strlen(request)) > 0 &&
-		    SSL_read(ssl, response, sizeof(response) - 1) > 0,
-		"make the request");
+	require(SSL_write(ssl, request, strlen(request)) > 0, "make the request");
+	for (int have = 0, got; !is_whole(response); have += got) {
+		got = SSL_read(ssl, response + have, sizeof(response) - 1 - have);
+		require(got > 0 && !strncmp(response, "HTTP/1.1 200 ", 13), response);
+	}
 
 	long long end = now();
 
-	require(strstr(response, "HTTP/1.1 200 ") == response, response);
 	SSL_shutdown(ssl);
 	close(SSL_get_fd(ssl));
 	SSL_free(ssl);
@@ -80,8 +102,11 @@ static long long write_nothing(SSL *ssl, int times)
 
 int main(int argc, char **argv)
 {
-	request = getenv("REQUEST");
-	require(argc == 6 && request, "usage: REQUEST=... client WORK HOST PORT CIPHER SIZE");
+	FILE *file = fopen(getenv("REQUESTS") ?: "", "r");
+
+	require(argc == 6 && file, "usage: REQUESTS=FILE client WORK HOST PORT CIPHER SIZE");
+	requests_size = fread(requests, 1, sizeof(requests) - 1, file);
+	require(feof(file), "read all of $REQUESTS");
 	host = argv[2], port = argv[3], cipher = argv[4];
 	context = SSL_CTX_new(TLS_client_method());
 	require(context && SSL_CTX_load_verify_locations(context, getenv("SSL_CERT_FILE"), NULL),

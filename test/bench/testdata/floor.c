@@ -1,6 +1,7 @@
 // The least that must be done to a packet for BPF to swap a value in its TLS records.
 //
-// It decrypts a request, looks once at each word of it, and writes it back. Of a record in a large
+// It decrypts a request's head, looks once at each word of it, and writes it back. It does the same
+// with a response's head and 4 KiB of its body, without writing. Of a record in a large
 // body it reads the header and the content type. It finds no pod, connection or secret, takes no
 // lock, keeps nothing for a resend, corrects no MAC and changes no byte.
 #include "common/license.h"
@@ -13,12 +14,15 @@
 #define HEADER_SIZE 5
 #define FULL_RECORD (HEADER_SIZE + RECORD_CONTENT_MAX + 1 + AEAD_MAC_SIZE)
 #define REQUEST_MIN 64 // a shorter record cannot hold the credential
-#define REQUEST_MAX 1024
+#define REQUEST_MAX 1536
+#define REQUEST_READ 448
+#define RESPONSE_MAX 9000
+#define RESPONSE_READ (256 + 4096)
 
 struct scratch {
 	u64 records;
 	u64 findings; // so that the compiler leaves the work in
-	u8 wire[REQUEST_MAX] ALIGNED;
+	u8 wire[RESPONSE_READ + 8] ALIGNED;
 	struct cipher cipher;
 	struct cipher_stream stream;
 };
@@ -30,9 +34,9 @@ struct {
 	__type(value, struct scratch);
 } scratches SEC(".maps");
 
-GLOBAL int read_request(struct __sk_buff *skb, struct scratch *s, u32 offset, u32 length)
+GLOBAL int read_start(struct __sk_buff *skb, struct scratch *s, u32 offset, u32 length)
 {
-	u64 size = masked(length - 1, REQUEST_MAX - 1) + 1, line_ends = 0;
+	u64 size = at_most(length - 1, RESPONSE_READ - 1) + 1, line_ends = 0;
 
 	if (!s || bpf_skb_load_bytes(skb, offset, s->wire, size) || s->wire[0] != APPLICATION_DATA)
 		return 0;
@@ -42,7 +46,7 @@ GLOBAL int read_request(struct __sk_buff *skb, struct scratch *s, u32 offset, u3
 	for (u64 at = 0; at < size; at += sizeof(u64))
 		line_ends |= bytes_below(load64(s->wire + at) ^ load64(s->stream.bytes + at), ' ');
 	s->findings += line_ends;
-	return bpf_skb_store_bytes(skb, offset, s->wire, size, 0);
+	return 1;
 }
 
 // The type is encrypted, which takes a block for each record. They are cheapest in batches.
@@ -56,8 +60,7 @@ GLOBAL int read_record(struct __sk_buff *skb, struct scratch *s, u32 offset)
 	return bpf_skb_load_bytes(skb, offset + FULL_RECORD - AEAD_MAC_SIZE - 1, s->wire, 1);
 }
 
-SEC("tcx/ingress")
-int patch(struct __sk_buff *skb)
+INLINE int read_packet(struct __sk_buff *skb, const bool is_reply)
 {
 	struct scratch *s = bpf_map_lookup_elem(&scratches, &(u32){0});
 	struct packet p;
@@ -74,10 +77,24 @@ int patch(struct __sk_buff *skb)
 		return VERDICT_NEXT;
 	if (s->cipher.kind == CIPHER_NONE)
 		cipher_init(&s->cipher, CIPHER_AES_128_GCM, &(struct aes_key){});
-	if (length <= REQUEST_MAX)
-		read_request(skb, s, offset, length);
-	else
+	if (length > (is_reply ? RESPONSE_MAX : REQUEST_MAX))
 		for_range (i, 0, length / FULL_RECORD)
 			read_record(skb, s, offset + i * FULL_RECORD);
+	else if (is_reply)
+		read_start(skb, s, offset, min(length, RESPONSE_READ));
+	else if (read_start(skb, s, offset, min(length, REQUEST_READ)))
+		bpf_skb_store_bytes(skb, offset, s->wire, REQUEST_MIN, 0);
 	return VERDICT_NEXT;
+}
+
+SEC("tcx/ingress")
+int patch(struct __sk_buff *skb)
+{
+	return read_packet(skb, false);
+}
+
+SEC("tcx/ingress")
+int replies(struct __sk_buff *skb)
+{
+	return read_packet(skb, true);
 }
