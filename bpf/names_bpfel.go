@@ -189,6 +189,8 @@ type NamesVirtualRange struct {
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	NamesMapAllowLists      = "allow_lists"
+	NamesMapBindingUses     = "binding_uses"
+	NamesMapBindings        = "bindings"
 	NamesMapCounters        = "counters"
 	NamesMapDatagramPeers   = "datagram_peers"
 	NamesMapDnsConfig       = "dns_config"
@@ -199,6 +201,7 @@ const (
 	NamesMapDnsStreams      = "dns_streams"
 	NamesMapEvents          = "events"
 	NamesMapExchanges       = "exchanges"
+	NamesMapHeaderNames     = "header_names"
 	NamesMapMaskings        = "maskings"
 	NamesMapNameRules       = "name_rules"
 	NamesMapPodHosts        = "pod_hosts"
@@ -207,7 +210,10 @@ const (
 	NamesMapPodStates       = "pod_states"
 	NamesMapPods            = "pods"
 	NamesMapRefusedRequests = "refused_requests"
+	NamesMapSecrets         = "secrets"
+	NamesMapSightings       = "sightings"
 	NamesMapSocketHosts     = "socket_hosts"
+	NamesMapValues          = "values"
 	NamesMapVeths           = "veths"
 	NamesMapVirtualIps      = "virtual_ips"
 	NamesMapWatchUntil      = "watch_until"
@@ -286,6 +292,8 @@ type NamesProgramSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type NamesMapSpecs struct {
 	AllowLists      *ebpf.MapSpec `ebpf:"allow_lists"`
+	BindingUses     *ebpf.MapSpec `ebpf:"binding_uses"`
+	Bindings        *ebpf.MapSpec `ebpf:"bindings"`
 	Counters        *ebpf.MapSpec `ebpf:"counters"`
 	DatagramPeers   *ebpf.MapSpec `ebpf:"datagram_peers"`
 	DnsConfig       *ebpf.MapSpec `ebpf:"dns_config"`
@@ -296,6 +304,7 @@ type NamesMapSpecs struct {
 	DnsStreams      *ebpf.MapSpec `ebpf:"dns_streams"`
 	Events          *ebpf.MapSpec `ebpf:"events"`
 	Exchanges       *ebpf.MapSpec `ebpf:"exchanges"`
+	HeaderNames     *ebpf.MapSpec `ebpf:"header_names"`
 	Maskings        *ebpf.MapSpec `ebpf:"maskings"`
 	NameRules       *ebpf.MapSpec `ebpf:"name_rules"`
 	PodHosts        *ebpf.MapSpec `ebpf:"pod_hosts"`
@@ -304,7 +313,10 @@ type NamesMapSpecs struct {
 	PodStates       *ebpf.MapSpec `ebpf:"pod_states"`
 	Pods            *ebpf.MapSpec `ebpf:"pods"`
 	RefusedRequests *ebpf.MapSpec `ebpf:"refused_requests"`
+	Secrets         *ebpf.MapSpec `ebpf:"secrets"`
+	Sightings       *ebpf.MapSpec `ebpf:"sightings"`
 	SocketHosts     *ebpf.MapSpec `ebpf:"socket_hosts"`
+	Values          *ebpf.MapSpec `ebpf:"values"`
 	Veths           *ebpf.MapSpec `ebpf:"veths"`
 	VirtualIps      *ebpf.MapSpec `ebpf:"virtual_ips"`
 	WatchUntil      *ebpf.MapSpec `ebpf:"watch_until"`
@@ -341,6 +353,8 @@ func (o *NamesObjects) Close() error {
 // It can be passed to LoadNamesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type NamesMaps struct {
 	AllowLists      *ebpf.Map `ebpf:"allow_lists"`
+	BindingUses     *ebpf.Map `ebpf:"binding_uses"`
+	Bindings        *ebpf.Map `ebpf:"bindings"`
 	Counters        *ebpf.Map `ebpf:"counters"`
 	DatagramPeers   *ebpf.Map `ebpf:"datagram_peers"`
 	DnsConfig       *ebpf.Map `ebpf:"dns_config"`
@@ -351,6 +365,7 @@ type NamesMaps struct {
 	DnsStreams      *ebpf.Map `ebpf:"dns_streams"`
 	Events          *ebpf.Map `ebpf:"events"`
 	Exchanges       *ebpf.Map `ebpf:"exchanges"`
+	HeaderNames     *ebpf.Map `ebpf:"header_names"`
 	Maskings        *ebpf.Map `ebpf:"maskings"`
 	NameRules       *ebpf.Map `ebpf:"name_rules"`
 	PodHosts        *ebpf.Map `ebpf:"pod_hosts"`
@@ -359,7 +374,10 @@ type NamesMaps struct {
 	PodStates       *ebpf.Map `ebpf:"pod_states"`
 	Pods            *ebpf.Map `ebpf:"pods"`
 	RefusedRequests *ebpf.Map `ebpf:"refused_requests"`
+	Secrets         *ebpf.Map `ebpf:"secrets"`
+	Sightings       *ebpf.Map `ebpf:"sightings"`
 	SocketHosts     *ebpf.Map `ebpf:"socket_hosts"`
+	Values          *ebpf.Map `ebpf:"values"`
 	Veths           *ebpf.Map `ebpf:"veths"`
 	VirtualIps      *ebpf.Map `ebpf:"virtual_ips"`
 	WatchUntil      *ebpf.Map `ebpf:"watch_until"`
@@ -370,6 +388,8 @@ type NamesMaps struct {
 func (m *NamesMaps) Close() error {
 	return _NamesClose(
 		m.AllowLists,
+		m.BindingUses,
+		m.Bindings,
 		m.Counters,
 		m.DatagramPeers,
 		m.DnsConfig,
@@ -380,6 +400,7 @@ func (m *NamesMaps) Close() error {
 		m.DnsStreams,
 		m.Events,
 		m.Exchanges,
+		m.HeaderNames,
 		m.Maskings,
 		m.NameRules,
 		m.PodHosts,
@@ -388,7 +409,10 @@ func (m *NamesMaps) Close() error {
 		m.PodStates,
 		m.Pods,
 		m.RefusedRequests,
+		m.Secrets,
+		m.Sightings,
 		m.SocketHosts,
+		m.Values,
 		m.Veths,
 		m.VirtualIps,
 		m.WatchUntil,

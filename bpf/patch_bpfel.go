@@ -498,6 +498,7 @@ type PatchTunnelKey struct {
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	PatchMapAllowLists        = "allow_lists"
+	PatchMapBindingUses       = "binding_uses"
 	PatchMapBindings          = "bindings"
 	PatchMapClosed            = "closed"
 	PatchMapConnections       = "connections"
@@ -535,6 +536,7 @@ const (
 	PatchMapSecrets           = "secrets"
 	PatchMapSegmentCopies     = "segment_copies"
 	PatchMapSharedExchanges   = "shared_exchanges"
+	PatchMapSightings         = "sightings"
 	PatchMapSocketHosts       = "socket_hosts"
 	PatchMapSyns              = "syns"
 	PatchMapTunnels           = "tunnels"
@@ -610,6 +612,7 @@ type PatchProgramSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type PatchMapSpecs struct {
 	AllowLists      *ebpf.MapSpec `ebpf:"allow_lists"`
+	BindingUses     *ebpf.MapSpec `ebpf:"binding_uses"`
 	Bindings        *ebpf.MapSpec `ebpf:"bindings"`
 	Closed          *ebpf.MapSpec `ebpf:"closed"`
 	Connections     *ebpf.MapSpec `ebpf:"connections"`
@@ -647,6 +650,7 @@ type PatchMapSpecs struct {
 	Secrets         *ebpf.MapSpec `ebpf:"secrets"`
 	SegmentCopies   *ebpf.MapSpec `ebpf:"segment_copies"`
 	SharedExchanges *ebpf.MapSpec `ebpf:"shared_exchanges"`
+	Sightings       *ebpf.MapSpec `ebpf:"sightings"`
 	SocketHosts     *ebpf.MapSpec `ebpf:"socket_hosts"`
 	Syns            *ebpf.MapSpec `ebpf:"syns"`
 	Tunnels         *ebpf.MapSpec `ebpf:"tunnels"`
@@ -690,6 +694,7 @@ func (o *PatchObjects) Close() error {
 // It can be passed to LoadPatchObjects or ebpf.CollectionSpec.LoadAndAssign.
 type PatchMaps struct {
 	AllowLists      *ebpf.Map `ebpf:"allow_lists"`
+	BindingUses     *ebpf.Map `ebpf:"binding_uses"`
 	Bindings        *ebpf.Map `ebpf:"bindings"`
 	Closed          *ebpf.Map `ebpf:"closed"`
 	Connections     *ebpf.Map `ebpf:"connections"`
@@ -727,6 +732,7 @@ type PatchMaps struct {
 	Secrets         *ebpf.Map `ebpf:"secrets"`
 	SegmentCopies   *ebpf.Map `ebpf:"segment_copies"`
 	SharedExchanges *ebpf.Map `ebpf:"shared_exchanges"`
+	Sightings       *ebpf.Map `ebpf:"sightings"`
 	SocketHosts     *ebpf.Map `ebpf:"socket_hosts"`
 	Syns            *ebpf.Map `ebpf:"syns"`
 	Tunnels         *ebpf.Map `ebpf:"tunnels"`
@@ -742,6 +748,7 @@ type PatchMaps struct {
 func (m *PatchMaps) Close() error {
 	return _PatchClose(
 		m.AllowLists,
+		m.BindingUses,
 		m.Bindings,
 		m.Closed,
 		m.Connections,
@@ -779,6 +786,7 @@ func (m *PatchMaps) Close() error {
 		m.Secrets,
 		m.SegmentCopies,
 		m.SharedExchanges,
+		m.Sightings,
 		m.SocketHosts,
 		m.Syns,
 		m.Tunnels,

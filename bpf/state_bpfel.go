@@ -64,6 +64,16 @@ type StateBindingKey struct {
 	Tag uint64
 }
 
+type StateBindingUse struct {
+	_                 structs.HostLayout
+	Secret            uint64
+	FirstSwap         uint64
+	LastSwap          uint64
+	RefusedConnection uint64
+	RefusedRequest    uint64
+	Refusal           StateSighting
+}
+
 type StateEvent struct {
 	_        structs.HostLayout
 	Time     uint64
@@ -359,6 +369,42 @@ const (
 	StateSecretLimitHEADER_NAME_SIZE   StateSecretLimit = 64
 )
 
+type StateSighting struct {
+	_        structs.HostLayout
+	Time     uint64
+	Count    uint64
+	What     uint32
+	Port     uint16
+	Reserved uint16
+	Addr     StateAddr
+	Host     StateName
+}
+
+type StateSightingKey struct {
+	_     structs.HostLayout
+	Pod   uint64
+	Topic uint64
+}
+
+type StateSightingList struct {
+	_       structs.HostLayout
+	Added   uint64
+	Hashes  [16]uint64
+	Entries [16]StateSighting
+}
+
+type StateSign uint32
+
+const (
+	StateSignSIGN_OTHER_LOOKUP        StateSign = 128
+	StateSignSIGN_OTHER_HELLO         StateSign = 129
+	StateSignSIGN_NO_SUCH_HOST        StateSign = 130
+	StateSignSIGN_UNFOLLOWED_HELLO    StateSign = 131
+	StateSignSIGN_UNBOUND_PLACEHOLDER StateSign = 132
+	StateSignSIGN_SIGV4               StateSign = 133
+	StateSignSIGN_HASHED_LOGIN        StateSign = 134
+)
+
 type StateValueChunk struct {
 	_           structs.HostLayout
 	Placeholder [256]uint8
@@ -376,6 +422,7 @@ type StateValueKey struct {
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	StateMapAllowLists      = "allow_lists"
+	StateMapBindingUses     = "binding_uses"
 	StateMapBindings        = "bindings"
 	StateMapCounters        = "counters"
 	StateMapEvents          = "events"
@@ -390,6 +437,7 @@ const (
 	StateMapPods            = "pods"
 	StateMapRefusedRequests = "refused_requests"
 	StateMapSecrets         = "secrets"
+	StateMapSightings       = "sightings"
 	StateMapValues          = "values"
 	StateMapVeths           = "veths"
 	StateMapWatchUntil      = "watch_until"
@@ -445,6 +493,7 @@ type StateProgramSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type StateMapSpecs struct {
 	AllowLists      *ebpf.MapSpec `ebpf:"allow_lists"`
+	BindingUses     *ebpf.MapSpec `ebpf:"binding_uses"`
 	Bindings        *ebpf.MapSpec `ebpf:"bindings"`
 	Counters        *ebpf.MapSpec `ebpf:"counters"`
 	Events          *ebpf.MapSpec `ebpf:"events"`
@@ -459,6 +508,7 @@ type StateMapSpecs struct {
 	Pods            *ebpf.MapSpec `ebpf:"pods"`
 	RefusedRequests *ebpf.MapSpec `ebpf:"refused_requests"`
 	Secrets         *ebpf.MapSpec `ebpf:"secrets"`
+	Sightings       *ebpf.MapSpec `ebpf:"sightings"`
 	Values          *ebpf.MapSpec `ebpf:"values"`
 	Veths           *ebpf.MapSpec `ebpf:"veths"`
 	WatchUntil      *ebpf.MapSpec `ebpf:"watch_until"`
@@ -492,6 +542,7 @@ func (o *StateObjects) Close() error {
 // It can be passed to LoadStateObjects or ebpf.CollectionSpec.LoadAndAssign.
 type StateMaps struct {
 	AllowLists      *ebpf.Map `ebpf:"allow_lists"`
+	BindingUses     *ebpf.Map `ebpf:"binding_uses"`
 	Bindings        *ebpf.Map `ebpf:"bindings"`
 	Counters        *ebpf.Map `ebpf:"counters"`
 	Events          *ebpf.Map `ebpf:"events"`
@@ -506,6 +557,7 @@ type StateMaps struct {
 	Pods            *ebpf.Map `ebpf:"pods"`
 	RefusedRequests *ebpf.Map `ebpf:"refused_requests"`
 	Secrets         *ebpf.Map `ebpf:"secrets"`
+	Sightings       *ebpf.Map `ebpf:"sightings"`
 	Values          *ebpf.Map `ebpf:"values"`
 	Veths           *ebpf.Map `ebpf:"veths"`
 	WatchUntil      *ebpf.Map `ebpf:"watch_until"`
@@ -514,6 +566,7 @@ type StateMaps struct {
 func (m *StateMaps) Close() error {
 	return _StateClose(
 		m.AllowLists,
+		m.BindingUses,
 		m.Bindings,
 		m.Counters,
 		m.Events,
@@ -528,6 +581,7 @@ func (m *StateMaps) Close() error {
 		m.Pods,
 		m.RefusedRequests,
 		m.Secrets,
+		m.Sightings,
 		m.Values,
 		m.Veths,
 		m.WatchUntil,

@@ -1,5 +1,6 @@
 // The maps that Go and more than one object share. This object has no programs: it exists so that
 // the Go types are generated from the C layouts.
+#include "evidence.h"
 #include "key.h"
 #include "secret.h"
 
@@ -7,6 +8,7 @@
 const struct {
 	enum reason reason;
 	enum reason_limit reason_limit;
+	enum sign sign;
 	enum pod_limit pod_limit;
 	enum pod_flag pod_flag;
 	enum secret_limit secret_limit;
@@ -18,6 +20,7 @@ const struct {
 	enum key_limit key_limit;
 	enum key_cipher key_cipher;
 	struct event event;
+	struct sighting sighting;
 	struct host_rule host_rule;
 	struct addr addr;
 	struct key key;

@@ -1,8 +1,8 @@
 // The message that a CPU is working on, with all that has been worked out from it.
 #pragma once
 
+#include "common/evidence.h"
 #include "common/packet.h"
-#include "common/report.h"
 #include "answer.h"
 #include "slots.h"
 #include "virtual_ip.h"
@@ -57,6 +57,7 @@ INLINE struct exchange *exchange_begin(u64 pod, const struct addr *server)
 	if (x) {
 		x->pod = pod;
 		x->server = *server;
+		x->question.is_unrelated = false;
 	}
 	return x;
 }
@@ -78,6 +79,13 @@ GLOBAL int exchange_report(struct exchange *x, enum reason reason)
 	    .port = DNS_PORT,
 	};
 
-	report(x->pod, reason, &subject);
+	report_fault(x->pod, reason, &subject);
+	return 0;
+}
+
+GLOBAL int exchange_sign(struct exchange *x, enum sign sign)
+{
+	if (x)
+		sighting_note(x->pod, sign, &(struct subject){.host = &x->question.host.name});
 	return 0;
 }

@@ -13,7 +13,8 @@ struct question {
 	u64 name;      // the fingerprint of the name as it was asked
 	u32 end;       // offset of the first record
 	u16 type;
-	u8 match; // an enum rule_match, for the host
+	u8 match;	   // an enum rule_match, for the host
+	bool is_unrelated; // it was read, and none of the pod's rules matches
 };
 
 INLINE bool type_is_address(u16 type)
@@ -68,7 +69,8 @@ GLOBAL bool question_read(u64 pod, struct message *m, struct question *q)
 		return false;
 	}
 	q->match = name_match(pod, &q->host);
-	if (q->match == MATCH_NONE)
+	q->is_unrelated = q->match == MATCH_NONE;
+	if (q->is_unrelated)
 		return false;
 	q->host_name = name_fingerprint(&q->host.name);
 	if (type_is_address(q->type))

@@ -110,8 +110,14 @@ GLOBAL int dns_datagram_received(struct __sk_buff *skb, const struct packet *p, 
 
 	struct exchange *x = exchange_begin(pod, &p->source);
 
-	if (!x || !datagram_read(skb, p, &udp, x) || !is_response(x))
+	if (!x)
 		return VERDICT_NEXT;
+	if (!datagram_read(skb, p, &udp, x) || !is_response(x)) {
+		// With no answer it is likely a search domain's.
+		if (x->question.is_unrelated && message_u16(&x->message, HEADER_ANCOUNT))
+			exchange_sign(x, SIGN_OTHER_LOOKUP);
+		return VERDICT_NEXT;
+	}
 	if (!server_is_trusted(&x->server)) {
 		exchange_report(x, REASON_DNS_UNTRUSTED);
 		return VERDICT_NEXT;
@@ -126,6 +132,10 @@ GLOBAL int dns_datagram_received(struct __sk_buff *skb, const struct packet *p, 
 		exchange_report(x, REASON_DNS_UNSOLICITED);
 		return VERDICT_NEXT;
 	}
+
+	if (x->question.match == MATCH_EXACT &&
+	    (message_u16(&x->message, HEADER_FLAGS) & FLAG_RCODE) == RCODE_NAME_ERROR)
+		exchange_sign(x, SIGN_NO_SUCH_HOST);
 
 	enum response response = response_read(x);
 

@@ -43,6 +43,7 @@
 
 #include "secret/allow.c"
 #include "secret/destination.c"
+#include "secret/evidence.c"
 #include "secret/hosts.c"
 #include "secret/placeholder.c"
 #include "secret/policy.c"

@@ -79,8 +79,8 @@ INLINE void connection_create(struct bpf_sock_ops *ops, struct connection_key *k
 		c = bpf_map_lookup_elem(&connections, key);
 	if (!c) {
 		ports_count(key, -(ONE_CONNECTION + ONE_LISTENER));
-		report(key->pod, REASON_CONNECTIONS_FULL,
-		       &(struct subject){0, &key->remote, host, key->remote_port});
+		report_fault(key->pod, REASON_CONNECTIONS_FULL,
+			     &(struct subject){0, &key->remote, host, key->remote_port});
 		return;
 	}
 	__sync_fetch_and_add(&state->connections, 1);

@@ -5,7 +5,7 @@
 // Reserved space that testdata/layout-1.txt in loader/ has a field in cannot be used again.
 #pragma once
 
-#include "common/report.h"
+#include "common/evidence.h"
 #include "framing.h"
 #include "response.h"
 #include "secret.h"
@@ -209,6 +209,10 @@ GLOBAL int connection_report(struct connection *c, enum reason reason, u64 secre
 	struct subject subject = connection_subject(c, secret);
 
 	report(c->key.pod, reason, &subject);
+	// An upgrade that follows a swap has had its credential.
+	if (!secret && (u32)reason >= REASON_FIRST_REFUSAL &&
+	    (reason != REASON_HTTP_UPGRADED || !c->swaps))
+		sighting_note(c->key.pod, reason, &subject);
 	return 0;
 }
 

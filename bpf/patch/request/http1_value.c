@@ -163,6 +163,7 @@ INLINE enum step http1_scheme(struct connection *c, struct request_work *w)
 
 	if (is_blank(scheme[0]))
 		return pass_over(c, 1);
+	evidence_scheme(c, scheme, ahead_left(&w->tls));
 
 	u32 length = min(ahead_left(&w->tls), LENGTH(BASIC_SCHEME));
 

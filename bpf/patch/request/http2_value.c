@@ -150,6 +150,9 @@ INLINE enum step http2_swap_value(struct connection *c, struct request_work *w)
 	if (step == STEP_HOLD && http2_predict(c, w) != STEP_ON)
 		return STEP_HOLD;
 
+	if (c->http2.kind == FIELD_AUTHORIZATION)
+		evidence_scheme(c, w->plain.bytes, w->plain_length);
+
 	bool is_basic = c->http2.kind == FIELD_AUTHORIZATION &&
 			w->plain_length > LENGTH(BASIC_SCHEME) &&
 			starts_with_any_case(w->plain.bytes, BASIC_SCHEME);

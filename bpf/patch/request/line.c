@@ -74,6 +74,7 @@ GLOBAL enum step line_refuse(struct connection *c, struct request_work *w, enum 
 {
 	if (!c || !w)
 		return STEP_FAIL;
+	evidence_refusal(c, &w->secret, reason);
 	if (!reason_is_of_request(reason))
 		return fail(w, reason);
 	request_report(c, &w->secret, reason);

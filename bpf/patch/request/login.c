@@ -168,9 +168,30 @@ INLINE enum step login_framing(struct connection *c, struct request_work *w)
 						     : redis_framing(c, w);
 }
 
+// login_note_hash recognises the answer to PostgreSQL's SCRAM or MD5 challenge, with the message's
+// header or after it.
+GLOBAL int login_note_hash(struct connection *c, struct request_work *w)
+{
+	if (!c || !w || ahead_left(&w->tls) < POSTGRESQL_HEADER_SIZE + LENGTH("SCRAM-SHA-"))
+		return 0;
+
+	const u8 *here = ahead_here(&w->tls);
+	bool is_password = c->parser.state == LOGIN_NONE && c->parser.place == PLACE_LOGIN;
+
+	if (!is_password && !starts_with(here, "p\0\0"))
+		return 0;
+
+	const u8 *answer = is_password ? here : here + POSTGRESQL_HEADER_SIZE;
+
+	if (starts_with(answer, "SCRAM-SHA-") || starts_with(answer, "md5"))
+		evidence_sign(c, SIGN_HASHED_LOGIN);
+	return 0;
+}
+
 // login_content searches what has been decrypted anyway, which is cheaper than to skip it.
 INLINE enum step login_content(struct connection *c, struct request_work *w)
 {
+	login_note_hash(c, w);
 	// A PostgreSQL password is a message's first string. A second is SCRAM's, which the server
 	// sends back.
 	if (c->parser.state == LOGIN_NONE && c->parser.place == PLACE_LOGIN) {

@@ -19,12 +19,13 @@ GLOBAL u32 placeholder_find(struct connection *c, struct text *text, u32 from, u
 			if (letters == size ||
 			    !placeholder_letters[*text_at(text, from + size - 1 - letters)])
 				break;
-		if (letters < size)
+		if (letters < size) {
 			from += size - letters;
-		else if (size < TAG_SIZE || binding_of(c, load64(text_at(text, from))))
+			continue;
+		}
+		if (size < TAG_SIZE || binding_of(c, load64(text_at(text, from))))
 			return from;
-		else
-			from++;
+		evidence_unknown_tag(c, text, from++, to);
 	}
 	return to;
 }
@@ -147,6 +148,7 @@ INLINE void swap_enter(struct connection *c, const struct match *swap)
 	if (binding)
 		__sync_fetch_and_add(&binding->swaps, 1);
 	c->swaps++;
+	evidence_swap(c, swap);
 	connection_report(c, REASON_SWAPPED, swap->secret);
 	if (place_is_in_head(&c->parser)) {
 		c->parser.request.swapped = true;

@@ -66,6 +66,19 @@ INLINE enum step destination_take_hello(struct connection *c, struct secret_work
 // host_check compares the value of Host or :authority with the connection's name.
 GLOBAL enum host_check host_check(struct connection *c, struct text *text, u32 from, u32 to);
 
+// evidence.c
+
+// evidence_refusal is for the work area's match.
+GLOBAL int evidence_refusal(struct connection *c, struct secret_work *w, enum reason reason);
+GLOBAL int evidence_sign(struct connection *c, enum sign sign);
+
+// evidence_scheme is for the start of a credential header's value.
+INLINE void evidence_scheme(struct connection *c, const u8 *value, u32 length)
+{
+	if (unlikely(starts_with(value, "AWS4-")) && length >= LENGTH("AWS4-"))
+		evidence_sign(c, SIGN_SIGV4);
+}
+
 // policy.c
 
 INLINE bool place_is_in_head(const struct parser *p)

@@ -12,6 +12,7 @@ GLOBAL enum step refuse(struct connection *c, struct secret_work *w, enum reason
 		reason = REASON_SECRET_CHANGED;
 	if (reason == REASON_SECRET_CHANGED && w->retries++ < SECRET_RETRIES)
 		return STEP_AGAIN;
+	evidence_refusal(c, w, reason);
 	refusal_report(c, w, reason);
 	return STEP_ON;
 }

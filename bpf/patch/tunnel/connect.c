@@ -89,8 +89,10 @@ GLOBAL enum step tunnel_begin(struct connection *c, struct secret_work *w)
 		return STEP_FAIL;
 	if (!connect_line_parse(w, &a, w->ahead.have))
 		return fail(w, REASON_TUNNEL_UNREAD);
-	if (!authority_has_secret(w, &a))
+	if (!authority_has_secret(w, &a)) {
+		name_notice(w, SIGN_OTHER_HELLO);
 		return fail(w, REASON_UNCOUNTED);
+	}
 
 	bool is_trusted = leads_to_proxy(c);
 

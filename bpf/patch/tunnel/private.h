@@ -36,3 +36,8 @@ GLOBAL bool connect_line_parse(struct secret_work *w, struct authority *a, u32 l
 
 // authority_has_secret says whether any of the pod's secrets has a rule for it.
 GLOBAL bool authority_has_secret(struct secret_work *w, const struct authority *a);
+
+// notice.c
+
+// name_notice is for the work area's host.
+GLOBAL int name_notice(struct secret_work *w, enum sign sign);
