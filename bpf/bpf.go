@@ -5,7 +5,7 @@
 // maps of common/.
 package bpf
 
-//go:generate ../scripts/bpf2go.sh -target bpfel -type reason -type reason_limit -type sign -type sighting -type pod_limit -type pod_flag -type secret_limit -type host_rule_kind -type allow_limit -type allow_wildcard -type place -type rule_limit -type key_limit -type key_cipher -type event -type host_rule -type addr -type key State common/state.c
+//go:generate ../scripts/bpf2go.sh -target bpfel -type reason -type reason_limit -type sign -type sighting -type pod_limit -type pod_flag -type secret_limit -type host_rule_kind -type allow_limit -type allow_wildcard -type place -type rule_limit -type key_limit -type key_cipher -type journal_limit -type journal_word -type journal_flag -type event -type host_rule -type addr -type key State common/state.c
 
 import (
 	"fmt"

@@ -61,23 +61,30 @@ type KeysNotice struct {
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	KeysMapAllowLists       = "allow_lists"
+	KeysMapBindings         = "bindings"
 	KeysMapCounters         = "counters"
-	KeysMapEvents           = "events"
+	KeysMapHeaderNames      = "header_names"
+	KeysMapJournal          = "journal"
+	KeysMapJournalWords     = "journal_words"
 	KeysMapKeyHolds         = "key_holds"
 	KeysMapKeyIndex         = "key_index"
 	KeysMapKeyUpkeep        = "key_upkeep"
 	KeysMapKeys             = "keys"
 	KeysMapKeysSaved        = "keys_saved"
 	KeysMapMaskings         = "maskings"
+	KeysMapNameRules        = "name_rules"
 	KeysMapNoticed          = "noticed"
 	KeysMapNotices          = "notices"
 	KeysMapOutputs          = "outputs"
+	KeysMapPodNetworks      = "pod_networks"
+	KeysMapPodRules         = "pod_rules"
 	KeysMapPodStates        = "pod_states"
 	KeysMapPods             = "pods"
 	KeysMapRefusedRequests  = "refused_requests"
+	KeysMapSecrets          = "secrets"
 	KeysMapServerSecrets    = "server_secrets"
+	KeysMapValues           = "values"
 	KeysMapVeths            = "veths"
-	KeysMapWatchUntil       = "watch_until"
 	KeysMapWorkspaces       = "workspaces"
 	KeysProgIdentify        = "identify"
 	KeysProgNoticeSocket    = "notice_socket"
@@ -138,23 +145,30 @@ type KeysProgramSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type KeysMapSpecs struct {
 	AllowLists      *ebpf.MapSpec `ebpf:"allow_lists"`
+	Bindings        *ebpf.MapSpec `ebpf:"bindings"`
 	Counters        *ebpf.MapSpec `ebpf:"counters"`
-	Events          *ebpf.MapSpec `ebpf:"events"`
+	HeaderNames     *ebpf.MapSpec `ebpf:"header_names"`
+	Journal         *ebpf.MapSpec `ebpf:"journal"`
+	JournalWords    *ebpf.MapSpec `ebpf:"journal_words"`
 	KeyHolds        *ebpf.MapSpec `ebpf:"key_holds"`
 	KeyIndex        *ebpf.MapSpec `ebpf:"key_index"`
 	KeyUpkeep       *ebpf.MapSpec `ebpf:"key_upkeep"`
 	Keys            *ebpf.MapSpec `ebpf:"keys"`
 	KeysSaved       *ebpf.MapSpec `ebpf:"keys_saved"`
 	Maskings        *ebpf.MapSpec `ebpf:"maskings"`
+	NameRules       *ebpf.MapSpec `ebpf:"name_rules"`
 	Noticed         *ebpf.MapSpec `ebpf:"noticed"`
 	Notices         *ebpf.MapSpec `ebpf:"notices"`
 	Outputs         *ebpf.MapSpec `ebpf:"outputs"`
+	PodNetworks     *ebpf.MapSpec `ebpf:"pod_networks"`
+	PodRules        *ebpf.MapSpec `ebpf:"pod_rules"`
 	PodStates       *ebpf.MapSpec `ebpf:"pod_states"`
 	Pods            *ebpf.MapSpec `ebpf:"pods"`
 	RefusedRequests *ebpf.MapSpec `ebpf:"refused_requests"`
+	Secrets         *ebpf.MapSpec `ebpf:"secrets"`
 	ServerSecrets   *ebpf.MapSpec `ebpf:"server_secrets"`
+	Values          *ebpf.MapSpec `ebpf:"values"`
 	Veths           *ebpf.MapSpec `ebpf:"veths"`
-	WatchUntil      *ebpf.MapSpec `ebpf:"watch_until"`
 	Workspaces      *ebpf.MapSpec `ebpf:"workspaces"`
 }
 
@@ -187,46 +201,60 @@ func (o *KeysObjects) Close() error {
 // It can be passed to LoadKeysObjects or ebpf.CollectionSpec.LoadAndAssign.
 type KeysMaps struct {
 	AllowLists      *ebpf.Map `ebpf:"allow_lists"`
+	Bindings        *ebpf.Map `ebpf:"bindings"`
 	Counters        *ebpf.Map `ebpf:"counters"`
-	Events          *ebpf.Map `ebpf:"events"`
+	HeaderNames     *ebpf.Map `ebpf:"header_names"`
+	Journal         *ebpf.Map `ebpf:"journal"`
+	JournalWords    *ebpf.Map `ebpf:"journal_words"`
 	KeyHolds        *ebpf.Map `ebpf:"key_holds"`
 	KeyIndex        *ebpf.Map `ebpf:"key_index"`
 	KeyUpkeep       *ebpf.Map `ebpf:"key_upkeep"`
 	Keys            *ebpf.Map `ebpf:"keys"`
 	KeysSaved       *ebpf.Map `ebpf:"keys_saved"`
 	Maskings        *ebpf.Map `ebpf:"maskings"`
+	NameRules       *ebpf.Map `ebpf:"name_rules"`
 	Noticed         *ebpf.Map `ebpf:"noticed"`
 	Notices         *ebpf.Map `ebpf:"notices"`
 	Outputs         *ebpf.Map `ebpf:"outputs"`
+	PodNetworks     *ebpf.Map `ebpf:"pod_networks"`
+	PodRules        *ebpf.Map `ebpf:"pod_rules"`
 	PodStates       *ebpf.Map `ebpf:"pod_states"`
 	Pods            *ebpf.Map `ebpf:"pods"`
 	RefusedRequests *ebpf.Map `ebpf:"refused_requests"`
+	Secrets         *ebpf.Map `ebpf:"secrets"`
 	ServerSecrets   *ebpf.Map `ebpf:"server_secrets"`
+	Values          *ebpf.Map `ebpf:"values"`
 	Veths           *ebpf.Map `ebpf:"veths"`
-	WatchUntil      *ebpf.Map `ebpf:"watch_until"`
 	Workspaces      *ebpf.Map `ebpf:"workspaces"`
 }
 
 func (m *KeysMaps) Close() error {
 	return _KeysClose(
 		m.AllowLists,
+		m.Bindings,
 		m.Counters,
-		m.Events,
+		m.HeaderNames,
+		m.Journal,
+		m.JournalWords,
 		m.KeyHolds,
 		m.KeyIndex,
 		m.KeyUpkeep,
 		m.Keys,
 		m.KeysSaved,
 		m.Maskings,
+		m.NameRules,
 		m.Noticed,
 		m.Notices,
 		m.Outputs,
+		m.PodNetworks,
+		m.PodRules,
 		m.PodStates,
 		m.Pods,
 		m.RefusedRequests,
+		m.Secrets,
 		m.ServerSecrets,
+		m.Values,
 		m.Veths,
-		m.WatchUntil,
 		m.Workspaces,
 	)
 }

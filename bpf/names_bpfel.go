@@ -199,9 +199,10 @@ const (
 	NamesMapDnsSent         = "dns_sent"
 	NamesMapDnsServers      = "dns_servers"
 	NamesMapDnsStreams      = "dns_streams"
-	NamesMapEvents          = "events"
 	NamesMapExchanges       = "exchanges"
 	NamesMapHeaderNames     = "header_names"
+	NamesMapJournal         = "journal"
+	NamesMapJournalWords    = "journal_words"
 	NamesMapMaskings        = "maskings"
 	NamesMapNameRules       = "name_rules"
 	NamesMapPodHosts        = "pod_hosts"
@@ -216,7 +217,6 @@ const (
 	NamesMapValues          = "values"
 	NamesMapVeths           = "veths"
 	NamesMapVirtualIps      = "virtual_ips"
-	NamesMapWatchUntil      = "watch_until"
 	NamesMapWildcardCounts  = "wildcard_counts"
 	NamesMapWildcardSlots   = "wildcard_slots"
 	NamesProgConnect4       = "connect4"
@@ -302,9 +302,10 @@ type NamesMapSpecs struct {
 	DnsSent         *ebpf.MapSpec `ebpf:"dns_sent"`
 	DnsServers      *ebpf.MapSpec `ebpf:"dns_servers"`
 	DnsStreams      *ebpf.MapSpec `ebpf:"dns_streams"`
-	Events          *ebpf.MapSpec `ebpf:"events"`
 	Exchanges       *ebpf.MapSpec `ebpf:"exchanges"`
 	HeaderNames     *ebpf.MapSpec `ebpf:"header_names"`
+	Journal         *ebpf.MapSpec `ebpf:"journal"`
+	JournalWords    *ebpf.MapSpec `ebpf:"journal_words"`
 	Maskings        *ebpf.MapSpec `ebpf:"maskings"`
 	NameRules       *ebpf.MapSpec `ebpf:"name_rules"`
 	PodHosts        *ebpf.MapSpec `ebpf:"pod_hosts"`
@@ -319,7 +320,6 @@ type NamesMapSpecs struct {
 	Values          *ebpf.MapSpec `ebpf:"values"`
 	Veths           *ebpf.MapSpec `ebpf:"veths"`
 	VirtualIps      *ebpf.MapSpec `ebpf:"virtual_ips"`
-	WatchUntil      *ebpf.MapSpec `ebpf:"watch_until"`
 	WildcardCounts  *ebpf.MapSpec `ebpf:"wildcard_counts"`
 	WildcardSlots   *ebpf.MapSpec `ebpf:"wildcard_slots"`
 }
@@ -363,9 +363,10 @@ type NamesMaps struct {
 	DnsSent         *ebpf.Map `ebpf:"dns_sent"`
 	DnsServers      *ebpf.Map `ebpf:"dns_servers"`
 	DnsStreams      *ebpf.Map `ebpf:"dns_streams"`
-	Events          *ebpf.Map `ebpf:"events"`
 	Exchanges       *ebpf.Map `ebpf:"exchanges"`
 	HeaderNames     *ebpf.Map `ebpf:"header_names"`
+	Journal         *ebpf.Map `ebpf:"journal"`
+	JournalWords    *ebpf.Map `ebpf:"journal_words"`
 	Maskings        *ebpf.Map `ebpf:"maskings"`
 	NameRules       *ebpf.Map `ebpf:"name_rules"`
 	PodHosts        *ebpf.Map `ebpf:"pod_hosts"`
@@ -380,7 +381,6 @@ type NamesMaps struct {
 	Values          *ebpf.Map `ebpf:"values"`
 	Veths           *ebpf.Map `ebpf:"veths"`
 	VirtualIps      *ebpf.Map `ebpf:"virtual_ips"`
-	WatchUntil      *ebpf.Map `ebpf:"watch_until"`
 	WildcardCounts  *ebpf.Map `ebpf:"wildcard_counts"`
 	WildcardSlots   *ebpf.Map `ebpf:"wildcard_slots"`
 }
@@ -398,9 +398,10 @@ func (m *NamesMaps) Close() error {
 		m.DnsSent,
 		m.DnsServers,
 		m.DnsStreams,
-		m.Events,
 		m.Exchanges,
 		m.HeaderNames,
+		m.Journal,
+		m.JournalWords,
 		m.Maskings,
 		m.NameRules,
 		m.PodHosts,
@@ -415,7 +416,6 @@ func (m *NamesMaps) Close() error {
 		m.Values,
 		m.Veths,
 		m.VirtualIps,
-		m.WatchUntil,
 		m.WildcardCounts,
 		m.WildcardSlots,
 	)

@@ -510,10 +510,11 @@ const (
 	PatchMapDnsServers        = "dns_servers"
 	PatchMapDnsStreams        = "dns_streams"
 	PatchMapEdits             = "edits"
-	PatchMapEvents            = "events"
 	PatchMapExchanges         = "exchanges"
 	PatchMapHeaderNames       = "header_names"
 	PatchMapIcmpScratch       = "icmp_scratch"
+	PatchMapJournal           = "journal"
+	PatchMapJournalWords      = "journal_words"
 	PatchMapKeyHolds          = "key_holds"
 	PatchMapKeyIndex          = "key_index"
 	PatchMapKeyUpkeep         = "key_upkeep"
@@ -543,7 +544,6 @@ const (
 	PatchMapValues            = "values"
 	PatchMapVeths             = "veths"
 	PatchMapVirtualIps        = "virtual_ips"
-	PatchMapWatchUntil        = "watch_until"
 	PatchMapWildcardCounts    = "wildcard_counts"
 	PatchMapWildcardSlots     = "wildcard_slots"
 	PatchMapWorkAreas         = "work_areas"
@@ -624,10 +624,11 @@ type PatchMapSpecs struct {
 	DnsServers      *ebpf.MapSpec `ebpf:"dns_servers"`
 	DnsStreams      *ebpf.MapSpec `ebpf:"dns_streams"`
 	Edits           *ebpf.MapSpec `ebpf:"edits"`
-	Events          *ebpf.MapSpec `ebpf:"events"`
 	Exchanges       *ebpf.MapSpec `ebpf:"exchanges"`
 	HeaderNames     *ebpf.MapSpec `ebpf:"header_names"`
 	IcmpScratch     *ebpf.MapSpec `ebpf:"icmp_scratch"`
+	Journal         *ebpf.MapSpec `ebpf:"journal"`
+	JournalWords    *ebpf.MapSpec `ebpf:"journal_words"`
 	KeyHolds        *ebpf.MapSpec `ebpf:"key_holds"`
 	KeyIndex        *ebpf.MapSpec `ebpf:"key_index"`
 	KeyUpkeep       *ebpf.MapSpec `ebpf:"key_upkeep"`
@@ -657,7 +658,6 @@ type PatchMapSpecs struct {
 	Values          *ebpf.MapSpec `ebpf:"values"`
 	Veths           *ebpf.MapSpec `ebpf:"veths"`
 	VirtualIps      *ebpf.MapSpec `ebpf:"virtual_ips"`
-	WatchUntil      *ebpf.MapSpec `ebpf:"watch_until"`
 	WildcardCounts  *ebpf.MapSpec `ebpf:"wildcard_counts"`
 	WildcardSlots   *ebpf.MapSpec `ebpf:"wildcard_slots"`
 	WorkAreas       *ebpf.MapSpec `ebpf:"work_areas"`
@@ -706,10 +706,11 @@ type PatchMaps struct {
 	DnsServers      *ebpf.Map `ebpf:"dns_servers"`
 	DnsStreams      *ebpf.Map `ebpf:"dns_streams"`
 	Edits           *ebpf.Map `ebpf:"edits"`
-	Events          *ebpf.Map `ebpf:"events"`
 	Exchanges       *ebpf.Map `ebpf:"exchanges"`
 	HeaderNames     *ebpf.Map `ebpf:"header_names"`
 	IcmpScratch     *ebpf.Map `ebpf:"icmp_scratch"`
+	Journal         *ebpf.Map `ebpf:"journal"`
+	JournalWords    *ebpf.Map `ebpf:"journal_words"`
 	KeyHolds        *ebpf.Map `ebpf:"key_holds"`
 	KeyIndex        *ebpf.Map `ebpf:"key_index"`
 	KeyUpkeep       *ebpf.Map `ebpf:"key_upkeep"`
@@ -739,7 +740,6 @@ type PatchMaps struct {
 	Values          *ebpf.Map `ebpf:"values"`
 	Veths           *ebpf.Map `ebpf:"veths"`
 	VirtualIps      *ebpf.Map `ebpf:"virtual_ips"`
-	WatchUntil      *ebpf.Map `ebpf:"watch_until"`
 	WildcardCounts  *ebpf.Map `ebpf:"wildcard_counts"`
 	WildcardSlots   *ebpf.Map `ebpf:"wildcard_slots"`
 	WorkAreas       *ebpf.Map `ebpf:"work_areas"`
@@ -760,10 +760,11 @@ func (m *PatchMaps) Close() error {
 		m.DnsServers,
 		m.DnsStreams,
 		m.Edits,
-		m.Events,
 		m.Exchanges,
 		m.HeaderNames,
 		m.IcmpScratch,
+		m.Journal,
+		m.JournalWords,
 		m.KeyHolds,
 		m.KeyIndex,
 		m.KeyUpkeep,
@@ -793,7 +794,6 @@ func (m *PatchMaps) Close() error {
 		m.Values,
 		m.Veths,
 		m.VirtualIps,
-		m.WatchUntil,
 		m.WildcardCounts,
 		m.WildcardSlots,
 		m.WorkAreas,

@@ -107,6 +107,54 @@ const (
 	StateHostRuleKindHOST_RULE_ANY     StateHostRuleKind = 3
 )
 
+type StateJournalEntry struct {
+	_          structs.HostLayout
+	IsWhole    uint32
+	IsRecorded uint32
+	Count      uint64
+	Last       uint64
+	First      StateRequestEvent
+	Pod        [320]uint8
+	Secret     [576]uint8
+}
+
+type StateJournalFlag uint32
+
+const (
+	StateJournalFlagJOURNAL_FOR_RECORD   StateJournalFlag = 1
+	StateJournalFlagJOURNAL_FOR_WATCHERS StateJournalFlag = 2
+	StateJournalFlagJOURNAL_LOST         StateJournalFlag = 4
+)
+
+type StateJournalKey struct {
+	_      structs.HostLayout
+	Second uint32
+	Flags  StateJournalFlag
+	Pod    uint64
+	Digest uint64
+}
+
+type StateJournalLimit uint32
+
+const (
+	StateJournalLimitJOURNAL_MAX          StateJournalLimit = 32768
+	StateJournalLimitJOURNAL_POD_DETAILED StateJournalLimit = 200
+	StateJournalLimitJOURNAL_POD_ENTRIES  StateJournalLimit = 232
+	StateJournalLimitJOURNAL_NODE_ENTRIES StateJournalLimit = 3072
+	StateJournalLimitJOURNAL_POD_FEW      StateJournalLimit = 4
+)
+
+type StateJournalWord uint32
+
+const (
+	StateJournalWordJOURNAL_WATCHED_UNTIL    StateJournalWord = 0
+	StateJournalWordJOURNAL_RECORDED_UNTIL   StateJournalWord = 1
+	StateJournalWordJOURNAL_DROPPED          StateJournalWord = 2
+	StateJournalWordJOURNAL_DROPPED_RECORDED StateJournalWord = 3
+	StateJournalWordJOURNAL_NODE_TALLY       StateJournalWord = 4
+	StateJournalWordJOURNAL_WORDS            StateJournalWord = 8
+)
+
 type StateKey struct {
 	_         structs.HostLayout
 	Key       [32]uint8
@@ -230,16 +278,17 @@ type StatePodRuleKey struct {
 }
 
 type StatePodState struct {
-	_           structs.HostLayout
-	KeysAdded   uint64
-	Connections int64
-	Pages       int64
-	ReservedToo [2]uint64
-	Copies      int64
-	Reserved    [10]uint64
-	Counts      [128]uint64
-	LastCounted [128]uint64
-	LastRefusal StateEvent
+	_            structs.HostLayout
+	KeysAdded    uint64
+	Connections  int64
+	Pages        int64
+	ReservedToo  [2]uint64
+	Copies       int64
+	Reserved     [9]uint64
+	JournalTally uint64
+	Counts       [128]uint64
+	LastCounted  [128]uint64
+	LastRefusal  StateEvent
 }
 
 type StateReason uint32
@@ -319,15 +368,19 @@ const (
 )
 
 type StateRequestEvent struct {
-	_      structs.HostLayout
-	Event  StateEvent
-	Method struct {
-		_    structs.HostLayout
-		Text [24]uint8
+	_       structs.HostLayout
+	Event   StateEvent
+	Request struct {
+		_      structs.HostLayout
+		Method struct {
+			_    structs.HostLayout
+			Text [24]uint8
+		}
+		PathLength uint32
+		Place      uint16
+		IsCut      uint16
+		Path       [256]uint8
 	}
-	PathLength uint32
-	Reserved   uint32
-	Path       [256]uint8
 }
 
 type StateRuleLimit uint32
@@ -425,8 +478,9 @@ const (
 	StateMapBindingUses     = "binding_uses"
 	StateMapBindings        = "bindings"
 	StateMapCounters        = "counters"
-	StateMapEvents          = "events"
 	StateMapHeaderNames     = "header_names"
+	StateMapJournal         = "journal"
+	StateMapJournalWords    = "journal_words"
 	StateMapKeyUpkeep       = "key_upkeep"
 	StateMapKeys            = "keys"
 	StateMapMaskings        = "maskings"
@@ -440,7 +494,6 @@ const (
 	StateMapSightings       = "sightings"
 	StateMapValues          = "values"
 	StateMapVeths           = "veths"
-	StateMapWatchUntil      = "watch_until"
 	StateVarExportedTypes   = "exported_types"
 )
 
@@ -496,8 +549,9 @@ type StateMapSpecs struct {
 	BindingUses     *ebpf.MapSpec `ebpf:"binding_uses"`
 	Bindings        *ebpf.MapSpec `ebpf:"bindings"`
 	Counters        *ebpf.MapSpec `ebpf:"counters"`
-	Events          *ebpf.MapSpec `ebpf:"events"`
 	HeaderNames     *ebpf.MapSpec `ebpf:"header_names"`
+	Journal         *ebpf.MapSpec `ebpf:"journal"`
+	JournalWords    *ebpf.MapSpec `ebpf:"journal_words"`
 	KeyUpkeep       *ebpf.MapSpec `ebpf:"key_upkeep"`
 	Keys            *ebpf.MapSpec `ebpf:"keys"`
 	Maskings        *ebpf.MapSpec `ebpf:"maskings"`
@@ -511,7 +565,6 @@ type StateMapSpecs struct {
 	Sightings       *ebpf.MapSpec `ebpf:"sightings"`
 	Values          *ebpf.MapSpec `ebpf:"values"`
 	Veths           *ebpf.MapSpec `ebpf:"veths"`
-	WatchUntil      *ebpf.MapSpec `ebpf:"watch_until"`
 }
 
 // StateVariableSpecs contains global variables before they are loaded into the kernel.
@@ -545,8 +598,9 @@ type StateMaps struct {
 	BindingUses     *ebpf.Map `ebpf:"binding_uses"`
 	Bindings        *ebpf.Map `ebpf:"bindings"`
 	Counters        *ebpf.Map `ebpf:"counters"`
-	Events          *ebpf.Map `ebpf:"events"`
 	HeaderNames     *ebpf.Map `ebpf:"header_names"`
+	Journal         *ebpf.Map `ebpf:"journal"`
+	JournalWords    *ebpf.Map `ebpf:"journal_words"`
 	KeyUpkeep       *ebpf.Map `ebpf:"key_upkeep"`
 	Keys            *ebpf.Map `ebpf:"keys"`
 	Maskings        *ebpf.Map `ebpf:"maskings"`
@@ -560,7 +614,6 @@ type StateMaps struct {
 	Sightings       *ebpf.Map `ebpf:"sightings"`
 	Values          *ebpf.Map `ebpf:"values"`
 	Veths           *ebpf.Map `ebpf:"veths"`
-	WatchUntil      *ebpf.Map `ebpf:"watch_until"`
 }
 
 func (m *StateMaps) Close() error {
@@ -569,8 +622,9 @@ func (m *StateMaps) Close() error {
 		m.BindingUses,
 		m.Bindings,
 		m.Counters,
-		m.Events,
 		m.HeaderNames,
+		m.Journal,
+		m.JournalWords,
 		m.KeyUpkeep,
 		m.Keys,
 		m.Maskings,
@@ -584,7 +638,6 @@ func (m *StateMaps) Close() error {
 		m.Sightings,
 		m.Values,
 		m.Veths,
-		m.WatchUntil,
 	)
 }
 

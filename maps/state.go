@@ -56,7 +56,7 @@ func Open(pinDir string) (*State, error) {
 	}
 	// The readers look into these by key. Any other is checked for when it is scanned.
 	for _, name := range []string{
-		bpf.StateMapPods, bpf.StateMapSecrets, bpf.StateMapNameRules, bpf.StateMapCounters, bpf.StateMapEvents, bpf.StateMapWatchUntil,
+		bpf.StateMapPods, bpf.StateMapSecrets, bpf.StateMapNameRules, bpf.StateMapCounters,
 		bpf.NamesMapDnsConfig, bpf.NamesMapVirtualIps, bpf.PatchMapConnections,
 	} {
 		if s.maps[name] == nil {

@@ -19,6 +19,8 @@ const struct {
 	enum rule_limit rule_limit;
 	enum key_limit key_limit;
 	enum key_cipher key_cipher;
+	enum journal_limit journal_limit;
+	enum journal_word journal_word;
 	struct event event;
 	struct sighting sighting;
 	struct host_rule host_rule;

@@ -1,11 +1,14 @@
 // The method and path of a connection's requests, as the pod sent them: with placeholders, and
-// without the query. They are noted only while its places have PLACE_RULED.
+// without the query. They are noted while its places have PLACE_RULED, and those of HTTP/2 also
+// while the journal is read.
 #pragma once
 
 #include "connection.h"
 
 #define NOTED_PATH_MAX 4000
 #define LINES_MAX 112
+#define LABEL_NOTE_MAX (EVENT_PATH_SIZE + 8) // enough to see that a path goes on
+#define FIRST_LINE_SIZE (METHOD_SIZE + LABEL_NOTE_MAX)
 
 // Texts lie in two rings. One has those of the server's HPACK table, and is larger than that
 // usually is. The other has the rest, of the last few requests.
@@ -40,6 +43,7 @@ struct request_lines {
 	u32 reserved[7];
 	struct request_line lines[LINES_MAX]; // by stream; HTTP/1.1 uses the first
 	u8 rings[TABLE_RING_SIZE + RECENT_RING_SIZE];
+	u8 slack[LABEL_NOTE_MAX]; // for the verifier
 };
 
 struct lines_key {
@@ -63,6 +67,27 @@ INLINE bool lines_are_wanted(const struct connection *c)
 	return unlikely(c->destination.places & PLACE_RULED);
 }
 
+// A line that is noted only for reports is not examined, and so counts as ambiguous.
+INLINE bool lines_are_noted(const struct connection *c)
+{
+	return lines_are_wanted(c) || journal_is_read();
+}
+
+// The start of the last HTTP/1.1 request. It lies in room that only HTTP/2 uses.
+struct first_line {
+	u32 request; // its start
+	u16 method_length;
+	u16 length;
+	u8 text[2 * FIRST_LINE_SIZE]; // half of it for the verifier
+};
+
+_Static_assert(sizeof(struct first_line) <= sizeof(((struct http2 *)0)->name_ids), "it fits");
+
+INLINE struct first_line *first_line_of(struct connection *c)
+{
+	return (struct first_line *)c->http2.name_ids;
+}
+
 INLINE struct request_lines *lines_of(const struct connection *c)
 {
 	return bpf_map_lookup_elem(&request_lines, lines_key(c));
@@ -73,9 +98,14 @@ INLINE u32 line_number(const struct connection *c)
 	return c->parser.protocol == PROTOCOL_HTTP2 ? c->http2.stream : c->parser.request.start;
 }
 
+INLINE struct request_line *stream_slot(struct request_lines *lines, u32 stream)
+{
+	return &lines->lines[at_most(stream / 2 % LINES_MAX, LINES_MAX - 1)];
+}
+
 INLINE struct request_line *line_slot(const struct connection *c, struct request_lines *lines)
 {
-	return &lines->lines[at_most(c->http2.stream / 2 % LINES_MAX, LINES_MAX - 1)];
+	return stream_slot(lines, c->http2.stream);
 }
 
 // line_of gives the line of the request that the parser is in, or NULL.
@@ -99,6 +129,12 @@ INLINE u8 *note_at(struct request_lines *lines, union note note, u32 offset)
 		 ((note.position + offset) & (note_ring_size(note) - 1));
 
 	return &lines->rings[at_most(at, sizeof(lines->rings) - 1)];
+}
+
+// note_room gives how much of a note can lie before its ring's end.
+INLINE u32 note_room(union note note)
+{
+	return note_ring_size(note) - (note.position & (note_ring_size(note) - 1));
 }
 
 // note_is_kept is false once later texts have taken its place.

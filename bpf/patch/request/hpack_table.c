@@ -88,7 +88,7 @@ INLINE enum step hpack_use(struct connection *c, struct request_work *w)
 		return request_set_echo(c, w);
 	if (kind_overrides(entry->kind))
 		return line_set_ambiguous(c, w);
-	if (lines_are_wanted(c) && kind_is_of_line(entry->kind) &&
+	if (kind_is_of_line(entry->kind) && lines_are_noted(c) &&
 	    line_set(c, w, entry->kind, http2_indexed_note(c, w)) != STEP_ON)
 		return STEP_FAIL;
 	if (!entry->held)

@@ -33,6 +33,7 @@ GLOBAL enum step http1_method(struct connection *c, struct request_work *w)
 	    !starts_with_any_case(after, " https:"))
 		return fail(w, REASON_NOT_HTTP);
 	http1_begin_request(c, w, is_absolute ? HOST_DIFFERS : HOST_UNSEEN);
+	first_line_begin(c, w, end - a->at, ahead_left(&w->tls));
 	sent_request(c, name_is(w, "head"));
 	c->parser.request.echoes = method_echoes(&a->text, a->at, end);
 	if (lines_are_wanted(c)) {
@@ -64,6 +65,7 @@ GLOBAL enum step http1_target(struct connection *c, struct request_work *w)
 
 	if (!c || !w)
 		return STEP_FAIL;
+	first_line_extend(c, w);
 
 	enum step step =
 	    lines_are_wanted(c) && line_lacks(c, FIELD_PATH) ? http1_note_target(c, w) : STEP_ON;

@@ -70,6 +70,7 @@ INLINE bool plain_pass_request_line(struct connection *c, struct request_work *w
 	    !starts_with(text_at(&a->text, at), " HTTP/1.1\r\n"))
 		return false;
 	http1_begin_request(c, w, HOST_UNSEEN);
+	first_line_begin(c, w, line[3] == ' ' ? 3 : 4, at + 1 - a->at);
 	sent_request(c, false);
 	take(c, &w->framing, at + LENGTH(" HTTP/1.1\r\n") - a->at);
 	http1_enter(c, HTTP1_NAME);

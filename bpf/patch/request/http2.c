@@ -31,10 +31,15 @@ INLINE bool http2_pass_indexed(struct connection *c, struct request_work *w)
 			if (entry->host != HOST_AGREES || request->host)
 				return false;
 			request->host = HOST_AGREES;
+		} else if (kind_is_of_line(entry->kind) && journal_is_read()) {
+			line_set(c, w, entry->kind, c->http2.name_ids[hpack_slot(c, age)]);
 		}
 	} else if (index <= (lines_are_wanted(c) ? HPACK_PATH_INDEX : HPACK_AUTHORITY) ||
 		   index == HPACK_HOST || index == HPACK_ACCEPT_ENCODING) {
 		return false;
+	} else if (index <= HPACK_PATH_INDEX && journal_is_read()) {
+		line_set(c, w, index < HPACK_PATH_ROOT ? FIELD_METHOD : FIELD_PATH,
+			 static_note(c, w, index));
 	}
 	take(c, &w->framing, 1);
 	return true;
@@ -96,6 +101,7 @@ GLOBAL enum step http2_control(struct connection *c, struct request_work *w,
 		if (step != STEP_ON)
 			return step;
 		length = hpack_decode(w, &w->temporary);
+		http2_label_literal(c, w, &w->temporary, length);
 	}
 	if (entry->kind == FIELD_AUTHORITY || entry->kind == FIELD_HOST) {
 		entry->host = is_read ? host_check(c, &w->temporary, 0, length) : HOST_DIFFERS;
@@ -219,7 +225,7 @@ GLOBAL enum step http2_framing(struct connection *c, struct request_work *w)
 			p->request.echoes = h->echo_seen;
 		} else {
 			h->last_stream = frame->stream;
-			if (lines_are_wanted(c))
+			if (lines_are_noted(c))
 				line_begin(c);
 		}
 	}

@@ -3,6 +3,7 @@
 
 // The static table has :method with GET and POST, and then :path with / and /index.html.
 static const char static_values[4][16] ALIGNED = {"GET", "POST", "/", "/index.html"};
+static const u8 static_lengths[4] = {3, 4, 1, 11};
 
 // http2_line_resume is called between frames. If requests have passed unnoted, the table
 // may have methods and paths that no rule can be tried on, and the connection is retired.
@@ -23,35 +24,54 @@ GLOBAL int http2_line_resume(struct connection *c)
 	for_range (i, 0, min(h->inserted, HPACK_ENTRIES)) {
 		u64 slot = masked(i, HPACK_ENTRIES - 1);
 		u8 kind = h->entries[slot].kind;
+		union note note = {h->name_ids[slot]};
 
 		// Layout 1 does not tell a method from other pseudo-headers.
-		if (kind == FIELD_PSEUDO || (kind_is_of_line(kind) && !h->name_ids[slot]))
+		if (kind == FIELD_PSEUDO ||
+		    (kind_is_of_line(kind) && (!note.word || note.is_ambiguous)))
 			h->held_stale |= STALE_ENTRY;
 	}
 	return 0;
 }
 
-// http2_indexed_note is for the indexed method or path in the work area's head.
-GLOBAL u64 http2_indexed_note(struct connection *c, struct request_work *w)
+// static_note is for the static table's method or path of that index.
+GLOBAL u64 static_note(struct connection *c, struct request_work *w, u32 index)
 {
 	if (!c || !w)
 		return 0;
-	if (w->head.index > HPACK_STATIC_ENTRIES)
-		return w->head.name_id;
 
-	const char *value = static_values[masked(w->head.index - HPACK_METHOD_GET, 3)];
+	u64 which = masked(index - HPACK_METHOD_GET, 3);
 
-	copy_words(&w->temporary, value, sizeof(static_values[0]));
+	copy_words(&w->temporary, static_values[which], sizeof(static_values[0]));
+	return note_make(c, 0, &w->temporary, 0, static_lengths[which]);
+}
 
-	u32 length = text_find_below(&w->temporary, 0, sizeof(static_values[0]), 1);
+// http2_indexed_note is for the indexed method or path in the work area's head.
+INLINE u64 http2_indexed_note(struct connection *c, struct request_work *w)
+{
+	return w->head.index > HPACK_STATIC_ENTRIES ? w->head.name_id
+						    : static_note(c, w, w->head.index);
+}
 
-	return note_make(c, 0, &w->temporary, 0, length);
+// http2_label_literal notes the literal that has been decoded into a text, if no rule has done so.
+GLOBAL int http2_label_literal(struct connection *c, struct request_work *w, struct text *text,
+			       u32 length)
+{
+	if (!c || !w || c->parser.name_id || !kind_is_of_line(c->http2.kind) ||
+	    lines_are_wanted(c) || !journal_is_read())
+		return 0;
+
+	union note note = {.in_table = c->http2.indexing, .is_ambiguous = true};
+
+	c->parser.name_id = note_make(c, note.word, text, 0, min(length, LABEL_NOTE_MAX));
+	line_set(c, w, c->http2.kind, c->parser.name_id);
+	return 0;
 }
 
 // http2_expect_method is for the field in the work area's head, which lies ahead of the parser.
 GLOBAL int http2_expect_method(struct connection *c, struct request_work *w)
 {
-	if (!c || !w || !line_lacks(c, FIELD_METHOD))
+	if (!c || !w || (lines_are_wanted(c) && !line_lacks(c, FIELD_METHOD)))
 		return 0;
 	return line_expect_method(c, w->head.indexed ? http2_indexed_note(c, w)
 						     : note_method(c, false, &w->temporary, 0,

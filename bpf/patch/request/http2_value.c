@@ -20,7 +20,7 @@ GLOBAL enum step http2_look_at_field(struct connection *c, struct request_work *
 		c->parser.request.host_ahead =
 		    head->indexed ? head->entry.host
 				  : host_check(c, &w->temporary, 0, hpack_decode(w, &w->temporary));
-	if (head->entry.kind == FIELD_METHOD && lines_are_wanted(c))
+	if (head->entry.kind == FIELD_METHOD && lines_are_noted(c))
 		http2_expect_method(c, w);
 	w->span = head->indexed ? head->end : w->string.end;
 	return STEP_ON;
@@ -121,6 +121,22 @@ GLOBAL bool http2_recode(struct request_work *w)
 	return true;
 }
 
+// http2_pass_long is for a value that is not searched. Of a path, reports still need the start.
+GLOBAL enum step http2_pass_long(struct connection *c, struct request_work *w)
+{
+	if (!c || !w || c->http2.kind != FIELD_PATH || c->parser.name_id || !journal_is_read())
+		return STEP_ON;
+	if (gather(c, &w->framing, RUN_MAX) < RUN_MAX && !w->gather.closed &&
+	    ahead_can_grow(&w->tls))
+		return STEP_MORE;
+
+	u32 length = hpack_decode(w, &w->plain);
+
+	if (length >= LABEL_NOTE_MAX && length <= TEXT_MAX)
+		http2_label_literal(c, w, &w->plain, length);
+	return STEP_ON;
+}
+
 // http2_swap_value decides on the value in the work area. It lists what it has swapped there.
 INLINE enum step http2_swap_value(struct connection *c, struct request_work *w)
 {
@@ -130,7 +146,7 @@ INLINE enum step http2_swap_value(struct connection *c, struct request_work *w)
 	w->value = w->string;
 	w->span = w->value.end;
 	if (w->value.end > TEXT_MAX - PSEUDO_BYTES_MAX)
-		return STEP_ON;
+		return http2_pass_long(c, w);
 	if (gather(c, &w->framing, w->value.end) < w->value.end) {
 		if (w->gather.closed)
 			return fail(w, REASON_HTTP_MALFORMED);
@@ -138,13 +154,15 @@ INLINE enum step http2_swap_value(struct connection *c, struct request_work *w)
 		if (ahead_can_grow(&w->tls) && (wanted || w->value.end <= RUN_MAX))
 			return wanted ? STEP_HOLD : STEP_MORE;
 		if (!wanted)
-			return STEP_ON;
+			return http2_pass_long(c, w);
 		step = STEP_HOLD;
 	}
 	w->plain_length = hpack_decode(w, &w->plain);
 	// The server refuses a string that ends badly, and coding it again would mend it.
 	if (w->plain_length > TEXT_MAX || (step != STEP_HOLD && w->string.unfinished))
 		return STEP_ON;
+	if (step != STEP_HOLD && c->http2.kind == FIELD_PATH)
+		http2_label_literal(c, w, &w->plain, w->plain_length);
 	if (step == STEP_HOLD && !swap_ready(c))
 		return STEP_YIELD;
 	if (step == STEP_HOLD && http2_predict(c, w) != STEP_ON)

@@ -1,4 +1,4 @@
-// Noting the method and path of each request, for the rules of its secrets.
+// Noting the method and path of each request, for the rules of its secrets and for reports.
 #include "private.h"
 
 static const struct request_lines no_lines;
@@ -14,8 +14,10 @@ GLOBAL int line_begin(struct connection *c)
 	if (!lines && insert(&request_lines, lines_key(c), &no_lines))
 		lines = lines_of(c);
 	if (lines) {
-		*line_slot(c, lines) = (struct request_line){.request = line_number(c)};
-		lines->last_stream = c->http2.stream;
+		*line_slot(c, lines) = (struct request_line){.request = line_number(c),
+							     .is_ambiguous = !lines_are_wanted(c)};
+		if (lines_are_wanted(c))
+			lines->last_stream = c->http2.stream;
 	}
 	return 0;
 }
@@ -44,10 +46,15 @@ GLOBAL u64 note_make(struct connection *c, u64 flags, struct text *text, u32 fro
 	note.is_ambiguous |= to - from > NOTED_PATH_MAX;
 	note.position = *end;
 	*end += note.length;
-	for_range (i, 0, note.length)
-		*note_at(lines, note, i) = *text_at(text, from + i);
+	if (likely(note.length <= min(note_room(note), LABEL_NOTE_MAX)))
+		copy_short(note_at(lines, note, 0), text_at(text, from), note.length,
+			   LABEL_NOTE_MAX);
+	else
+		for_range (i, 0, note.length)
+			*note_at(lines, note, i) = *text_at(text, from + i);
 	// A large table would go on to name texts that the ring has lost.
-	if (c->http2.has_large_table && lines->ends[true] > TABLE_RING_SIZE - NOTED_PATH_MAX)
+	if (c->http2.has_large_table && lines_are_wanted(c) &&
+	    lines->ends[true] > TABLE_RING_SIZE - NOTED_PATH_MAX)
 		c->http2.held_stale |= STALE_ENTRY;
 	return note.word;
 }
@@ -77,7 +84,7 @@ GLOBAL enum step line_refuse(struct connection *c, struct request_work *w, enum 
 	evidence_refusal(c, &w->secret, reason);
 	if (!reason_is_of_request(reason))
 		return fail(w, reason);
-	request_report(c, &w->secret, reason);
+	request_report(c, &w->secret, reason, w->match.secret);
 	c->reason = reason;
 	return fail(w, REASON_UNCOUNTED);
 }

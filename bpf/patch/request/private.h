@@ -36,6 +36,7 @@ enum http1_state {
 
 // Its methods and paths, and its one field that asks for compression.
 #define HPACK_METHOD_GET 2
+#define HPACK_PATH_ROOT 4
 #define HPACK_PATH_INDEX 5
 #define HPACK_ACCEPT_ENCODING 16
 
@@ -94,6 +95,12 @@ GLOBAL bool line_lacks(struct connection *c, enum field_kind kind);
 
 // line_expect_method is for one that a look ahead has found.
 GLOBAL int line_expect_method(struct connection *c, u64 note);
+
+// first_line.c
+
+GLOBAL int first_line_begin(struct connection *c, struct request_work *w, u32 method_length,
+			    u32 known);
+GLOBAL int first_line_extend(struct connection *c, struct request_work *w);
 
 // encoding.c
 
@@ -164,7 +171,10 @@ INLINE enum step hpack_use(struct connection *c, struct request_work *w);
 // http2_line.c
 
 GLOBAL int http2_line_resume(struct connection *c);
-GLOBAL u64 http2_indexed_note(struct connection *c, struct request_work *w);
+GLOBAL u64 static_note(struct connection *c, struct request_work *w, u32 index);
+INLINE u64 http2_indexed_note(struct connection *c, struct request_work *w);
+GLOBAL int http2_label_literal(struct connection *c, struct request_work *w, struct text *text,
+			       u32 length);
 GLOBAL int http2_expect_method(struct connection *c, struct request_work *w);
 GLOBAL enum step http2_line_value(struct connection *c, struct request_work *w);
 

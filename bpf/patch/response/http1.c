@@ -4,13 +4,6 @@
 
 #define WORD_CHUNKED 0x64656b6e756863
 
-enum response_state {
-	AT_STATUS = 0,
-	AT_FIELD = 1,
-	IN_LINE = 2, // after a match
-	IN_BODY = 3,
-};
-
 INLINE bool http1_response_is_in_body(const struct parser *p)
 {
 	return p->state == IN_BODY && (p->left || p->request.chunked);

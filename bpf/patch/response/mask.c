@@ -46,10 +46,25 @@ GLOBAL u32 mask_find(struct reply *reply, struct response_work *w, struct text *
 	return first;
 }
 
+// asker_of gives the client's direction, unless HTTP/1.1 has sent another request since the one
+// that is being answered. Its lock is not held, which can only garble a label.
+INLINE struct connection *asker_of(struct reply *reply)
+{
+	const struct parser *p = &reply->connection.parser;
+	bool head_has_ended = p->state == IN_BODY || p->request.in_trailers;
+
+	if (reply->sent.requests &&
+	    reply->sent.requests != reply->response.answered + !head_has_ended)
+		return NULL;
+	return bpf_map_lookup_elem(&connections, &reply->connection.key);
+}
+
 INLINE void mask_value(struct reply *reply, struct response_work *w, struct text *text, u32 at)
 {
 	placeholder_write(&reply->connection, w->found.tag, text, at, w->found.length);
-	connection_report(&reply->connection, REASON_MASKED, w->found.secret);
+	label_make(asker_of(reply), &w->secret, reply->connection.http2.stream, PLACE_RESPONSE,
+		   w->found.secret);
+	label_report(&reply->connection, &w->secret, REASON_MASKED, w->found.secret);
 }
 
 GLOBAL int mask_write(struct reply *reply, struct response_work *w, struct text *text, u32 at)

@@ -3,6 +3,14 @@
 
 #include "response.h"
 
+// Of HTTP/1.1.
+enum response_state {
+	AT_STATUS = 0,
+	AT_FIELD = 1,
+	IN_LINE = 2, // after a match
+	IN_BODY = 3,
+};
+
 // How far into a body a value may start and be found, unless its policy says `mask: all`.
 #define ERROR_SEARCHED 65536
 #define START_SEARCHED 4096

@@ -14,10 +14,13 @@ INLINE bool line_is_plain(const struct request_lines *lines, const struct reques
 // note_copy fills as much of a buffer as it can, and gives the note's length.
 INLINE u32 note_copy(u8 *to, const u32 size, struct request_lines *lines, union note note)
 {
-	u32 length = note_is_kept(lines, note) ? note.length : 0, i;
+	u32 length = note_is_kept(lines, note) ? note.length : 0, taken = min(length, size);
 
-	for_range (i, 0, min(length, size))
-		to[at_most(i, size - 1)] = *note_at(lines, note, i);
+	// A text that wraps has its start written last, over what lies before the ring.
+	if (unlikely(taken > note_room(note)))
+		copy(to, note_at(lines, note, note_room(note)) - at_most(note_room(note), size),
+		     taken, size);
+	copy(to, note_at(lines, note, 0), min(taken, note_room(note)), size);
 	return length;
 }
 
@@ -153,36 +156,15 @@ GLOBAL enum reason allow_refusal(struct connection *c, struct secret_work *w)
 	return reason;
 }
 
-GLOBAL int request_report(struct connection *c, struct secret_work *w, enum reason reason)
-{
-	if (!c || !w)
-		return 0;
-
-	struct request_event *event = &w->request_event;
-	struct request_lines *lines = lines_of(c);
-	struct request_line *line = line_of(c, lines);
-
-	wipe(event, sizeof(*event), sizeof(*event));
-	if (line && c->parser.protocol <= PROTOCOL_HTTP2) {
-		note_copy(event->method.text, METHOD_SIZE, lines, line->method);
-		event->path_length = note_copy(event->path, sizeof(event->path), lines, line->path);
-	}
-
-	struct subject subject = connection_subject(c, w->match.secret);
-
-	report_request(c->key.pod, reason, &subject, event);
-	return 0;
-}
-
 INLINE void refusal_report(struct connection *c, struct secret_work *w, enum reason reason)
 {
 	if (!reason_is_of_request(reason)) {
-		connection_report(c, reason, w->match.secret);
+		request_report(c, w, reason, w->match.secret);
 		return;
 	}
 	// The server of a retired connection reads no further, and the client asks again.
 	if (!c->http2.is_retired)
-		request_report(c, w, reason);
+		request_report(c, w, reason, w->match.secret);
 	// A request that is allowed could name this entry, and would have the placeholder too.
 	if (c->http2.in_block && c->http2.indexing)
 		c->http2.held_stale |= STALE_ENTRY;

@@ -141,7 +141,7 @@ GLOBAL int placeholder_write(struct connection *c, u64 tag, struct text *text, u
 }
 
 // swap_enter counts a swap, and notes in the request that it carries a value.
-INLINE void swap_enter(struct connection *c, const struct match *swap)
+INLINE void swap_enter(struct connection *c, struct secret_work *w, const struct match *swap)
 {
 	struct binding *binding = binding_of(c, swap->tag);
 
@@ -149,7 +149,7 @@ INLINE void swap_enter(struct connection *c, const struct match *swap)
 		__sync_fetch_and_add(&binding->swaps, 1);
 	c->swaps++;
 	evidence_swap(c, swap);
-	connection_report(c, REASON_SWAPPED, swap->secret);
+	request_report(c, w, REASON_SWAPPED, swap->secret);
 	if (place_is_in_head(&c->parser)) {
 		c->parser.request.swapped = true;
 		c->parser.request.needs_host |= swap->needs_host;
@@ -166,6 +166,6 @@ GLOBAL enum reason swap_repeat(struct connection *c, struct secret_work *w)
 	enum reason reason = policy_refusal(c, w, match_secret(w));
 
 	if (!reason)
-		swap_enter(c, &w->match);
+		swap_enter(c, w, &w->match);
 	return reason;
 }

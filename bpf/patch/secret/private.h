@@ -51,4 +51,4 @@ GLOBAL bool sent_value(struct connection *c, const struct match *swap);
 // placeholder.c
 
 INLINE bool match_is_current(const struct connection *c, const struct secret_work *w);
-INLINE void swap_enter(struct connection *c, const struct match *swap);
+INLINE void swap_enter(struct connection *c, struct secret_work *w, const struct match *swap);

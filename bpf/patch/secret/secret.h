@@ -30,20 +30,26 @@ struct secret_work {
 	struct padded_name host;
 	struct rule_walk walk;
 	struct request_event request_event;
+	u64 label_digest;
 	LOWER_WORK(framing);
 	struct text plain; // a header's value, decoded
 	struct text temporary;
 };
 
-// allow.c
+// label.c
 
-INLINE bool reason_is_of_request(enum reason reason)
-{
-	return reason == REASON_REQUEST_NOT_ALLOWED || reason == REASON_REQUEST_AMBIGUOUS;
-}
+// label_make gives the work area's event the method and path of the connection's last request, or
+// in HTTP/2 of that stream's. With no connection it has only the place.
+GLOBAL int label_make(struct connection *c, struct secret_work *w, u32 stream, u32 place,
+		      u64 secret);
 
-// request_report is for the work area's match, and adds the method and path of the request.
-GLOBAL int request_report(struct connection *c, struct secret_work *w, enum reason reason);
+// label_report is connection_report with that label.
+GLOBAL int label_report(struct connection *c, struct secret_work *w, enum reason reason,
+			u64 secret);
+
+// request_report is both, for the parser's place.
+INLINE void request_report(struct connection *c, struct secret_work *w, enum reason reason,
+			   u64 secret);
 
 // destination.c
 

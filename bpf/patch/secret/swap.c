@@ -52,7 +52,7 @@ GLOBAL enum reason swap_begin(struct connection *c, struct secret_work *w, u32 l
 		struct match *swap = &w->swaps[masked(i, FIELD_SWAPS_MAX - 1)];
 
 		crowd_add(c, swap->secret, swap->length - swap->shortfall);
-		swap_enter(c, swap);
+		swap_enter(c, w, swap);
 		sent_value(c, swap);
 	}
 	if (c->edit.unproven)
