@@ -32,7 +32,7 @@ func newApp() *cli.App {
 		Commands: []*cli.Command{
 			agentCommand(),
 			controllerCommand(),
-			uninstallCommand(),
+			dependentsCommand(), uninstallCommand(),
 			cleanNodeCommand(),
 		},
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -34,17 +35,41 @@ func runUninstall(c *cli.Context) error {
 	if err := errors.Join(logErr, namespaceErr, timeoutErr); err != nil {
 		return err
 	}
-	config, err := apiConfig(c, "kloak-uninstall")
-	if err != nil {
-		return err
-	}
-	client, err := kubernetes.NewForConfig(config)
+	client, err := uninstallClient(c)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(c.Context, timeout)
 	defer cancel()
+	if err := uninstall.NameDependents(ctx, client, os.Stdout); err != nil {
+		log.Warn("cannot tell which pods will stop working", "error", err)
+	}
 	return uninstall.CleanNodes(ctx, client, namespace, agentDaemonSet, log)
+}
+
+func dependentsCommand() *cli.Command {
+	return &cli.Command{
+		Name:   "dependents",
+		Usage:  "name the pods that would stop working without Kloak, and change nothing",
+		Flags:  withEnv(commonFlags()),
+		Before: tidyFlags,
+		Action: func(c *cli.Context) error {
+			_, logErr := newLogger(c)
+			client, err := uninstallClient(c)
+			if err := errors.Join(logErr, err); err != nil {
+				return err
+			}
+			return uninstall.NameDependents(c.Context, client, os.Stdout)
+		},
+	}
+}
+
+func uninstallClient(c *cli.Context) (kubernetes.Interface, error) {
+	config, err := apiConfig(c, "kloak-uninstall")
+	if err != nil {
+		return nil, err
+	}
+	return kubernetes.NewForConfig(config)
 }
 
 func cleanNodeCommand() *cli.Command {

@@ -11,6 +11,7 @@ const (
 	stateRefused   = "refused"
 	stateExposed   = "exposed"
 	stateUnserved  = "unserved"
+	stateWaiting   = "waiting"
 )
 
 type metrics struct {
@@ -33,7 +34,7 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		}, []string{"state"}),
 		pods: factory.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "kloak_controller_pods",
-			Help: "Pods that use a Secret through Kloak: protected, exposed to its real values, or unserved since one side is not enabled.",
+			Help: "Pods that use a Secret through Kloak: protected, waiting at the gate, exposed to its real values, or unserved since one side is not enabled.",
 		}, []string{"state"}),
 		writes: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "kloak_controller_shadow_writes_total",
@@ -57,7 +58,7 @@ func (m *metrics) resign() {
 	for _, state := range []string{stateProtected, stateRefused} {
 		m.secrets.WithLabelValues(state).Set(0)
 	}
-	for _, state := range []string{stateProtected, stateExposed, stateUnserved} {
+	for _, state := range []string{stateProtected, stateExposed, stateUnserved, stateWaiting} {
 		m.pods.WithLabelValues(state).Set(0)
 	}
 }

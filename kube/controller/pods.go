@@ -16,6 +16,7 @@ import (
 // podSummary is all that is kept of a pod. A spec may hold credentials too, and is large.
 type podSummary struct {
 	metav1.ObjectMeta
+	workload   workload
 	references []annotations.Reference
 	// privileges are the warnings that apply if the pod is bound to a Secret.
 	privileges []annotations.Warning
@@ -25,13 +26,16 @@ type podSummary struct {
 	hasJavaAgent bool
 	node         string
 	waitsAtGate  bool
+	backsOff     bool
+	lastRun      time.Time // when a container last started or ended
 }
 
 func summarize(pod *corev1.Pod) *podSummary {
 	summary := &podSummary{ObjectMeta: annotations.Essentials(pod), references: annotations.References(&pod.Spec), hasJavaAgent: annotations.HasJavaAgent(&pod.Spec)}
 	summary.started = pod.Status.Phase == corev1.PodRunning ||
 		slices.ContainsFunc(pod.Status.InitContainerStatuses, func(s corev1.ContainerStatus) bool { return s.State.Running != nil })
-	summary.since = runsSince(pod)
+	summary.since, summary.workload = runsSince(pod), workloadOf(pod)
+	summary.lastRun, summary.backsOff = restarts(pod)
 	summary.node, summary.waitsAtGate = pod.Spec.NodeName, annotations.WaitsAtGate(&pod.Status)
 	if len(annotations.BoundSecrets(&pod.Spec)) == 0 {
 		return summary
@@ -70,10 +74,14 @@ func (t *term) checkPod(_ context.Context, name cache.ObjectName) error {
 	pod, found := t.pods.get(name).(*podSummary)
 	if !found || pod.DeletionTimestamp != nil {
 		t.podNotices.forget(name)
+		delete(t.gated, name)
 		return nil
 	}
 	enabled := annotations.PodEnabled(pod, t.NamespaceEnabled(name.Namespace))
 	state, warnings := pod.judge(enabled, func(secret string) metav1.Object { return t.Secret(name.Namespace, secret) })
+	if t.gated.holds(name, pod) {
+		state = stateWaiting
+	}
 	t.podNotices.set(name, subject("Pod", pod), state, warnings...)
 	return nil
 }

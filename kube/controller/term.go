@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"getkloak.io/kloak/kube/annotations"
+	"getkloak.io/kloak/kube/bulletin"
 )
 
 const secretWorkers = 4
@@ -25,9 +26,12 @@ type term struct {
 	Options
 	metrics *metrics
 
-	javaAgents                            informers
-	secretQueue, podQueue, javaAgentQueue workqueue.TypedRateLimitingInterface[cache.ObjectName]
-	secretNotices, podNotices             *notices
+	javaAgents                                       informers
+	secretQueue, podQueue, javaAgentQueue, userQueue workqueue.TypedRateLimitingInterface[cache.ObjectName]
+	secretNotices, podNotices                        *notices
+	gated                                            gated // only the pod worker's
+	users                                            *users
+	board                                            *bulletin.Board
 
 	// written has, by a Secret's name, the shadow that pods were last given, with only its
 	// placeholders. It lets a shadow that was deleted or edited come back as it was.
@@ -48,6 +52,10 @@ func newTerm(options Options, metrics *metrics) *term {
 		podQueue:       queue(),
 		secretNotices:  newNotices(options.Recorder, metrics.secrets),
 		podNotices:     newNotices(options.Recorder, metrics.pods),
+		gated:          gated{},
+		userQueue:      queue(),
+		users:          newUsers(),
+		board:          bulletin.New(options.Client, corev1.EventSource{Component: "kloak-controller"}, options.Log),
 	}
 }
 
@@ -56,6 +64,7 @@ func (t *term) run(ctx context.Context) {
 	defer all.Wait()
 	defer t.secretQueue.ShutDown()
 	defer t.podQueue.ShutDown()
+	defer t.userQueue.ShutDown()
 	defer t.javaAgentQueue.ShutDown()
 
 	if !t.AwaitSynced(ctx) {
@@ -71,6 +80,8 @@ func (t *term) run(ctx context.Context) {
 		all.Go(func() { t.work(ctx, t.secretQueue, t.reconcileSecret) })
 	}
 	all.Go(func() { t.work(ctx, t.podQueue, t.checkPod) })
+	all.Go(func() { t.work(ctx, t.userQueue, t.tellUsers) })
+	all.Go(func() { t.board.Run(ctx) })
 	// This need not wait for its informer: writing what is already there changes nothing.
 	all.Go(func() { t.work(ctx, t.javaAgentQueue, t.reconcileJavaAgent) })
 	<-ctx.Done()
@@ -110,6 +121,7 @@ func isRefusal(err error) bool {
 
 func (t *term) secretChanged(name cache.ObjectName, _ any) {
 	t.secretQueue.Add(name)
+	t.userQueue.AddAfter(name, podDelay)
 	if owner, isShadow := annotations.SecretName(name.Name); isShadow {
 		t.secretQueue.Add(cache.NewObjectName(name.Namespace, owner))
 	}
@@ -120,6 +132,7 @@ func (t *term) secretChanged(name cache.ObjectName, _ any) {
 func (t *term) podChanged(name cache.ObjectName, object any) {
 	pod := object.(*podSummary)
 	t.podQueue.AddAfter(name, podDelay)
+	t.noteUser(pod)
 	if pod.hasJavaAgent {
 		t.javaAgentQueue.Add(cache.NewObjectName(name.Namespace, annotations.JavaAgent))
 	}

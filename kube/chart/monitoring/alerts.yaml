@@ -36,6 +36,34 @@ groups:
         annotations:
           summary: A pod gets the real values of a protected Secret.
           description: Find it with `kubectl get events -A --field-selector reason=HoldsRealValue`.
+      - alert: KloakPodWaitsAtGate
+        expr: sum(kloak_controller_pods{state="waiting"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A pod cannot start, since no agent of Kloak serves it.
+          description: Find it with `kubectl get events -A --field-selector reason=WaitingForAgent`. Its other events say why.
+      - alert: KloakPodNotServed
+        expr: sum(kloak_controller_pods{state="unserved"}) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A pod holds placeholders that are never swapped, since it or its Secret is not enabled.
+          description: Find it by its event PodNotEnabled or SecretNotEnabled.
+      - alert: KloakPodSendsPlaceholders
+        expr: kloak_agent_pods_not_swapped > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A pod on {{ $labels.node }} sends a placeholder in a value's place.
+          description: Find it, the cause and the fix with `kubectl get events -A --field-selector reason=NotSwapped`.
+      - alert: KloakPodEndedUnswapped
+        # A Job may be gone before the next scrape.
+        expr: increase(kloak_agent_pods_ended_not_swapped_total[30m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: A pod on {{ $labels.node }} was still sending a placeholder in a value's place when it ended.
+          description: Find it, the cause and the fix with `kubectl get events -A --field-selector reason=NotSwapped`.
       - alert: KloakAgentDown
         expr: up{job=~".*kloak.*", container="agent"} == 0
         for: 10m

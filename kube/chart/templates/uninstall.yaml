@@ -1,13 +1,18 @@
 {{- /*
 An agent that stops never detaches, since it cannot tell an uninstall from an upgrade. So this Job
-first turns the agents into cleaners. Its rights exist only while it runs.
+first turns the agents into cleaners. Its rights exist only while it runs. Helm prints its log,
+which names the pods that stop working.
 */ -}}
-{{- define "kloak.uninstallMetadata" -}}
-{{ include "kloak.metadata" (list (index . 0) "uninstall") }}
+{{- define "kloak.uninstallHook" -}}
 annotations:
   helm.sh/hook: pre-delete
-  helm.sh/hook-weight: "{{ index . 1 }}"
+  helm.sh/hook-weight: "{{ . }}"
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+{{- end }}
+
+{{- define "kloak.uninstallMetadata" -}}
+{{ include "kloak.metadata" (list (index . 0) "uninstall") }}
+{{ include "kloak.uninstallHook" (index . 1) }}
 {{- end }}
 
 {{- if .Values.uninstall.cleanNodes -}}
@@ -22,7 +27,6 @@ metadata:
   {{- include "kloak.uninstallMetadata" (list $ 0) | nindent 2 }}
 rules:
   - {apiGroups: [apps], resources: [daemonsets], resourceNames: [kloak-agent], verbs: [get, patch]}
-  - {apiGroups: [""], resources: [pods], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -30,10 +34,26 @@ metadata:
   {{- include "kloak.uninstallMetadata" (list $ 1) | nindent 2 }}
 {{ include "kloak.binding" (list $ "uninstall" "Role") }}
 ---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kloak-uninstall
+  {{- include "kloak.uninstallHook" 0 | nindent 2 }}
+rules:
+  - {apiGroups: [""], resources: [pods, namespaces], verbs: [list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kloak-uninstall
+  {{- include "kloak.uninstallHook" 1 | nindent 2 }}
+{{ include "kloak.binding" (list $ "uninstall" "ClusterRole") }}
+---
 apiVersion: batch/v1
 kind: Job
 metadata:
   {{- include "kloak.uninstallMetadata" (list $ 2) | nindent 2 }}
+    helm.sh/hook-output-log-policy: hook-succeeded,hook-failed
 spec:
   backoffLimit: 0
   template:
@@ -48,7 +68,7 @@ spec:
       containers:
         - name: uninstall
           {{- include "kloak.image" . | nindent 10 }}
-          args: [uninstall, --timeout={{ .Values.uninstall.timeout }}]
+          args: [uninstall, --log-format=text, --timeout={{ .Values.uninstall.timeout }}]
           env:
             - name: POD_NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}

@@ -62,6 +62,9 @@ func Start(client kubernetes.Interface, images map[string]Image) (*Node, error) 
 	if err := n.NRI.Start(); err != nil {
 		return nil, err
 	}
+	if err := n.serveLogs(); err != nil {
+		return nil, err
+	}
 	ctx := context.Background()
 	if err := startProxy(ctx, client); err != nil {
 		return nil, err

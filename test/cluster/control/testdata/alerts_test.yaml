@@ -12,6 +12,11 @@ tests:
       - {series: 'kloak_controller_secrets{state="protected"}', values: 5x120}
       - {series: 'kloak_controller_secrets{state="refused"}', values: 0x120}
       - {series: 'kloak_controller_pods{state="exposed"}', values: 1x30 0x90}
+      - {series: 'kloak_controller_pods{state="protected"}', values: 9x120}
+      - {series: 'kloak_controller_pods{state="waiting"}', values: 0x10 3x5 0x104}
+      - {series: 'kloak_controller_pods{state="unserved"}', values: 0x10 1x5 0x104}
+      - {series: 'kloak_agent_pods_not_swapped', values: 0x10 1x2 0x107}
+      - {series: 'kloak_agent_pods_ended_not_swapped_total', values: 4x60 0x59}
       - {series: 'up{job="kloak-system/kloak", container="agent"}', values: 1x120}
       - {series: 'up{job="another", container="agent"}', values: 0x120}
       - {series: 'kloak_agent_syncs_total{result="error"}', values: 0+1x120}
@@ -31,6 +36,10 @@ tests:
       - {series: 'kloak_webhook_certificate_expiry_timestamp_seconds', values: 80000x120}
       - {series: 'kloak_controller_secrets{state="refused"}', values: 1x120}
       - {series: 'kloak_controller_pods{state="exposed"}', values: 1x120}
+      - {series: 'kloak_controller_pods{state="waiting"}', values: 1x120}
+      - {series: 'kloak_controller_pods{state="unserved"}', values: 1x120}
+      - {series: 'kloak_agent_pods_not_swapped', values: 1x120}
+      - {series: 'kloak_agent_pods_ended_not_swapped_total', values: 0x100 1x19}
       - {series: 'up{job="kloak-system/kloak", container="agent"}', values: 0x120}
       - {series: 'kloak_agent_syncs_total{result="error"}', values: 0+1x120}
       - {series: 'kloak_agent_nri_connected', values: 0x120}
@@ -48,6 +57,10 @@ tests:
           - {labels: '{alertname="KloakCertificateExpiring"}', value: 1}
           - {labels: '{alertname="KloakSecretRefused"}', value: 1}
           - {labels: '{alertname="KloakPodHoldsRealValue"}', value: 1}
+          - {labels: '{alertname="KloakPodWaitsAtGate"}', value: 1}
+          - {labels: '{alertname="KloakPodNotServed"}', value: 1}
+          - {labels: '{alertname="KloakPodSendsPlaceholders"}', value: 1}
+          - {labels: '{alertname="KloakPodEndedUnswapped"}', value: 1}
           - {labels: '{alertname="KloakAgentDown"}', value: 1}
           - {labels: '{alertname="KloakNodeNotServed"}', value: 1}
           - {labels: '{alertname="KloakAgentSyncFailing"}', value: 1}
