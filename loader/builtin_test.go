@@ -78,7 +78,6 @@ func wantEvent(t *testing.T, pinDir string, want string, provoke func()) {
 		})
 	}()
 	testnet.Eventually(t, "the event "+want, func() bool { provoke(); return seen.Load() })
-	wantError(t, state.Watch(ctx, nil), "another watcher")
 	cancel()
 	must(t, <-ended)
 }

@@ -8,8 +8,8 @@ import (
 	"getkloak.io/kloak/bpf"
 )
 
-// Event is one decision of the programs. Host, Method and Path are as the pod sent them: escape
-// them for a terminal.
+// Event is one decision of the programs, or several equal ones. Host, Method and Path are as the
+// pod sent them: escape them for a terminal.
 type Event struct {
 	Time    time.Time  `json:"time"`
 	Reason  Reason     `json:"reason"`
@@ -19,10 +19,11 @@ type Event struct {
 	Host    string     `json:"host,omitempty"`
 	Addr    netip.Addr `json:"address,omitzero"`
 	Port    uint16     `json:"port,omitempty"`
-	// Method and Path are of a request that a secret's rules refused. A path has no query, and
-	// ends in "..." where it was cut short.
+	// A path has no query, and ends in "..." where it was cut short.
 	Method string `json:"method,omitempty"`
 	Path   string `json:"path,omitempty"`
+	// Place is where the placeholder or the value was, such as "auth" or "response".
+	Place string `json:"place,omitempty"`
 }
 
 // Request gives the method and path in quotes, safe for a terminal, or "" if there are none.
@@ -33,33 +34,57 @@ func (e *Event) Request() string {
 	return strconv.QuoteToASCII(e.Method + " " + e.Path)
 }
 
-// requestEvent also takes a plain event, with zeros after it.
-func (s *State) requestEvent(raw *bpf.StateRequestEvent) Event {
-	var plain bpf.StateEvent
-	copy(bytesOf(&plain), bytesOf(raw))
-	event := s.event(&plain)
-	event.Method, event.Path = zeroPadded(raw.Method.Text[:]), string(first(raw.Path[:], raw.PathLength))
-	if int(raw.PathLength) > len(raw.Path) {
+// placeName gives the narrowest of the places that allow a swap somewhere.
+func placeName(places bpf.StatePlace) string {
+	switch {
+	case places&bpf.StatePlacePLACE_RESPONSE != 0:
+		return "response"
+	case places&bpf.StatePlacePLACE_AUTH != 0:
+		return "auth"
+	case places&(bpf.StatePlacePLACE_HEADER|bpf.StatePlacePLACE_NAMED_HEADER) != 0:
+		return "header"
+	case places&bpf.StatePlacePLACE_URL != 0:
+		return "url"
+	case places&bpf.StatePlacePLACE_BODY != 0:
+		return "body"
+	case places&bpf.StatePlacePLACE_LOGIN != 0:
+		return "login"
+	case places&bpf.StatePlacePLACE_ANYWHERE != 0:
+		return "anywhere"
+	}
+	return ""
+}
+
+func unnamedEvent(raw *bpf.StateRequestEvent) Event {
+	request := &raw.Request
+	event := Event{
+		Time: wallTime(raw.Event.Time), Reason: Reason(raw.Event.Reason), Pod: PodID(raw.Event.Pod),
+		Host: zeroPadded(raw.Event.Host.Text[:]), Port: raw.Event.Port,
+		Method: zeroPadded(request.Method.Text[:]), Path: string(first(request.Path[:], request.PathLength)),
+		Place: placeName(bpf.StatePlace(request.Place)),
+	}
+	if addr := netip.AddrFrom16(raw.Event.Addr.Bytes); !addr.IsUnspecified() {
+		event.Addr = addr.Unmap()
+	}
+	if request.IsCut != 0 {
 		event.Path += "..."
 	}
 	return event
 }
 
 func (s *State) event(raw *bpf.StateEvent) Event {
-	event := Event{
-		Time: wallTime(raw.Time), Reason: Reason(raw.Reason), Pod: PodID(raw.Pod),
-		Host: zeroPadded(raw.Host.Text[:]), Port: raw.Port,
-	}
-	if addr := netip.AddrFrom16(raw.Addr.Bytes); !addr.IsUnspecified() {
-		event.Addr = addr.Unmap()
-	}
+	return s.requestEvent(&bpf.StateRequestEvent{Event: *raw})
+}
+
+func (s *State) requestEvent(raw *bpf.StateRequestEvent) Event {
+	event := unnamedEvent(raw)
 	// Either may be gone by now, and then goes unnamed.
 	var pod bpf.StatePod
-	if s.Map(bpf.StateMapPods).Lookup(raw.Pod, &pod) == nil {
+	if s.Map(bpf.StateMapPods).Lookup(raw.Event.Pod, &pod) == nil {
 		event.PodName = zeroPadded(pod.Name[:])
 	}
 	var secret bpf.StateSecret
-	if raw.Secret != 0 && s.Map(bpf.StateMapSecrets).Lookup(raw.Secret, &secret) == nil {
+	if raw.Event.Secret != 0 && s.Map(bpf.StateMapSecrets).Lookup(raw.Event.Secret, &secret) == nil {
 		event.Secret = zeroPadded(secret.Name[:])
 	}
 	return event
