@@ -108,22 +108,22 @@ const (
 )
 
 type StateJournalEntry struct {
-	_          structs.HostLayout
-	IsWhole    uint32
-	IsRecorded uint32
-	Count      uint64
-	Last       uint64
-	First      StateRequestEvent
-	Pod        [320]uint8
-	Secret     [576]uint8
+	_        structs.HostLayout
+	IsWhole  uint32
+	Reserved uint32
+	Count    uint64
+	Last     uint64
+	First    StateRequestEvent
+	Pod      [320]uint8
+	Secret   [576]uint8
 }
 
 type StateJournalFlag uint32
 
 const (
-	StateJournalFlagJOURNAL_FOR_RECORD   StateJournalFlag = 1
-	StateJournalFlagJOURNAL_FOR_WATCHERS StateJournalFlag = 2
-	StateJournalFlagJOURNAL_LOST         StateJournalFlag = 4
+	StateJournalFlagJOURNAL_FOR_RECORD StateJournalFlag = 1
+	StateJournalFlagJOURNAL_EXCESS     StateJournalFlag = 2
+	StateJournalFlagJOURNAL_MISSED     StateJournalFlag = 4
 )
 
 type StateJournalKey struct {
@@ -140,8 +140,8 @@ const (
 	StateJournalLimitJOURNAL_MAX          StateJournalLimit = 32768
 	StateJournalLimitJOURNAL_POD_DETAILED StateJournalLimit = 200
 	StateJournalLimitJOURNAL_POD_ENTRIES  StateJournalLimit = 232
-	StateJournalLimitJOURNAL_NODE_ENTRIES StateJournalLimit = 3072
-	StateJournalLimitJOURNAL_POD_FEW      StateJournalLimit = 4
+	StateJournalLimitJOURNAL_NODE_ENTRIES StateJournalLimit = 2048
+	StateJournalLimitJOURNAL_POD_FEW      StateJournalLimit = 16
 )
 
 type StateJournalWord uint32
@@ -150,8 +150,9 @@ const (
 	StateJournalWordJOURNAL_WATCHED_UNTIL    StateJournalWord = 0
 	StateJournalWordJOURNAL_RECORDED_UNTIL   StateJournalWord = 1
 	StateJournalWordJOURNAL_DROPPED          StateJournalWord = 2
-	StateJournalWordJOURNAL_DROPPED_RECORDED StateJournalWord = 3
-	StateJournalWordJOURNAL_NODE_TALLY       StateJournalWord = 4
+	StateJournalWordJOURNAL_NODE_TALLY       StateJournalWord = 3
+	StateJournalWordJOURNAL_SECONDS_RECORDED StateJournalWord = 4
+	StateJournalWordJOURNAL_DROPPED_RECORDED StateJournalWord = 5
 	StateJournalWordJOURNAL_WORDS            StateJournalWord = 8
 )
 

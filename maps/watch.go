@@ -26,7 +26,7 @@ func (s *State) Watch(ctx context.Context, handle func(Event)) error {
 			if key.Flags&bpf.StateJournalFlagJOURNAL_FOR_RECORD == 0 && now-time.Duration(key.Second)*time.Second > watchLease {
 				old = append(old, *key)
 			}
-			if entry.IsWhole == 0 || key.Flags&bpf.StateJournalFlagJOURNAL_LOST != 0 {
+			if entry.IsWhole == 0 || key.Flags > bpf.StateJournalFlagJOURNAL_FOR_RECORD {
 				return
 			}
 			counts[*key] = entry.Count

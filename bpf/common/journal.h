@@ -16,14 +16,15 @@ enum journal_limit {
 	JOURNAL_MAX = 32768,
 	JOURNAL_POD_DETAILED = 200,
 	JOURNAL_POD_ENTRIES = 232,
-	JOURNAL_NODE_ENTRIES = 3072,
-	JOURNAL_POD_FEW = 4,
+	JOURNAL_NODE_ENTRIES = 2048,
+	JOURNAL_POD_FEW = 16,
 };
 
 enum journal_flag {
 	JOURNAL_FOR_RECORD = 1 << 0, // it stays until it is in the record
-	JOURNAL_FOR_WATCHERS = 1 << 1,
-	JOURNAL_LOST = 1 << 2, // it has only a pod, a count and times
+	// These only count a pod's events,
+	JOURNAL_EXCESS = 1 << 1, // past its limit
+	JOURNAL_MISSED = 1 << 2, // while the record's writer was away
 };
 
 // Times are on CLOCK_BOOTTIME. Readers keep moving theirs, so that entries end once they are gone.
@@ -31,8 +32,10 @@ enum journal_word {
 	JOURNAL_WATCHED_UNTIL = 0,
 	JOURNAL_RECORDED_UNTIL = 1, // 0 if no record is kept
 	JOURNAL_DROPPED = 2,	    // events of the record that found no entry
-	JOURNAL_DROPPED_RECORDED = 3,
-	JOURNAL_NODE_TALLY = 4,
+	JOURNAL_NODE_TALLY = 3,
+	// What is in the record, so that one writer goes on where another has stopped.
+	JOURNAL_SECONDS_RECORDED = 4,
+	JOURNAL_DROPPED_RECORDED = 5,
 	JOURNAL_WORDS = 8,
 };
 
@@ -47,7 +50,7 @@ struct journal_key {
 // It has the names too, since their owners may be gone when it is read.
 struct journal_entry {
 	u32 is_whole;
-	u32 is_recorded; // set by Go, once the programs are done with it
+	u32 reserved;
 	u64 count;
 	u64 last;
 	struct request_event first;
@@ -147,8 +150,25 @@ INLINE struct journal_entry *journal_make(const struct journal_key *key)
 	return bpf_map_lookup_elem(&journal, key);
 }
 
-// journal_name completes an entry that has its event.
-INLINE void journal_name(struct journal_entry *entry)
+INLINE struct journal_entry *journal_find(const struct journal_key *key, u64 *tally, u32 limit)
+{
+	struct journal_entry *entry = bpf_map_lookup_elem(&journal, key);
+
+	if (entry || (tally && !journal_has_room(tally, key->second, limit)))
+		return entry;
+	return journal_make(key);
+}
+
+// journal_count says whether the entry is whole. If it is not, journal_complete must follow.
+INLINE bool journal_count(struct journal_entry *entry, u64 now)
+{
+	entry->last = now;
+	__sync_fetch_and_add(&entry->count, 1);
+	return entry->is_whole;
+}
+
+// journal_complete is for an entry that has its event.
+INLINE void journal_complete(struct journal_entry *entry)
 {
 	struct pod *pod = bpf_map_lookup_elem(&pods, &entry->first.event.pod);
 
@@ -162,36 +182,21 @@ INLINE void journal_name(struct journal_entry *entry)
 	ONCE(entry->is_whole) = true;
 }
 
-INLINE void journal_count(struct journal_entry *entry, u64 now)
+// journal_lose only counts an event.
+INLINE void journal_lose(const struct journal_key *key, u64 now)
 {
-	entry->last = now;
-	__sync_fetch_and_add(&entry->count, 1);
-}
+	struct journal_entry *entry = journal_find(key, NULL, 0);
 
-// journal_lose counts an event as lost, under the key's second.
-GLOBAL int journal_lose(struct journal_key *key, u64 now)
-{
-	if (!key)
-		return 0;
-	key->flags |= JOURNAL_LOST;
-	key->digest = 0;
-
-	struct journal_entry *entry = bpf_map_lookup_elem(&journal, key) ?: journal_make(key);
-
-	if (entry) {
-		journal_count(entry, now);
-		if (entry->is_whole)
-			return 0;
+	if (entry && !journal_count(entry, now)) {
 		entry->first.event.time = now;
 		entry->first.event.pod = key->pod;
-		journal_name(entry);
-	} else if (key->flags & JOURNAL_FOR_RECORD) {
+		journal_complete(entry);
+	} else if (!entry && key->flags & JOURNAL_FOR_RECORD) {
 		u64 *dropped = bpf_map_lookup_elem(&journal_words, &(u32){JOURNAL_DROPPED});
 
 		if (dropped)
 			__sync_fetch_and_add(dropped, 1);
 	}
-	return 0;
 }
 
 INLINE bool reason_is_for_record(u32 reason)
@@ -208,48 +213,41 @@ INLINE bool journal_begin(struct journal_key *key, u32 reason, u64 now)
 
 	if (until && until < now) {
 		key->second = until / NS_PER_S;
-		key->flags = JOURNAL_FOR_RECORD;
+		key->flags = JOURNAL_FOR_RECORD | JOURNAL_MISSED;
 		journal_lose(key, now);
+		until = 0;
 	}
 	key->second = now / NS_PER_S;
-	key->flags = JOURNAL_FOR_WATCHERS | (until >= now ? JOURNAL_FOR_RECORD : 0);
-	return until >= now || journal_word(JOURNAL_WATCHED_UNTIL) >= now;
+	key->flags = until ? JOURNAL_FOR_RECORD : 0;
+	return key->flags || journal_word(JOURNAL_WATCHED_UNTIL) >= now;
 }
 
-// journal_add takes a request with its digest, or NULL.
-INLINE void journal_add(u64 pod, u64 *tally, u32 reason, u64 now, const struct subject *subject,
-			const struct request_label *request, u64 request_digest)
+// journal_add takes a key that has its pod, and a request with its digest, or NULL.
+INLINE void journal_add(struct journal_key *key, u64 *tally, u32 reason, u64 now,
+			const struct subject *subject, const struct request_label *request,
+			const u64 *request_digest)
 {
-	struct journal_key key = {.pod = pod};
-
-	if (!journal_begin(&key, reason, now))
+	if (!journal_begin(key, reason, now))
 		return;
 
-	u64 digest = subject_digest(subject, reason, request ? request->place : 0);
 	struct journal_entry *entry = NULL;
 
+	key->digest = subject_digest(subject, reason, request ? request->place : 0);
 	if (request) {
-		key.digest = digest_add(digest, request_digest);
-		entry = bpf_map_lookup_elem(&journal, &key);
-		if (!entry && journal_has_room(tally, key.second, JOURNAL_POD_DETAILED))
-			entry = journal_make(&key);
+		key->digest ^= *request_digest;
+		entry = journal_find(key, tally, JOURNAL_POD_DETAILED);
 		if (entry && !entry->is_whole)
 			bpf_probe_read_kernel(&entry->first.request, sizeof(*request), request);
+		key->digest ^= *request_digest;
 	}
+	entry = entry ?: journal_find(key, tally, JOURNAL_POD_ENTRIES);
 	if (!entry) {
-		key.digest = digest;
-		entry = bpf_map_lookup_elem(&journal, &key);
-		if (!entry && journal_has_room(tally, key.second, JOURNAL_POD_ENTRIES))
-			entry = journal_make(&key);
+		key->flags |= JOURNAL_EXCESS;
+		key->digest = 0;
+		journal_lose(key, now);
+	} else if (!journal_count(entry, now)) {
+		event_fill(&entry->first.event, key->pod, reason, now, subject);
+		entry->first.request.place = request ? request->place : 0;
+		journal_complete(entry);
 	}
-	if (!entry) {
-		journal_lose(&key, now);
-		return;
-	}
-	journal_count(entry, now);
-	if (entry->is_whole)
-		return;
-	event_fill(&entry->first.event, pod, reason, now, subject);
-	entry->first.request.place = request ? request->place : 0;
-	journal_name(entry);
 }

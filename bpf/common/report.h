@@ -59,9 +59,9 @@ struct {
 	PINNED;
 } counters SEC(".maps");
 
-INLINE struct pod_state *count_at(u64 pod, u32 reason, u64 now)
+INLINE struct pod_state *count_at(const u64 *pod, u32 reason, u64 now)
 {
-	struct pod_state *state = bpf_map_lookup_elem(&pod_states, &pod);
+	struct pod_state *state = bpf_map_lookup_elem(&pod_states, pod);
 	u64 *total = bpf_map_lookup_elem(&counters, &reason);
 
 	if (total)
@@ -78,19 +78,19 @@ INLINE struct pod_state *count_at(u64 pod, u32 reason, u64 now)
 // count is for what is too frequent or too plain to be an event.
 INLINE void count(u64 pod, enum reason reason)
 {
-	count_at(pod, reason, bpf_ktime_get_boot_ns());
+	count_at(&pod, reason, bpf_ktime_get_boot_ns());
 }
 
 // last_event gives where an event of that reason is remembered, or NULL.
-INLINE struct event *last_event(u64 pod, struct pod_state *state, u32 reason)
+INLINE struct event *last_event(const u64 *pod, struct pod_state *state, u32 reason)
 {
 	if (!state)
 		return NULL;
 	if (reason != REASON_MASKED)
 		return reason >= REASON_FIRST_REFUSAL ? &state->last_refusal : NULL;
 	// Any event will do to make the entry, which is then filled.
-	bpf_map_update_elem(&maskings, &pod, &state->last_refusal, BPF_NOEXIST);
-	return bpf_map_lookup_elem(&maskings, &pod);
+	bpf_map_update_elem(&maskings, pod, &state->last_refusal, BPF_NOEXIST);
+	return bpf_map_lookup_elem(&maskings, pod);
 }
 
 INLINE bool reason_is_of_request(enum reason reason)
@@ -98,28 +98,25 @@ INLINE bool reason_is_of_request(enum reason reason)
 	return reason == REASON_REQUEST_NOT_ALLOWED || reason == REASON_REQUEST_AMBIGUOUS;
 }
 
-// report_request is `report` with an event that has its request already, and that one's digest.
-INLINE void report_request(u64 pod, enum reason reason, const struct subject *subject,
-			   struct request_event *event, u64 digest)
+// remember counts an event, and keeps a refusal or a masking for `explain`.
+INLINE struct pod_state *remember(const u64 *pod, enum reason reason, u64 now,
+				  const struct subject *subject)
 {
-	u64 now = bpf_ktime_get_boot_ns();
 	struct pod_state *state = count_at(pod, reason, now);
 	struct event *last = last_event(pod, state, reason);
 
-	if (!state)
-		return;
 	if (last)
-		event_fill(last, pod, reason, now, subject);
-	if (event && reason_is_of_request(reason)) {
-		event_fill(&event->event, pod, reason, now, subject);
-		bpf_map_update_elem(&refused_requests, &event->event.pod, event, BPF_ANY);
-	}
-	journal_add(pod, &state->journal_tally, reason, now, subject,
-		    event ? &event->request : NULL, digest);
+		event_fill(last, *pod, reason, now, subject);
+	return state;
 }
 
-// report counts, remembers a refusal or a masking for `explain`, and adds to the journal.
+// report remembers an event, and adds it to the journal.
 INLINE void report(u64 pod, enum reason reason, const struct subject *subject)
 {
-	report_request(pod, reason, subject, NULL, 0);
+	u64 now = bpf_ktime_get_boot_ns();
+	struct journal_key key = {.pod = pod};
+	struct pod_state *state = remember(&key.pod, reason, now, subject);
+
+	if (state)
+		journal_add(&key, &state->journal_tally, reason, now, subject, NULL, NULL);
 }

@@ -32,14 +32,14 @@ INLINE bool http2_pass_indexed(struct connection *c, struct request_work *w)
 				return false;
 			request->host = HOST_AGREES;
 		} else if (kind_is_of_line(entry->kind) && journal_is_read()) {
-			line_set(c, w, entry->kind, c->http2.name_ids[hpack_slot(c, age)]);
+			line_label(c, entry->kind, c->http2.name_ids[hpack_slot(c, age)]);
 		}
 	} else if (index <= (lines_are_wanted(c) ? HPACK_PATH_INDEX : HPACK_AUTHORITY) ||
 		   index == HPACK_HOST || index == HPACK_ACCEPT_ENCODING) {
 		return false;
 	} else if (index <= HPACK_PATH_INDEX && journal_is_read()) {
-		line_set(c, w, index < HPACK_PATH_ROOT ? FIELD_METHOD : FIELD_PATH,
-			 static_note(c, w, index));
+		line_label(c, index < HPACK_PATH_ROOT ? FIELD_METHOD : FIELD_PATH,
+			   static_note(c, w, index));
 	}
 	take(c, &w->framing, 1);
 	return true;

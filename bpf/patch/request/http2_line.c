@@ -64,8 +64,7 @@ GLOBAL int http2_label_literal(struct connection *c, struct request_work *w, str
 	union note note = {.in_table = c->http2.indexing, .is_ambiguous = true};
 
 	c->parser.name_id = note_make(c, note.word, text, 0, min(length, LABEL_NOTE_MAX));
-	line_set(c, w, c->http2.kind, c->parser.name_id);
-	return 0;
+	return line_label(c, c->http2.kind, c->parser.name_id);
 }
 
 // http2_expect_method is for the field in the work area's head, which lies ahead of the parser.

@@ -123,6 +123,17 @@ GLOBAL enum step line_set(struct connection *c, struct request_work *w, enum fie
 	return STEP_ON;
 }
 
+GLOBAL int line_label(struct connection *c, enum field_kind kind, u64 note)
+{
+	struct request_line *line = c ? line_of(c, lines_of(c)) : NULL;
+
+	if (!line)
+		return 0;
+	line->is_ambiguous = true;
+	*(kind == FIELD_PATH ? &line->path : &line->method) = (union note){note};
+	return 0;
+}
+
 GLOBAL bool line_lacks(struct connection *c, enum field_kind kind)
 {
 	struct request_line *line = c ? line_of(c, lines_of(c)) : NULL;

@@ -91,6 +91,10 @@ GLOBAL enum step line_set_ambiguous(struct connection *c, struct request_work *w
 // line_set gives the request its method or its path. A second one makes it ambiguous.
 GLOBAL enum step line_set(struct connection *c, struct request_work *w, enum field_kind kind,
 			  u64 note);
+
+// line_label is line_set for reports only. No rule passes such a line.
+GLOBAL int line_label(struct connection *c, enum field_kind kind, u64 note);
+
 GLOBAL bool line_lacks(struct connection *c, enum field_kind kind);
 
 // line_expect_method is for one that a look ahead has found.

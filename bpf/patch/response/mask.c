@@ -59,11 +59,19 @@ INLINE struct connection *asker_of(struct reply *reply)
 	return bpf_map_lookup_elem(&connections, &reply->connection.key);
 }
 
+// Its own frame keeps that of mask_write small.
+GLOBAL int mask_label(struct reply *reply, struct response_work *w)
+{
+	if (!reply || !w)
+		return 0;
+	return label_make(asker_of(reply), &w->secret, reply->connection.http2.stream,
+			  PLACE_RESPONSE, w->found.secret);
+}
+
 INLINE void mask_value(struct reply *reply, struct response_work *w, struct text *text, u32 at)
 {
 	placeholder_write(&reply->connection, w->found.tag, text, at, w->found.length);
-	label_make(asker_of(reply), &w->secret, reply->connection.http2.stream, PLACE_RESPONSE,
-		   w->found.secret);
+	mask_label(reply, w);
 	label_report(&reply->connection, &w->secret, REASON_MASKED, w->found.secret);
 }
 

@@ -14,13 +14,10 @@ INLINE bool line_is_plain(const struct request_lines *lines, const struct reques
 // note_copy fills as much of a buffer as it can, and gives the note's length.
 INLINE u32 note_copy(u8 *to, const u32 size, struct request_lines *lines, union note note)
 {
-	u32 length = note_is_kept(lines, note) ? note.length : 0, taken = min(length, size);
+	u32 length = note_is_kept(lines, note) ? note.length : 0, i;
 
-	// A text that wraps has its start written last, over what lies before the ring.
-	if (unlikely(taken > note_room(note)))
-		copy(to, note_at(lines, note, note_room(note)) - at_most(note_room(note), size),
-		     taken, size);
-	copy(to, note_at(lines, note, 0), min(taken, note_room(note)), size);
+	for_range (i, 0, min(length, size))
+		to[at_most(i, size - 1)] = *note_at(lines, note, i);
 	return length;
 }
 

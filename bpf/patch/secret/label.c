@@ -22,6 +22,15 @@ INLINE void label_from_line(struct request_label *label, struct connection *c)
 		   EVENT_PATH_SIZE);
 }
 
+// label_copy is note_copy, and quicker for a text that does not wrap.
+INLINE u32 label_copy(u8 *to, const u32 size, struct request_lines *lines, union note note)
+{
+	if (unlikely(note.length > note_room(note) || !note_is_kept(lines, note)))
+		return note_copy(to, size, lines, note);
+	copy(to, note_at(lines, note, 0), min((u32)note.length, size), size);
+	return note.length;
+}
+
 // label_from_notes is for HTTP/2.
 INLINE void label_from_notes(struct request_label *label, struct connection *c, u32 stream)
 {
@@ -30,8 +39,8 @@ INLINE void label_from_notes(struct request_label *label, struct connection *c, 
 
 	if (!line || line->request != stream)
 		return;
-	note_copy(label->method.text, METHOD_SIZE, lines, line->method);
-	label->path_length = note_copy(label->path, EVENT_PATH_SIZE, lines, line->path);
+	label_copy(label->method.text, METHOD_SIZE, lines, line->method);
+	label->path_length = label_copy(label->path, EVENT_PATH_SIZE, lines, line->path);
 	label->is_cut = label->path_length > EVENT_PATH_SIZE;
 }
 
@@ -91,18 +100,28 @@ GLOBAL int label_report(struct connection *c, struct secret_work *w, enum reason
 		return 0;
 
 	struct subject subject = connection_subject(c, secret);
+	struct request_event *event = &w->request_event;
+	u64 now = bpf_ktime_get_boot_ns();
+	struct pod_state *state = remember(&c->key.pod, reason, now, &subject);
 
-	report_request(c->key.pod, reason, &subject, &w->request_event, w->label_digest);
+	if (!state)
+		return 0;
+	if (reason_is_of_request(reason)) {
+		event_fill(&event->event, c->key.pod, reason, now, &subject);
+		bpf_map_update_elem(&refused_requests, &c->key.pod, event, BPF_ANY);
+	}
+	// The stack has no room for the key.
+	w->journal_key = (struct journal_key){.pod = c->key.pod};
+	journal_add(&w->journal_key, &state->journal_tally, reason, now, &subject, &event->request,
+		    &w->label_digest);
 	return 0;
 }
 
 INLINE void request_report(struct connection *c, struct secret_work *w, enum reason reason,
 			   u64 secret)
 {
-	if (reason == REASON_SWAPPED && !journal_is_read()) {
-		connection_report(c, reason, secret);
-		return;
-	}
-	label_make(c, w, c->http2.stream, c->parser.place, secret);
+	bool is_wanted = reason != REASON_SWAPPED || journal_is_read();
+
+	label_make(is_wanted ? c : NULL, w, c->http2.stream, c->parser.place, secret);
 	label_report(c, w, reason, secret);
 }

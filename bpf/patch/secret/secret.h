@@ -31,6 +31,7 @@ struct secret_work {
 	struct rule_walk walk;
 	struct request_event request_event;
 	u64 label_digest;
+	struct journal_key journal_key;
 	LOWER_WORK(framing);
 	struct text plain; // a header's value, decoded
 	struct text temporary;
