@@ -425,8 +425,8 @@ const (
 
 type StateSighting struct {
 	_        structs.HostLayout
-	Time     uint64
-	Count    uint64
+	First    uint64
+	Last     uint64
 	What     uint32
 	Port     uint16
 	Reserved uint16
@@ -450,13 +450,12 @@ type StateSightingList struct {
 type StateSign uint32
 
 const (
-	StateSignSIGN_OTHER_LOOKUP        StateSign = 128
-	StateSignSIGN_OTHER_HELLO         StateSign = 129
+	StateSignSIGN_OTHER_NAME          StateSign = 128
+	StateSignSIGN_UNFOLLOWED_HELLO    StateSign = 129
 	StateSignSIGN_NO_SUCH_HOST        StateSign = 130
-	StateSignSIGN_UNFOLLOWED_HELLO    StateSign = 131
-	StateSignSIGN_UNBOUND_PLACEHOLDER StateSign = 132
-	StateSignSIGN_SIGV4               StateSign = 133
-	StateSignSIGN_HASHED_LOGIN        StateSign = 134
+	StateSignSIGN_UNBOUND_PLACEHOLDER StateSign = 131
+	StateSignSIGN_SIGV4               StateSign = 132
+	StateSignSIGN_HASHED_LOGIN        StateSign = 133
 )
 
 type StateValueChunk struct {

@@ -23,6 +23,11 @@ type PodInfo struct {
 	// LastRefusedRequest is the last that a secret's rules refused, whatever has come since.
 	LastRefusedRequest *Event `json:"lastRefusedRequest,omitempty"`
 	LastMasking        *Event `json:"lastMasking,omitempty"`
+	// Sightings are the last few faults of connections and lookups, and the last few names that
+	// none of the pod's secrets has. The latest comes first.
+	Sightings []Sighting `json:"sightings,omitempty"`
+	// Resolved has the addresses that trusted servers have given for the secrets' hosts.
+	Resolved map[string][]netip.Addr `json:"-"`
 }
 
 // Last gives the pod's last event of a reason, or nil if another has taken its place.
@@ -39,6 +44,12 @@ func (pod *PodInfo) Last(reason Reason) *Event {
 type Binding struct {
 	Secret string `json:"secret"`
 	Swaps  uint64 `json:"swaps"`
+	// FirstSwap and LastSwap leave out a swap that followed a refusal in the same request.
+	FirstSwap time.Time `json:"firstSwap,omitzero"`
+	LastSwap  time.Time `json:"lastSwap,omitzero"`
+	// Refusal is the last. It is outdated if the value or the policy has changed since.
+	Refusal           *Sighting `json:"refusal,omitempty"`
+	RefusalIsOutdated bool      `json:"refusalIsOutdated,omitempty"`
 }
 
 // Count is how often a reason was counted, and when last.
@@ -51,6 +62,7 @@ type Count struct {
 func (s *State) Pods() ([]PodInfo, error) {
 	pods := map[PodID]*PodInfo{}
 	secrets := map[uint64]string{}
+	uses := map[bpf.StateBindingKey]bpf.StateBindingUse{}
 	err := errors.Join(
 		scan(s, bpf.StateMapPods, func(id *PodID, record *bpf.StatePod) { pods[*id] = podInfo(*id, record) }),
 		scan(s, bpf.StateMapVeths, func(veth *uint32, id *PodID) {
@@ -73,10 +85,14 @@ func (s *State) Pods() ([]PodInfo, error) {
 				pod.LastMasking = new(s.event(raw))
 			}
 		}),
+		s.addResolved(pods),
+		// Before the uses, so that a swap which follows a sighting at once is read with it.
+		s.addSightings(pods),
+		scanIfPinned(s, bpf.StateMapBindingUses, func(key *bpf.StateBindingKey, use *bpf.StateBindingUse) { uses[*key] = *use }),
 		scan(s, bpf.StateMapSecrets, func(id *uint64, record *bpf.StateSecret) { secrets[*id] = zeroPadded(record.Name[:]) }),
 		scan(s, bpf.StateMapBindings, func(key *bpf.StateBindingKey, b *bpf.StateBinding) {
 			if pod := pods[PodID(key.Pod)]; pod != nil && in(secrets)(b.Secret) {
-				pod.addSwaps(secrets[b.Secret], b.Swaps)
+				pod.binding(secrets[b.Secret]).add(b, uses[*key])
 			}
 		}),
 	)
@@ -108,12 +124,13 @@ func podInfo(id PodID, record *bpf.StatePod) *PodInfo {
 	return pod
 }
 
-func (pod *PodInfo) addSwaps(secret string, swaps uint64) {
-	if i := slices.IndexFunc(pod.Bindings, func(b Binding) bool { return b.Secret == secret }); i >= 0 {
-		pod.Bindings[i].Swaps += swaps
-	} else {
-		pod.Bindings = append(pod.Bindings, Binding{Secret: secret, Swaps: swaps})
+// binding adds the secret's if there is none.
+func (pod *PodInfo) binding(secret string) *Binding {
+	i := slices.IndexFunc(pod.Bindings, func(b Binding) bool { return b.Secret == secret })
+	if i < 0 {
+		i, pod.Bindings = len(pod.Bindings), append(pod.Bindings, Binding{Secret: secret})
 	}
+	return &pod.Bindings[i]
 }
 
 func (s *State) addCounts(pod *PodInfo, state *bpf.StatePodState) {

@@ -141,7 +141,7 @@ func (p *pass) bind(pod *Pod, entries []bound, record *bpf.StatePod) error {
 	// A revoked binding goes before the generation moves, or a connection could keep it.
 	for _, tag := range first(old.Tags[:], old.TagCount) {
 		if key := (bpf.StateBindingKey{Pod: uint64(pod.ID), Tag: tag}); !p.want.bindings[key] {
-			if err := p.bindings.remove(key); err != nil {
+			if err := errors.Join(p.bindings.remove(key), p.state.remove(bpf.StateMapBindingUses, key)); err != nil {
 				return err
 			}
 		}

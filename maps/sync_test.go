@@ -2,7 +2,6 @@ package maps
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"testing"
 
@@ -113,8 +112,8 @@ func TestSyncLeavesAloneWhatTheProgramsCounted(t *testing.T) {
 	testnet.Must(t, restarted(s).Sync(d))
 	pods, err := s.Pods()
 	testnet.Must(t, err)
-	if got := fmt.Sprint(pods[0].Connections, pods[0].Bindings); got != "3 [{a 7} {b 0}]" {
-		t.Errorf("after rotating b the pod has %s", got)
+	if got := pods[0]; got.Connections != 3 || !slices.Equal(got.Bindings, []Binding{{Secret: "a", Swaps: 7}, {Secret: "b"}}) {
+		t.Errorf("after rotating b the pod is %+v", got)
 	}
 }
 

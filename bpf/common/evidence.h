@@ -7,27 +7,25 @@
 
 enum evidence_limit {
 	SIGHTINGS_MAX = 16,
+	BINDING_USES_MAX = 16384, // an idle node pays 16 bytes for each
 };
 
 // What is seen and not counted. The numbers go on from those of enum reason.
 enum sign {
-	// Among a pod's names.
-	SIGN_OTHER_LOOKUP = 128, // a name that none of its rules matches got an answer
-	SIGN_OTHER_HELLO = 129,	 // or was in a ClientHello or a CONNECT
+	// A name that none of the pod's rules matches was in an answer, a ClientHello or a CONNECT.
+	SIGN_OTHER_NAME = 128,
+	// A secret's host was named on a connection that is not followed.
+	SIGN_UNFOLLOWED_HELLO = 129,
 	SIGN_NO_SUCH_HOST = 130, // DNS says that a rule's own name does not exist
-
-	// Among its faults.
-	SIGN_UNFOLLOWED_HELLO =
-	    131, // a secret's host was named on a connection that is not followed
-	SIGN_UNBOUND_PLACEHOLDER = 132,
-	SIGN_SIGV4 = 133,
-	SIGN_HASHED_LOGIN = 134,
+	SIGN_UNBOUND_PLACEHOLDER = 131,
+	SIGN_SIGV4 = 132,
+	SIGN_HASHED_LOGIN = 133,
 };
 
 struct sighting {
-	u64 time; // CLOCK_BOOTTIME, or 0 if there is none
-	u64 count;
-	u32 what; // a reason or a sign
+	u64 first; // CLOCK_BOOTTIME
+	u64 last;  // or 0 if there is none
+	u32 what;  // a reason or a sign
 	u16 port;
 	u16 reserved;
 	struct addr addr;
@@ -71,13 +69,13 @@ struct binding_use {
 	u64 last_swap; // not of a request in which it was refused too
 	u64 refused_connection;
 	u64 refused_request;
-	struct sighting refusal; // the last under that secret; it counts requests
+	struct sighting refusal; // the last under that secret
 };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, 2 * SECRETS_MAX);
+	__uint(max_entries, BINDING_USES_MAX);
 	__type(key, struct binding_key);
 	__type(value, struct binding_use);
 	PINNED;
@@ -102,7 +100,8 @@ INLINE void sighting_fill(struct sighting *s, u32 what, const struct subject *su
 	s->port = subject->port;
 	bpf_probe_read_kernel(&s->addr, sizeof(s->addr), subject->addr);
 	bpf_probe_read_kernel(&s->host, sizeof(s->host), subject->host);
-	s->time = bpf_ktime_get_boot_ns();
+	s->last = bpf_ktime_get_boot_ns();
+	s->first = s->first ?: s->last;
 }
 
 INLINE u64 sighting_hash(u32 what, const struct name *host)
@@ -123,7 +122,7 @@ INLINE u64 sighting_hash(u32 what, const struct name *host)
 // sighting_note takes a reason or a sign.
 INLINE void sighting_note(u64 pod, u32 what, const struct subject *subject)
 {
-	bool is_name = what >= SIGN_OTHER_LOOKUP && what <= SIGN_NO_SUCH_HOST;
+	bool is_name = what == SIGN_OTHER_NAME || what == REASON_WRONG_SERVER_NAME;
 	struct sighting_list *list = evidence_entry(
 	    &sightings, &(struct sighting_key){pod, is_name ? TOPIC_NAMES : TOPIC_FAULTS});
 
@@ -144,7 +143,8 @@ INLINE void sighting_note(u64 pod, u32 what, const struct subject *subject)
 
 	struct sighting *s = &list->entries[i];
 
-	s->count = is_new ? 1 : s->count + 1;
+	if (is_new)
+		s->first = 0;
 	sighting_fill(s, what, subject);
 }
 

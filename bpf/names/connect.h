@@ -3,7 +3,7 @@
 
 #include <linux/in.h>
 
-#include "common/evidence.h"
+#include "common/report.h"
 #include "host.h"
 #include "pod_host.h"
 #include "virtual_ip.h"
@@ -45,7 +45,7 @@ INLINE int check_real_address(struct bpf_sock_addr *call, u64 pod, const struct 
 	    .port = bpf_ntohs(call->user_port),
 	};
 
-	report_fault(pod, REASON_VIRTUAL_IP_UNKNOWN, &subject);
+	report(pod, REASON_VIRTUAL_IP_UNKNOWN, &subject);
 	bpf_set_retval(-EHOSTUNREACH);
 	return CALL_FAILS;
 }

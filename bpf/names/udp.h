@@ -115,7 +115,7 @@ GLOBAL int dns_datagram_received(struct __sk_buff *skb, const struct packet *p, 
 	if (!datagram_read(skb, p, &udp, x) || !is_response(x)) {
 		// With no answer it is likely a search domain's.
 		if (x->question.is_unrelated && message_u16(&x->message, HEADER_ANCOUNT))
-			exchange_sign(x, SIGN_OTHER_LOOKUP);
+			exchange_sign(x, SIGN_OTHER_NAME);
 		return VERDICT_NEXT;
 	}
 	if (!server_is_trusted(&x->server)) {

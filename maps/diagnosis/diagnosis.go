@@ -1,11 +1,11 @@
 // Package diagnosis says of each secret of a pod whether it is swapped, and if not, why not and
-// what to do. It is a pure function of what was read from the maps.
+// what to do. It goes by what was read from the maps, and by the clock.
 package diagnosis
 
 import (
+	"slices"
 	"time"
 
-	"getkloak.io/kloak/bpf"
 	"getkloak.io/kloak/maps"
 )
 
@@ -29,6 +29,8 @@ type Finding struct {
 	// Cause and Fix are sentences. With no evidence they say how far traffic has got, and what to check.
 	Cause string `json:"cause,omitempty"`
 	Fix   string `json:"fix,omitempty"`
+	// Step is the first of Steps that the secret does not get past.
+	Step string `json:"step,omitempty"`
 	// Time is that of the last swap, or of the failure.
 	Time time.Time `json:"time,omitzero"`
 }
@@ -50,21 +52,59 @@ type Hints struct {
 	// Proxy is the value of the pod's HTTPS_PROXY or ALL_PROXY, and NoProxy that of its NO_PROXY.
 	// A user and password in it are never shown.
 	Proxy, NoProxy string
+	// AnyRefusal has a placeholder that was refused count as failing, whatever was swapped since.
+	AnyRefusal bool
 }
 
+// Recent is how long a swap shows that a secret is swapping.
+const Recent = time.Hour
+
 // Diagnose gives a finding for each of the pod's secrets, by name. It passes over secrets of other pods.
-func Diagnose(pod maps.PodInfo, _ []maps.SecretInfo, _ Hints) []Finding {
-	findings := []Finding{}
-	swapped := pod.Counts[maps.Reason(bpf.StateReasonREASON_SWAPPED)].Last
-	for _, binding := range pod.Bindings {
-		finding := Finding{Secret: binding.Secret, State: NoEvidence}
-		if last := pod.LastRefusal; last != nil && last.Secret == binding.Secret && last.Time.After(swapped) {
-			finding.State, finding.Time = Failing, last.Time
-			finding.Reason, finding.Cause, finding.Fix = last.Reason.String(), last.Reason.Cause(), last.Reason.Fix()
-		} else if binding.Swaps > 0 {
-			finding.State, finding.Time = Swapping, swapped
+func Diagnose(pod maps.PodInfo, secrets []maps.SecretInfo, hints Hints) []Finding {
+	d := &diagnosis{Hints: hints, pod: pod, now: time.Now()}
+	policies := map[string]maps.SecretInfo{}
+	for _, info := range secrets {
+		if slices.ContainsFunc(pod.Bindings, func(b maps.Binding) bool { return b.Secret == info.Name }) {
+			policies[info.Name] = info
+			d.tags = append(d.tags, info.Tag)
 		}
-		findings = append(findings, finding)
+	}
+	for _, binding := range pod.Bindings {
+		d.secrets = append(d.secrets, secret{d, binding, policies[binding.Secret]})
+	}
+	findings := []Finding{}
+	for _, s := range d.secrets {
+		findings = append(findings, s.finding())
 	}
 	return findings
+}
+
+type diagnosis struct {
+	Hints
+	pod     maps.PodInfo
+	secrets []secret
+	tags    []string // of the pod's placeholders
+	now     time.Time
+}
+
+// secret is one of the pod's.
+type secret struct {
+	*diagnosis
+	maps.Binding
+	policy maps.SecretInfo
+}
+
+func (s secret) finding() Finding {
+	f := Finding{Secret: s.Secret}
+	switch failure, ok := s.failure(); {
+	case ok:
+		f.State, f.Reason, f.Step, f.Time = Failing, failure.What, StepOf(failure.What), failure.Last
+		f.Cause, f.Fix = s.advise(failure)
+	case s.now.Sub(s.LastSwap) < Recent && (s.Refusal == nil || s.LastSwap.After(s.Refusal.Last)):
+		f.State, f.Time = Swapping, s.LastSwap
+	default:
+		f.State, f.Time = NoEvidence, s.LastSwap
+		f.Step, f.Cause, f.Fix = s.progress()
+	}
+	return f
 }

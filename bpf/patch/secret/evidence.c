@@ -24,7 +24,7 @@ INLINE struct binding_use *use_of(const struct connection *c, const struct match
 
 	if (use && unlikely(use->secret != match->secret)) {
 		use->secret = match->secret;
-		use->refused_connection = use->refusal.time = use->refusal.count = 0;
+		use->refused_connection = use->refusal.first = use->refusal.last = 0;
 	}
 	return use;
 }
@@ -56,7 +56,6 @@ GLOBAL int evidence_refusal(struct connection *c, struct secret_work *w, enum re
 
 	if (!use)
 		return 0;
-	use->refusal.count += !use_was_refused_here(use, c);
 	use->refused_connection = c->id;
 	// Later requests name an entry of the HPACK table, and its placeholder is not seen again.
 	use->refused_request =
@@ -88,16 +87,20 @@ INLINE bool is_tail_letter(u8 byte)
 	return number < 26 && TAIL_LETTERS >> number & 1;
 }
 
-GLOBAL bool placeholder_has_form(struct text *text, u32 at)
+GLOBAL bool placeholder_is_unbound(struct connection *c, struct text *text, u32 at)
 {
 	u32 i;
 
-	if (!text)
+	if (!c || !text)
 		return false;
 	for_range (i, 0, TELLING_TAIL)
 		if (!is_tail_letter(*text_at(text, at + TAG_SIZE + i)))
 			return false;
-	// Or this is the rest of a placeholder that was refused.
+	// Capitals may come before a tag of the pod's, as in a kept prefix.
+	for_range (i, 1, TAG_SIZE + 1)
+		if (binding_of(c, load64(text_at(text, at + i))))
+			return false;
+	// With no other letter, this is the rest of a placeholder that was refused.
 	for_range (i, 0, TAG_SIZE)
 		if (!is_tail_letter(*text_at(text, at + i)))
 			return true;
@@ -107,6 +110,6 @@ GLOBAL bool placeholder_has_form(struct text *text, u32 at)
 INLINE void evidence_unknown_tag(struct connection *c, struct text *text, u32 at, u32 to)
 {
 	if (c->parser.place & (PLACE_AUTH | PLACE_URL | PLACE_LOGIN) &&
-	    to - at >= TAG_SIZE + TELLING_TAIL && placeholder_has_form(text, at))
+	    to - at >= TAG_SIZE + TELLING_TAIL && placeholder_is_unbound(c, text, at))
 		evidence_sign(c, SIGN_UNBOUND_PLACEHOLDER);
 }

@@ -90,7 +90,7 @@ GLOBAL enum step tunnel_begin(struct connection *c, struct secret_work *w)
 	if (!connect_line_parse(w, &a, w->ahead.have))
 		return fail(w, REASON_TUNNEL_UNREAD);
 	if (!authority_has_secret(w, &a)) {
-		name_notice(w, SIGN_OTHER_HELLO);
+		name_notice(w, SIGN_OTHER_NAME);
 		return fail(w, REASON_UNCOUNTED);
 	}
 

@@ -28,7 +28,7 @@ GLOBAL int tunnel_report(struct __sk_buff *skb, struct secret_work *w, u32 lengt
 	    !connect_line_parse(w, &a, text_find_below(text, 0, have, ' ')))
 		return 0;
 	if (!authority_has_secret(w, &a))
-		return name_notice(w, SIGN_OTHER_HELLO);
+		return name_notice(w, SIGN_OTHER_NAME);
 	if (!proxy_is_trusted(&w->key, NULL))
 		report_fault(
 		    w->key.pod, REASON_UNTRUSTED_PROXY,
@@ -57,7 +57,7 @@ GLOBAL int hello_notice(struct __sk_buff *skb, struct secret_work *w, u32 length
 		return 0;
 	copy(&w->host.name, &w->hello.name, NAME_SIZE, NAME_SIZE);
 	return name_notice(w, authority_has_secret(w, &(struct authority){}) ? SIGN_UNFOLLOWED_HELLO
-									     : SIGN_OTHER_HELLO);
+									     : SIGN_OTHER_NAME);
 }
 
 INLINE void tunnel_notice(struct __sk_buff *skb, struct secret_work *w)
