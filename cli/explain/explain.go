@@ -1,4 +1,4 @@
-// Package explain turns a pod's counts into the reason why its secrets are, or are not, swapped.
+// Package explain reports why a pod's secrets are, or are not, swapped.
 package explain
 
 import (
@@ -8,6 +8,7 @@ import (
 
 	"getkloak.io/kloak/loader/probes"
 	state "getkloak.io/kloak/maps"
+	"getkloak.io/kloak/maps/diagnosis"
 )
 
 // Facts is what the pinned maps and links say.
@@ -15,15 +16,19 @@ type Facts struct {
 	Name     string         // as the user gave it
 	Pod      *state.PodInfo // nil if there is none of that name
 	Attached bool
-	Probes   []probes.Probe     // the pod's
-	Secrets  []state.SecretInfo // those of the pod's that are asked about
+	Probes   []probes.Probe           // the pod's
+	Secrets  []state.SecretInfo       // the pod's, and any others
+	Asked    func(secret string) bool // nil asks about all
+	Hints    diagnosis.Hints
 }
 
-// Report walks the chain as far as its first broken link.
+// Report has a finding for each secret, and walks the chain of the worst as far as its first broken link.
 type Report struct {
-	Pod      string `json:"pod"`
-	Swapping bool   `json:"swapping"`
-	Steps    []Step `json:"steps"`
+	Pod string `json:"pod"`
+	// Swapping is set only if every secret is.
+	Swapping bool                `json:"swapping"`
+	Secrets  []diagnosis.Finding `json:"secrets"`
+	Steps    []Step              `json:"steps"`
 }
 
 // Step is one link of the chain.
@@ -37,21 +42,33 @@ type Step struct {
 	Fix    string `json:"fix,omitempty"`
 }
 
-// Explain is a pure function of the facts.
+// Explain puts the secrets that fail first, and those that are swapping last.
 func Explain(f Facts) Report {
-	report := Report{Pod: f.Name}
+	report := Report{Pod: f.Name, Secrets: []diagnosis.Finding{}, Steps: []Step{enabled(f)}}
 	if f.Pod != nil {
 		report.Pod = f.Pod.Name
 	}
-	steps := []Step{enabled(f)}
-	if f.Pod != nil {
-		steps = append(append(steps, bound(f)), newHistory(f).steps()...)
+	if !report.Steps[0].OK {
+		return report
 	}
-	broken := slices.IndexFunc(steps, func(s Step) bool { return !s.OK })
-	if report.Steps, report.Swapping = steps, broken < 0; broken >= 0 {
-		report.Steps = steps[:broken+1]
+	if report.Steps = append(report.Steps, bound(f)); !report.Steps[1].OK {
+		return report
 	}
+	findings := diagnosis.Diagnose(*f.Pod, f.Secrets, f.Hints)
+	for _, wanted := range []diagnosis.State{diagnosis.Failing, diagnosis.NoEvidence, diagnosis.Swapping} {
+		for _, finding := range findings {
+			if finding.State == wanted && f.isAsked(finding.Secret) {
+				report.Secrets = append(report.Secrets, finding)
+			}
+		}
+	}
+	report.Swapping = report.Secrets[0].State == diagnosis.Swapping
+	report.Steps = append(report.Steps, trafficSteps(f, report.Secrets[0])...)
 	return report
+}
+
+func (f Facts) isAsked(secret string) bool {
+	return slices.ContainsFunc(f.Pod.Bindings, func(b state.Binding) bool { return b.Secret == secret }) && (f.Asked == nil || f.Asked(secret))
 }
 
 func enabled(f Facts) Step {
@@ -71,20 +88,25 @@ func enabled(f Facts) Step {
 }
 
 func bound(f Facts) Step {
-	if len(f.Secrets) == 0 {
-		return Step{
-			Name: "bound", Cause: "The secret is not bound to the pod.",
-			Fix: `Give the Secret getkloak.io/enabled: "true" and getkloak.io/hosts, and read its events. ` +
-				"Then create the pod again, so that it refers to the shadow Secret.",
-		}
-	}
 	var secrets []string
 	for _, s := range f.Secrets {
 		text := fmt.Sprintf("%s for %v", s.Name, s.Hosts)
 		if len(s.Ports) > 0 {
 			text += fmt.Sprintf(" port %v", s.Ports)
 		}
-		secrets = append(secrets, fmt.Sprintf("%s in [%s]", text, s.In))
+		if f.isAsked(s.Name) {
+			secrets = append(secrets, fmt.Sprintf("%s in [%s]", text, s.In))
+		}
 	}
-	return Step{Name: "bound", OK: true, Detail: strings.Join(secrets, "; ")}
+	switch {
+	case secrets != nil:
+		return Step{Name: "bound", OK: true, Detail: strings.Join(slices.Compact(secrets), "; ")}
+	case f.Hints.Wording == diagnosis.Flags:
+		return Step{Name: "bound", Cause: "The sandbox has no such secret.", Fix: "Name it with --secret NAME@HOSTS, or in the secrets file."}
+	}
+	return Step{
+		Name: "bound", Cause: "The secret is not bound to the pod.",
+		Fix: `Give the Secret getkloak.io/enabled: "true" and getkloak.io/hosts, and read its events. ` +
+			"Then create the pod again, so that it refers to the shadow Secret.",
+	}
 }

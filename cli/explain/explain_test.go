@@ -1,8 +1,6 @@
 package explain
 
 import (
-	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -12,69 +10,50 @@ import (
 	"getkloak.io/kloak/maps/secrets"
 )
 
-const upToARequest = "dns_learned connection_followed key_captured key_found "
+func factsOf(bindings ...maps.Binding) Facts {
+	f := Facts{Pod: &maps.PodInfo{Name: "shop", Bindings: bindings}, Attached: true}
+	for _, b := range bindings {
+		hosts, _ := secrets.ParseHosts(b.Secret + ".example.com")
+		f.Secrets = append(f.Secrets, maps.SecretInfo{Name: b.Secret, Hosts: hosts})
+	}
+	return f
+}
 
-// after gives the facts of a pod that counted those reasons in turn. A number is a pause in seconds.
-func after(t *testing.T, reasons string) Facts {
-	pod := &maps.PodInfo{Counts: map[maps.Reason]maps.Count{}}
+func printed(t *testing.T, f Facts) string {
+	var text strings.Builder
+	if err := Explain(f).Print(&text); err != nil {
+		t.Fatal(err)
+	}
+	return text.String()
+}
+
+func TestThePodIsSwappingOnlyIfEverySecretIs(t *testing.T) {
 	now := time.Now()
-	for name := range strings.FieldsSeq(reasons) {
-		pause, err := strconv.Atoi(name)
-		now = now.Add(time.Duration(pause)*time.Second + time.Millisecond)
-		if err == nil {
-			continue
-		}
-		var reason maps.Reason
-		if err := reason.UnmarshalText([]byte(name)); err != nil {
-			t.Fatal(err)
-		}
-		pod.Counts[reason] = maps.Count{Count: pod.Counts[reason].Count + 1, Last: now}
-	}
-	hosts, _ := secrets.ParseHosts("api.example.com")
-	return Facts{Pod: pod, Attached: true, Secrets: []maps.SecretInfo{{Name: "key", Hosts: hosts}}}
-}
-
-func lastStep(f Facts) Step {
-	steps := Explain(f).Steps
-	return steps[len(steps)-1]
-}
-
-func TestEveryRefusalBreaksALinkWithItsFix(t *testing.T) {
-	for _, reason := range maps.Reasons() {
-		if !reason.IsRefusal() || slices.Contains(harmless, reason.String()) {
-			continue
-		}
-		if step := lastStep(after(t, upToARequest+"swapped 60 "+reason.String())); step.Reason != reason.String() || step.Fix != reason.Fix() {
-			t.Errorf("%s: got %+v", reason, step)
-		}
-	}
-}
-
-func TestOnlyWhatIsWrongNowIsBroken(t *testing.T) {
-	for reasons, want := range map[string]string{
-		upToARequest + "swapped":                               "",
-		upToARequest + "swapped in_body":                       "", // in the same request
-		upToARequest + "swapped 60 virtual_ips_full":           "",
-		"dns_untrusted 60 " + upToARequest + "swapped":         "",
-		"dns_untrusted 60 " + upToARequest + "in_url":          "place",
-		upToARequest + "swapped 60 connection_followed no_key": "library", // a second program, with no probe
-		"dns_untrusted key_captured":                           "dns",
-		"dns_learned connection_followed key_captured no_key":  "key",
-		"dns_learned connection_followed key_captured":         "key",
-		"dns_learned connection_followed unsupported_cipher":   "cipher",
+	good, unused := maps.Binding{Secret: "good", LastSwap: now}, maps.Binding{Secret: "unused"}
+	refused := maps.Binding{Secret: "refused", Refusal: &maps.Sighting{What: "in_url", First: now, Last: now}}
+	onlyGood := factsOf(good, refused)
+	onlyGood.Asked = func(secret string) bool { return secret == "good" }
+	for start, facts := range map[string]Facts{
+		"Pod shop is swapping.\n\ngood: swapped":                                                     onlyGood,
+		"Pod shop is not swapping.\n\nrefused: not swapped":                                          factsOf(refused),
+		"Pod shop is not swapping every secret.\n\nrefused: not swapped":                             factsOf(good, unused, refused),
+		"Pod shop has a secret with no recent swap, and none that is known to fail.\n\nunused: no e": factsOf(good, unused),
+		"Pod shop is not swapping.\n\nCause: The secret is not bound":                                factsOf(),
 	} {
-		if step := lastStep(after(t, reasons)); step.OK != (want == "") || !step.OK && step.Name != want {
-			t.Errorf("%s: got %+v, want %q broken", reasons, step, want)
+		report, isSwapping := Explain(facts), strings.Contains(start, "is swapping")
+		if text := printed(t, facts); !strings.HasPrefix(text, start) || report.Swapping != isSwapping || report.Steps[len(report.Steps)-1].OK != isSwapping {
+			t.Errorf("want the start %q, got %+v:\n%s", start, report, text)
 		}
 	}
 }
 
 func TestLibrariesThatNeedSomethingAreNamed(t *testing.T) {
-	facts := after(t, "dns_learned connection_followed no_key")
+	facts := factsOf(maps.Binding{Secret: "api"})
+	facts.Pod.Sightings = []maps.Sighting{{What: "no_key", Host: "api.example.com", Last: time.Now()}}
 	facts.Probes = []probes.Probe{{Path: "/app", Stacks: []probes.Stack{
 		{Name: "NSS", Note: "use another build"}, {Name: "Java", Supported: true, Note: "it needs the agent"},
 	}}}
-	if step := lastStep(facts); !strings.Contains(step.Detail, "NSS in /app is not supported: use another build; Java in /app: it needs the agent") {
-		t.Errorf("got %+v", step)
+	if text := printed(t, facts); !strings.Contains(text, "NSS in /app is not supported: use another build; Java in /app: it needs the agent") {
+		t.Errorf("got:\n%s", text)
 	}
 }

@@ -16,13 +16,14 @@ import (
 	"getkloak.io/kloak/loader"
 	"getkloak.io/kloak/loader/probes"
 	"getkloak.io/kloak/maps"
+	"getkloak.io/kloak/maps/diagnosis"
 )
 
 func explainCommand() *cli.Command {
 	return reading(&cli.Command{
 		Name: "explain", Usage: "say why a pod's secrets are or are not being swapped", ArgsUsage: "[POD]",
 		Description: examples(
-			"It walks the chain from the pod to the swap, and stops at the first failing step with the fix; then the status is 1.\n"+
+			"For each secret it says that it is swapped, or gives the cause and the fix. The status is 0 only if each was swapped lately.\n"+
 				"POD is NAMESPACE/NAME, a name or an id, and may be left out where there is only one.",
 			"kloakctl explain prod/shop", "kloakctl explain shop --secret stripe -o json"),
 	}, func(c *cli.Context, s source) error {
@@ -32,6 +33,9 @@ func explainCommand() *cli.Command {
 		facts, err := s.facts(c.Args().First(), c.String("secret"))
 		if err != nil {
 			return err
+		}
+		if s.pinDir != c.String("pin-dir") {
+			facts.Hints.Wording = diagnosis.Flags // it is a sandbox's
 		}
 		report := explain.Explain(facts)
 		if err := show(c, os.Stdout, report, report.Print); err != nil || report.Swapping {
@@ -68,8 +72,7 @@ func (s source) facts(name, secretPattern string) (explain.Facts, error) {
 		return link.Pod == facts.Pod.ID && link.Program == bpf.NodeProgram && link.Target != 0
 	})
 	facts.Probes = slices.DeleteFunc(files, func(file probes.Probe) bool { return !slices.Contains(file.Pods, facts.Pod.ID) })
-	facts.Secrets = slices.DeleteFunc(secrets, func(secret maps.SecretInfo) bool {
-		return !slices.Contains(secretsOf(pods[0]), secret.Name) || secretPattern != "" && !matches(secretPattern, secret.Name)
-	})
+	facts.Secrets = secrets
+	facts.Asked = func(secret string) bool { return secretPattern == "" || matches(secretPattern, secret) }
 	return facts, nil
 }

@@ -12,7 +12,6 @@ import (
 
 	kloak "getkloak.io/kloak/cli"
 	"getkloak.io/kloak/cli/asroot"
-	"getkloak.io/kloak/cli/explain"
 	"getkloak.io/kloak/cli/output"
 	"getkloak.io/kloak/maps"
 	"getkloak.io/kloak/sandbox"
@@ -114,21 +113,12 @@ func run(c *cli.Context) (status syscall.WaitStatus, err error) {
 		return 0, err
 	}
 	defer stop()
-	if status, err = s.Run(); err != nil || !c.Bool("explain") {
-		return status, err
-	}
-
-	state, err := maps.Open(s.PinDir)
+	end, err := watchFailures(c, s.PinDir)
 	if err != nil {
-		return status, err
+		return 0, err
 	}
-	defer state.Close()
-	facts, err := source{state, s.PinDir}.facts("", "")
-	if err != nil {
-		return status, err
-	}
-	report := explain.Explain(facts)
-	return status, show(c, os.Stderr, report, report.Print)
+	status, err = s.Run()
+	return status, errors.Join(err, end())
 }
 
 func runConfig(c *cli.Context, caller sandbox.User) (config sandbox.Config, err error) {
