@@ -102,3 +102,6 @@ func (s *Secret) SetPolicy(t testing.TB, spec Spec) {
 	testnet.Must(t, err)
 	testnet.Must(t, change(func() { s.desired.Policy = policy }))
 }
+
+// Name is what the kernel and the diagnosis call the secret.
+func (s *Secret) Name() string { return s.desired.Name }
