@@ -17,7 +17,7 @@ const (
 	anywhereGivesAway = "Any code that holds the placeholder can then put the value in any command, and have the host store it."
 )
 
-const postgreSQLPort, redisPort = 5432, 6379
+const httpPort, postgreSQLPort, redisPort = 80, 5432, 6379
 
 // advise words a failure for this secret: with its names, and with no advice that is followed already.
 func (s secret) advise(seen maps.Sighting) (cause, fix string) {
@@ -83,22 +83,23 @@ func (s secret) adviseOnWay(seen maps.Sighting) (cause, fix string) {
 			"Add the secret's hosts to NO_PROXY, or use an http:// proxy that is " + s.either("among the agent's --trusted-proxies.", "in kloakctl's own HTTPS_PROXY.")
 	case "no_key":
 		return "No probe saw the key of a connection to " + s.destination(seen) + ", so it was not read. The client's TLS library is likely not probed.",
-			"Check with `kloakctl inspect FILE` that the library is supported. For Java, " + s.either(`set getkloak.io/java: "true" on the pod.`, "pass --java.")
+			"Check with `kloakctl inspect FILE` that the library is supported. A JVM's is only with " + s.either(`getkloak.io/java: "true" on the pod.`, "--java.")
 	case "not_tls":
-		switch {
-		case seen.Port == 80:
+		switch seen.Port {
+		case httpPort:
 			return "", "Use https://."
-		case seen.Port == redisPort:
+		case redisPort:
 			return "", "Use rediss://."
-		case in.Login || in.Anywhere:
-			return "", "Make the client use TLS: https://, rediss://, or for PostgreSQL sslmode=require and gssencmode=disable."
-		case seen.Port == postgreSQLPort:
-			return "", "Connect with sslmode=require and gssencmode=disable, and " + s.addPlace("login") + "."
+		case postgreSQLPort:
+			return "", "Connect with sslmode=require and gssencmode=disable."
 		}
-		return "", "Use https://. If the protocol starts TLS after a cleartext preamble, " + s.addPlace("anywhere") + ". " + anywhereGivesAway
+		fix = "Make the client use TLS, as with https:// or rediss://."
+		if !in.Anywhere {
+			fix += " If its protocol starts TLS after a cleartext preamble, " + s.addPlace("anywhere") + ". " + anywhereGivesAway
+		}
 	case "not_http":
-		if seen.Port == redisPort && !in.Login {
-			return "", "For Redis, " + s.addPlace("login") + "."
+		if (seen.Port == redisPort || seen.Port == postgreSQLPort) && !in.Login {
+			return "", "For Redis or PostgreSQL, " + s.addPlace("login") + ". The value then goes only as the password of a login."
 		}
 		fix = "If the protocol sends the credential as it is, " + s.addPlace("anywhere") + ". " + anywhereGivesAway
 		if !in.Login {
@@ -126,6 +127,9 @@ func (s secret) adviseOnPolicy(seen maps.Sighting) (cause, fix string) {
 	case "in_other_header":
 		if s.policy.In.Header {
 			return "The placeholder was in a header that decides how a request is read or answered, such as Host, where nothing is swapped.", "Make the client send it in another header."
+		}
+		if !s.policy.In.Auth {
+			return "", ifItMust + s.addPlace("auth") + " for a usual credential header, or add header:NAME for another. " + headerGivesAway
 		}
 		return "", ifItMust + s.addPlace("header:NAME") + ", with that header's name. " + headerGivesAway
 	case "request_not_allowed", "request_ambiguous":

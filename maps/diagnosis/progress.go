@@ -22,9 +22,11 @@ func (s secret) progress() (step, cause, fix string) {
 		cause, fix = s.noLookup()
 		return "dns", cause, fix
 	case s.counted("connection_followed").IsZero():
-		return "host", s.workload() + " has opened no TCP connection to its hosts.",
-			"Check that the host is reachable, and that the client does not use QUIC. If it refuses reserved addresses, " +
-				s.either(`set getkloak.io/virtual-ip: "false" on the pod.`, "pass --no-virtual-ip.")
+		fix = "Check that the host is reachable, and that the client does not use QUIC."
+		if !s.pod.NoVirtualIP {
+			fix += " If it refuses reserved addresses, " + s.either(`set getkloak.io/virtual-ip: "false" on the pod.`, "pass --no-virtual-ip.")
+		}
+		return "host", s.workload() + " has opened no TCP connection to its hosts.", fix
 	}
 	for _, seen := range s.otherNames() {
 		if host := s.hostAt(seen); host != "" && seen.What == "wrong_server_name" {

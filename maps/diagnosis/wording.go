@@ -26,7 +26,7 @@ func (d *diagnosis) setting(key string) string {
 	if key == "hosts" {
 		flag = "--secret NAME@HOSTS"
 	}
-	return d.either("(getkloak.io/"+key+")", "("+flag+", or "+key+" in the secrets file)")
+	return d.either("(getkloak.io/"+key+")", "("+flag+`, or "`+key+`:" in the secrets file)`)
 }
 
 func (s secret) addHost(host string) string {
@@ -67,7 +67,9 @@ func (d *diagnosis) name(host string) string {
 // withoutPlaceholders ignores case, since the kernel lowers that of a name.
 func (d *diagnosis) withoutPlaceholders(text string) string {
 	return letters.ReplaceAllStringFunc(text, func(word string) string {
-		if slices.ContainsFunc(d.tags, func(tag string) bool { return tag != "" && strings.Contains(strings.ToUpper(word), tag) }) {
+		if slices.ContainsFunc(d.tags, func(tag string) bool {
+			return tag != "" && strings.Contains(strings.ToUpper(word), strings.ToUpper(tag))
+		}) {
 			return "***"
 		}
 		return word

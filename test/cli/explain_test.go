@@ -1,8 +1,8 @@
 package cli
 
 import (
-	"crypto/tls"
 	"fmt"
+	"strings"
 	"testing"
 
 	"getkloak.io/kloak/cli/explain"
@@ -35,71 +35,25 @@ func (s *story) explain(status int, flags string) explain.Report {
 	return decode[explain.Report](s.T, stdout)
 }
 
-func (s *story) serve(options testnet.ServerOptions) {
-	s.server = testnet.StartGo(s, s.server.Host, options)
-}
-
 func sending(script string) func(*story) { return func(s *story) { s.sh(script) } }
 
-const overTLS = ` | openssl s_client -quiet -connect $HOST:443 -servername $HOST`
-
-func TestExplainNamesEachWayOfFailing(t *testing.T) {
+// Package diagnosis_test has the other ways in which a pod breaks.
+func TestExplainStopsAtTheBrokenStep(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
 		breakIt           func(*story)
 		step, reason, say string
 	}{
-		"detached": {func(s *story) { testnet.Must(s, dataplane.Loader.DetachPod(s.pod.Network.ID)) }, "enabled", "", "agent runs"},
-		"unbound":  {func(s *story) { s.pod.Bind(s) }, "bound", "", "getkloak.io/enabled"},
-		"another host": {func(s *story) {
-			s.server = startServer(s.T)
-			s.sh(curl + "$URL")
-		}, "dns", "", "has not looked up"},
-		"misspelt host": {func(s *story) {
-			s.secret.SetPolicy(s, dataplane.Spec{Hosts: "misspelt.example.test"})
-			s.sh(curl + "https://misspelt.example.test/")
-		}, "dns", "", "spelling"},
-		"untrusted resolver": {func(s *story) {
-			own := testnet.NewResolver(s)
-			own.Add(s, fmt.Sprintf("%s. 60 A %s", s.server.Name, s.server.Addrs[0]))
-			testnet.Must(s, s.pod.SetResolvConf(fmt.Sprintf("nameserver %s\n", own.Addrs[0])))
-			s.sh(curl + "$URL")
-		}, "dns", "dns_untrusted", "--trusted-dns-servers"},
+		"detached":      {func(s *story) { testnet.Must(s, dataplane.Loader.DetachPod(s.pod.Network.ID)) }, "enabled", "", "agent runs"},
+		"unbound":       {func(s *story) { s.pod.Bind(s) }, "bound", "", "getkloak.io/enabled"},
+		"no lookup":     {sending("true"), "dns", "", "has not looked up"},
 		"no connection": {sending("getent hosts $HOST"), "host", "", "virtual-ip"},
-		"cleartext": {func(s *story) {
-			s.serve(testnet.ServerOptions{Cleartext: true})
-			s.sh(curl + "$URL")
-		}, "host", "not_tls", "https://"},
-		"another server name": {sending(curl + "-k --connect-to other.test:443:$HOST:443 https://other.test/"), "host", "wrong_server_name", "host's name"},
 		"unprobed library": {func(s *story) {
 			s.pod = dataplane.NewUnprobedPod(s, s.secret)
 			s.sh(curl + "$URL")
 		}, "library", "no_key", "kloakctl inspect"},
-		"CBC": {func(s *story) {
-			s.serve(testnet.ServerOptions{Port: 8443, TLS: tls.VersionTLS12, HTTP1Only: true, ConfigureTLS: func(config *tls.Config) {
-				config.CipherSuites = []uint16{tls.TLS_ECDHE_ECDSA_WITH_AES_128_CBC_SHA, tls.TLS_ECDHE_RSA_WITH_AES_128_CBC_SHA}
-			}})
-			s.sh(curl + "$URL")
-		}, "cipher", "unsupported_cipher", "AES-GCM"},
-		"not HTTP": {sending(`printf 'auth %s\r\n\r\n' $KEY` + overTLS), "stream", "not_http", "anywhere"},
-		"two lengths": {
-			sending(`printf 'POST / HTTP/1.1\r\nHost: %s\r\nConnection: close\r\nContent-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n' $HOST` + overTLS),
-			"stream", "http_ambiguous", "Content-Length",
-		},
-		"another secret's host": {func(s *story) {
-			s.server = startServer(s.T)
-			s.pod.Bind(s, s.secret, dataplane.NewSecret(s, dataplane.Spec{Hosts: s.server.Name}))
-			s.sh(curl + "$URL")
-		}, "policy", "wrong_host", "getkloak.io/hosts"},
-		"another port": {func(s *story) {
-			s.serve(testnet.ServerOptions{Port: 8443})
-			s.sh(curl + "$URL")
-		}, "policy", "wrong_port", "getkloak.io/port"},
-		"another Host":   {sending(curl + "--http1.1 -H 'Host: other.test' $URL"), "policy", "wrong_host_header", "names in the request"},
-		"in the URL":     {sending("curl -s $URL?key=$KEY"), "place", "in_url", "add url"},
-		"in the body":    {sending("curl -s -d key=$KEY $URL"), "place", "in_body", "add body"},
-		"another header": {sending(`curl -s -H "X-Note: $KEY" $URL`), "place", "in_other_header", "header:NAME"},
-		"hashed":         {sending(`KEY=$(echo $KEY | md5sum); ` + curl + "$URL"), "place", "", "hashed"},
+		"another Host": {sending(curl + "--http1.1 -H 'Host: other.test' $URL"), "policy", "wrong_host_header", "names in the request"},
+		"in the URL":   {sending("curl -s $URL?key=$KEY"), "place", "in_url", "getkloak.io/in"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -133,5 +87,35 @@ func TestRunExplainsAtExit(t *testing.T) {
 	t.Parallel()
 	server := startServer(t)
 	_, stderr := finish(t, run(t, "--explain --secret KEY@"+server.Name, "sh", "-c", "curl -s "+server.URL("/?key=$KEY")+"; exit 3"), 3)
-	wantIn(t, stderr, "Pod run/sh is not swapping", "BROKEN  place", "add url")
+	wantIn(t, stderr, "Pod run/sh is not swapping", "BROKEN  place", `(--in, or "in:" in the secrets file) to "auth,url"`)
+}
+
+func TestRunTellsOfARefusalOnceWithNoFlag(t *testing.T) {
+	t.Parallel()
+	server := startServer(t)
+	refused, swapped := "curl -s "+server.URL("/?key=$KEY")+";", curl+server.URL("/")+";"
+	const warning = "warning: secret KEY was not swapped (in_url)"
+	for script, times := range map[string]int{refused + refused: 1, refused + swapped: 1, swapped: 0, "true": 0} {
+		_, stderr := finish(t, run(t, "--secret KEY@"+server.Name, "sh", "-ec", script), 0)
+		if strings.Count(stderr, warning) != times || strings.Contains(stderr, "fix: ") != (times > 0) || strings.Contains(stderr, "getkloak.io") {
+			t.Errorf("after %s kloakctl said:\n%s", script, stderr)
+		}
+	}
+
+	cmd := run(t, "--secret KEY@"+server.Name, "sh", "-ec", refused+"read line;"+refused)
+	input, err := cmd.StdinPipe()
+	testnet.Must(t, err)
+	p := start(t, cmd)
+	testnet.Eventually(t, "a warning while the command runs", func() bool { return strings.Contains(p.stderr.String(), warning) })
+	fmt.Fprintln(input)
+	want(t, "the status", p.wait().ExitStatus(), 0)
+	want(t, "the number of warnings", strings.Count(p.stderr.String(), warning), 1)
+}
+
+func TestRunWarnsOfASigningKey(t *testing.T) {
+	t.Parallel()
+	for name, warns := range map[string]bool{"AWS_SECRET_ACCESS_KEY": true, "AWS_BEARER_TOKEN_BEDROCK": false} {
+		_, stderr := finish(t, withEnv(run(t, "--secret "+name+"@s3.example.test", "true"), name+"="+value), 0)
+		want(t, "a warning for "+name, strings.Contains(stderr, "secret "+name+" looks like a signing key"), warns)
+	}
 }

@@ -56,7 +56,7 @@ func TestRunTrustsNoProxyThatTheCommandNames(t *testing.T) {
 	cmd := run(t, "--explain --secret KEY@"+server.Name, "sh", "-ec", "echo $KEY; HTTPS_PROXY="+proxy.URL()+" "+curl+server.URL("/"))
 	stdout, stderr := finish(t, withEnv(cmd, "HTTPS_PROXY="+netip.AddrPortFrom(proxy.Addr.Addr(), 8080).String()), 0)
 	want(t, "the token", token(t, server), strings.TrimSpace(stdout))
-	wantIn(t, stderr, "is not swapping", "untrusted_proxy", "The proxy is at "+proxy.Addr.String(), "--trusted-proxies", "set HTTPS_PROXY")
+	wantIn(t, stderr, "is not swapping", "untrusted_proxy", "the proxy at "+proxy.Addr.String(), "Set HTTPS_PROXY")
 }
 
 func TestNoValueIsTunnelledToAPublishedPort(t *testing.T) {

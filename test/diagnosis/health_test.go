@@ -12,9 +12,9 @@ import (
 
 func TestWhatAHealthyPodDoesBesideGivesNoWarning(t *testing.T) {
 	for name, besides := range map[string]func(*story) string{
-		"a request with no credential":     func(*story) string { return curl + "$URL" },
-		"a token that is not Kloak's":      func(*story) string { return "KEY=AKIA" + strings.ToUpper(dataplane.Token(40)) + "; " + plain },
-		"a capital before the placeholder": func(*story) string { return "KEY=AKIA$KEY; " + plain + " $URL" },
+		"a request with no credential":   func(*story) string { return curl + "$URL" },
+		"a token that is not Kloak's":    func(*story) string { return "KEY=AKIA" + strings.ToUpper(dataplane.Token(40)) + "; " + plain },
+		"letters before the placeholder": func(*story) string { return "KEY=AKIA$KEY; " + plain + " $URL" },
 		"a sibling at the same address": func(s *story) string {
 			return curl + "-k https://" + s.server.Alias(s, "www."+s.server.Name).Name
 		},

@@ -134,6 +134,9 @@ func logsInToPostgreSQL(in, database string) func(*story) {
 // Two databases that every new server has.
 const scramDatabase, passwordDatabase = "template1", "postgres"
 
-func withMethodPassword(s *story, _ string) {
+func withMethodPassword(s *story, fix string) {
+	if strings.Contains(fix, "places") {
+		s.Errorf("the places are right, and the fix is: %s", fix)
+	}
 	s.script = strings.Replace(s.script, "/"+scramDatabase+"?", "/"+passwordDatabase+"?", 1)
 }

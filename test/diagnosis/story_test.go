@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,7 +20,7 @@ func TestMain(m *testing.M) { testnet.Main(m, dataplane.Install) }
 const (
 	curl       = "curl -s -m 60 "
 	withBearer = curl + `-H "Authorization: Bearer $KEY" `
-	plain      = withBearer + "$URL"
+	plain      = withBearer + "${URL}"
 )
 
 // story is a pod whose secret is right for a server, until something is broken.
@@ -156,6 +157,11 @@ func follow(s *story, fix string) {
 	} {
 		if words := regexp.MustCompile(pattern).FindStringSubmatch(fix); words != nil {
 			apply(words)
+			for _, list := range []string{s.spec.In, s.spec.Hosts, s.spec.Port} {
+				if items := strings.Split(list, ","); slices.Contains(items[:len(items)-1], items[len(items)-1]) {
+					s.Errorf("this advises what is set already: %s", fix)
+				}
+			}
 			s.secret.SetPolicy(s, s.spec)
 			return
 		}

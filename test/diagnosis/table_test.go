@@ -175,15 +175,13 @@ var ways = map[string]way{
 		sends(plain + ` -H "X-Note: $KEY" $URL $URL`), "in_other_header", says("header:NAME"), follow,
 	},
 	"a header, when only the URL is allowed": {
-		withPolicy(func(spec *dataplane.Spec) { spec.In = "url" }, plain), "in_other_header", says(`"url,`), func(s *story, _ string) {
-			s.setPolicy(func(spec *dataplane.Spec) { spec.In = "url,auth" })
-		},
+		withPolicy(func(spec *dataplane.Spec) { spec.In = "url" }, plain), "in_other_header", says(`"url,auth"`), follow,
 	},
 	"a placeholder that is cut short": {sends("KEY=${KEY%????}; " + plain), "placeholder_altered", says("whole and unchanged"), mended(plain)},
 	"a placeholder of an earlier run": {sends("KEY=BCDEFGHIFVFVDELPQTUFFVVFDELPQTUFVFVF; " + plain), "unbound_placeholder", says("not bound", "read the secret again"), mended(plain)},
 	"an AWS key pair":                 {signsWithSigV4, "sigv4", says("SigV4", "bearer token"), mended(plain)},
 	"Redis without login":             {logsInToRedis, "not_http", says(`"auth,login"`), follow},
-	"PostgreSQL without login":        {logsInToPostgreSQL("auth", passwordDatabase), "not_tls", says(`"auth,login"`, "sslmode=require"), follow},
+	"PostgreSQL without login":        {logsInToPostgreSQL("auth", passwordDatabase), "not_http", says(`"auth,login"`), follow},
 	"PostgreSQL with SCRAM":           {logsInToPostgreSQL("anywhere", scramDatabase), "hashed_login", says("SCRAM", "method password"), withMethodPassword},
 	"SCRAM under login":               {logsInToPostgreSQL("login", scramDatabase), "hashed_login", says("SCRAM", "method password"), withMethodPassword},
 }

@@ -55,8 +55,9 @@ func startInPod(t *testing.T, secrets []secret, lay func(*testnet.Pod)) *route {
 		bound = append(bound, dataplane.NewSecret(t, s.Spec))
 		pod.Env = append(pod.Env, s.variable+"="+bound[i].Placeholder)
 	}
-	dataplane.Attach(t, pod, bound...)
+	attached := dataplane.Attach(t, pod, bound...)
 	lay(pod)
+	watchForWarnings(t, attached)
 	return startRoute(t, "pod", pod, pod.Program(dispatcherName))
 }
 
@@ -72,7 +73,7 @@ func startUnderRun(t *testing.T, secrets []secret, lay func(*testnet.Pod)) *rout
 	file := filepath.Join(testnet.TempDir(t), "secrets.yaml")
 	testnet.Must(t, os.WriteFile(file, []byte(text), 0o600))
 
-	cmd := exec.Command(kloakctl, "run", "--secrets", file, "--java", "--explain",
+	cmd := exec.Command(kloakctl, "run", "--secrets", file, "--java",
 		"--share", clientsDir, "--share", testnet.Self, "--share", testnet.CAFile, "--", "testnet:"+dispatcherName)
 	cmd.Dir, cmd.Env = clientsDir, append(slices.Clone(machine.Env), "PATH=/usr/bin:/bin:"+clientsDir, "KLOAK_STATE_DIR="+testnet.TempDir(t))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -93,6 +94,9 @@ func startRoute(t *testing.T, name string, pod *testnet.Pod, dispatcher *exec.Cm
 		defer time.AfterFunc(testnet.Patience, func() { _ = dispatcher.Process.Kill() }).Stop()
 		if _ = dispatcher.Wait(); !dispatcher.ProcessState.Success() {
 			t.Errorf("%s: the clients ended with %s", name, dispatcher.ProcessState)
+		}
+		if strings.Contains(complaints.String(), "was not swapped") {
+			t.Errorf("%s: kloakctl warned of a healthy command", name)
 		}
 		if t.Failed() {
 			t.Logf("%s said:\n%.6000s", name, &complaints)

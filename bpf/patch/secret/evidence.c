@@ -96,7 +96,7 @@ GLOBAL bool placeholder_is_unbound(struct connection *c, struct text *text, u32 
 	for_range (i, 0, TELLING_TAIL)
 		if (!is_tail_letter(*text_at(text, at + TAG_SIZE + i)))
 			return false;
-	// Capitals may come before a tag of the pod's, as in a kept prefix.
+	// Such letters may come before a tag of the pod's, as in a kept prefix.
 	for_range (i, 1, TAG_SIZE + 1)
 		if (binding_of(c, load64(text_at(text, at + i))))
 			return false;
