@@ -77,7 +77,8 @@ func enabled(f Facts) Step {
 	case f.Pod == nil:
 		step.Cause = "This node's data plane has no pod of that name."
 		step.Fix = `Run this on the pod's node. Check that the pod has getkloak.io/enabled: "true" and refers to a protected ` +
-			"Secret, and read its events with kubectl describe: the agent says there why it refused a pod."
+			"Secret, and read its events with kubectl describe: the agent says there why it refused a pod, and what became of the " +
+			"secrets of one that has ended."
 	case !f.Attached:
 		step.Cause = "The pod is known, but no program is attached to its network."
 		step.Fix = "Check that the agent runs on this node, and read its log and the pod's events."

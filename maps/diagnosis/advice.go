@@ -19,6 +19,8 @@ const (
 
 const httpPort, postgreSQLPort, redisPort = 80, 5432, 6379
 
+func isLoginPort(port uint16) bool { return port == redisPort || port == postgreSQLPort }
+
 // advise words a failure for this secret: with its names, and with no advice that is followed already.
 func (s secret) advise(seen maps.Sighting) (cause, fix string) {
 	var reason maps.Reason
@@ -59,7 +61,8 @@ func (s secret) adviseOnName(seen maps.Sighting) (cause, fix string) {
 		return fmt.Sprintf("%s took the address of %s from %s, and a value goes only to an address that DNS gave.", s.workload(), host, s.either("its hostAliases", "a hosts file")),
 			join("Remove that entry, so that the client asks DNS.", vouch)
 	case maps.SignUnresolvedHost:
-		return fmt.Sprintf("%s connected to %s at %s, which DNS did not give it: the address came from a hosts file, DNS over HTTPS or a cache, or is a SOCKS proxy's.", s.workload(), host, address(seen)),
+		return fmt.Sprintf("%s connected to %s at %s, which DNS did not give it: the address came from %s, DNS over HTTPS or a cache, or is a SOCKS proxy's.",
+				s.workload(), host, address(seen), s.either("hostAliases", "the client's settings")),
 			join("Make the client look the name up through plain DNS, and connect again.", vouch)
 	case "dns_untrusted":
 		return fmt.Sprintf("%s looked %s up at %s, a DNS server that is not trusted.", s.workload(), host, seen.Addr),
@@ -98,7 +101,7 @@ func (s secret) adviseOnWay(seen maps.Sighting) (cause, fix string) {
 			fix += " If its protocol starts TLS after a cleartext preamble, " + s.addPlace("anywhere") + ". " + anywhereGivesAway
 		}
 	case "not_http":
-		if (seen.Port == redisPort || seen.Port == postgreSQLPort) && !in.Login {
+		if isLoginPort(seen.Port) {
 			return "", "For Redis or PostgreSQL, " + s.addPlace("login") + ". The value then goes only as the password of a login."
 		}
 		fix = "If the protocol sends the credential as it is, " + s.addPlace("anywhere") + ". " + anywhereGivesAway

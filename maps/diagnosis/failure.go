@@ -76,8 +76,13 @@ func (s secret) suffers(seen maps.Sighting) bool {
 	case seen.What == "wrong_server_name":
 		// Another site may share the address.
 		return seen.Host == "" && s.hostAt(seen) != "" && s.stands(seen)
-	case !s.goesTo(seen):
+	case !s.goesTo(seen), s.isProvidedFor(seen):
 		return false
+	case seen.What == "not_tls" || seen.What == "not_http":
+		// All of the pod's traffic is to such a secret's hosts.
+		if slices.ContainsFunc(s.policy.Hosts, secrets.HostRule.IsAny) {
+			return false
+		}
 	case seen.What == maps.SignNoSuchHost:
 		return s.pod.Resolved[seen.Host] == nil && seen.Last.After(s.LastSwap)
 	case slices.Contains(absences, seen.What):
@@ -93,10 +98,18 @@ func (s secret) suffers(seen maps.Sighting) bool {
 	return (isItsPort || s.LastSwap.IsZero()) && s.stands(seen)
 }
 
+// isProvidedFor reports whether the policy has since been changed as the fault's fix would say.
+func (s secret) isProvidedFor(seen maps.Sighting) bool {
+	if seen.What == "not_http" {
+		return s.policy.In.Anywhere || s.policy.In.Login && isLoginPort(seen.Port)
+	}
+	return seen.What == maps.SignUnresolvedHost && s.hasAddress(seen)
+}
+
 // goesTo reports whether a sighting's host is one of the secret's.
 func (s secret) goesTo(seen maps.Sighting) bool {
-	if seen.Host == "" && s.hostAt(seen) != "" {
-		return true
+	if seen.Host == "" {
+		return s.hostAt(seen) != "" || s.hasAddress(seen)
 	}
 	return s.hasHost(seen.Host) || !s.hasNames() && s.hasAddress(seen)
 }
