@@ -137,11 +137,12 @@ type StateJournalKey struct {
 type StateJournalLimit uint32
 
 const (
-	StateJournalLimitJOURNAL_MAX          StateJournalLimit = 32768
-	StateJournalLimitJOURNAL_POD_DETAILED StateJournalLimit = 200
-	StateJournalLimitJOURNAL_POD_ENTRIES  StateJournalLimit = 232
-	StateJournalLimitJOURNAL_NODE_ENTRIES StateJournalLimit = 2048
-	StateJournalLimitJOURNAL_POD_FEW      StateJournalLimit = 16
+	StateJournalLimitJOURNAL_MAX           StateJournalLimit = 32768
+	StateJournalLimitJOURNAL_POD_SINGLE    StateJournalLimit = 32
+	StateJournalLimitJOURNAL_POD_DETAILED  StateJournalLimit = 200
+	StateJournalLimitJOURNAL_POD_PLAIN     StateJournalLimit = 32
+	StateJournalLimitJOURNAL_NODE_DETAILED StateJournalLimit = 2048
+	StateJournalLimitJOURNAL_SHARE_DIVISOR StateJournalLimit = 8
 )
 
 type StateJournalWord uint32
@@ -279,17 +280,21 @@ type StatePodRuleKey struct {
 }
 
 type StatePodState struct {
-	_            structs.HostLayout
-	KeysAdded    uint64
-	Connections  int64
-	Pages        int64
-	ReservedToo  [2]uint64
-	Copies       int64
-	Reserved     [9]uint64
-	JournalTally uint64
-	Counts       [128]uint64
-	LastCounted  [128]uint64
-	LastRefusal  StateEvent
+	_           structs.HostLayout
+	KeysAdded   uint64
+	Connections int64
+	Pages       int64
+	ReservedToo [2]uint64
+	Copies      int64
+	Reserved    [8]uint64
+	Tallies     struct {
+		_        structs.HostLayout
+		Plain    uint64
+		Detailed uint64
+	}
+	Counts      [128]uint64
+	LastCounted [128]uint64
+	LastRefusal StateEvent
 }
 
 type StateReason uint32

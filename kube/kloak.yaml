@@ -306,6 +306,7 @@ spec:
             - --cluster-dns-file=/etc/resolv.conf
             - --virtual-ip-range=198.18.0.0/16,2001:2::/48
             - --virtual-ip-retention=24h
+            - --audit-log=-
             - --health-probe-bind-address=:9641
             - --metrics-bind-address=:9640
           env:

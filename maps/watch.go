@@ -2,53 +2,60 @@ package maps
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"getkloak.io/kloak/bpf"
 )
 
 const (
-	// The programs add to the journal only while a reader renews its lease.
-	watchLease    = 5 * time.Second
-	watchInterval = 100 * time.Millisecond
+	// The programs add to the journal only while a reader renews its lease. One that takes longer
+	// has missed entries too, since the last of a second stay a second less than journalRetention.
+	watchLease    = journalRetention - time.Second
+	watchInterval = 200 * time.Millisecond
 )
 
-// Watch calls handle for each event from now until ctx ends, and then returns nil. Any number of
-// watchers may run at once.
+// Watch is Follow for a caller that has no use for gaps.
 func (s *State) Watch(ctx context.Context, handle func(Event)) error {
+	return s.Follow(ctx, func(batch Batch) {
+		for _, event := range batch.Events {
+			handle(event)
+		}
+	})
+}
+
+// Follow gives handle all events from now until ctx ends, and then returns nil. Any number of
+// watchers may run at once, beside the record.
+func (s *State) Follow(ctx context.Context, handle func(Batch)) error {
 	var seen map[bpf.StateJournalKey]uint64
+	var renewed time.Duration
 	for {
+		isLast, now := ctx.Err() != nil, sinceBoot()
+		batch := newBatch()
+		if away := now - renewed; seen != nil && away > watchLease {
+			batch.Gaps = []Gap{{Time: time.Now().Add(-away), Cause: GapNoReader, Last: time.Now()}}
+		}
 		counts := map[bpf.StateJournalKey]uint64{}
-		now := sinceBoot()
-		var old []bpf.StateJournalKey
-		err := scan(s, bpf.StateMapJournal, func(key *bpf.StateJournalKey, entry *bpf.StateJournalEntry) {
-			if key.Flags&bpf.StateJournalFlagJOURNAL_FOR_RECORD == 0 && now-time.Duration(key.Second)*time.Second > watchLease {
-				old = append(old, *key)
-			}
-			if entry.IsWhole == 0 || key.Flags > bpf.StateJournalFlagJOURNAL_FOR_RECORD {
-				return
-			}
+		err := s.readJournal(func(key *bpf.StateJournalKey, entry *bpf.StateJournalEntry) {
 			counts[*key] = entry.Count
-			if seen != nil && entry.Count > seen[*key] {
-				event := unnamedEvent(&entry.First)
-				event.PodName, event.Secret = zeroPadded(entry.Pod[:]), zeroPadded(entry.Secret[:])
-				handle(event)
+			// What the record's writer has missed has other entries for watchers.
+			if seen != nil && entry.Count > seen[*key] && key.Flags&bpf.StateJournalFlagJOURNAL_MISSED == 0 {
+				batch.add(key, entry, entry.Count-seen[*key])
 			}
 		})
 		if err != nil {
 			return err
 		}
-		seen = counts
-		for _, key := range old {
-			_ = s.Map(bpf.StateMapJournal).Delete(key) // another watcher may have been first
+		seen, renewed = counts, now
+		if err := s.setJournalWord(bpf.StateJournalWordJOURNAL_WATCHED_UNTIL, uint64(sinceBoot()+watchLease)); err != nil {
+			return err
 		}
-		if err := s.Map(bpf.StateMapJournalWords).Put(bpf.StateJournalWordJOURNAL_WATCHED_UNTIL, uint64(now+watchLease)); err != nil {
-			return fmt.Errorf("ask for events: %w", err)
+		batch.sort()
+		handle(batch)
+		if isLast {
+			return nil
 		}
 		select {
 		case <-ctx.Done():
-			return nil
 		case <-time.After(watchInterval):
 		}
 	}

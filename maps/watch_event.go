@@ -2,7 +2,9 @@ package maps
 
 import (
 	"net/netip"
+	"regexp"
 	"strconv"
+	"strings"
 	"time"
 
 	"getkloak.io/kloak/bpf"
@@ -19,11 +21,15 @@ type Event struct {
 	Host    string     `json:"host,omitempty"`
 	Addr    netip.Addr `json:"address,omitzero"`
 	Port    uint16     `json:"port,omitempty"`
-	// A path has no query, and ends in "..." where it was cut short.
+	// A path has no query, "{placeholder}" for each of those, and "..." where it was cut short.
 	Method string `json:"method,omitempty"`
 	Path   string `json:"path,omitempty"`
 	// Place is where the placeholder or the value was, such as "auth" or "response".
 	Place string `json:"place,omitempty"`
+	// Count is how many events a watcher's or the record's event stands for. If that is more than
+	// one, they came between Time and Last.
+	Count uint64    `json:"count,omitempty"`
+	Last  time.Time `json:"last,omitzero"`
 }
 
 // Request gives the method and path in quotes, safe for a terminal, or "" if there are none.
@@ -55,12 +61,23 @@ func placeName(places bpf.StatePlace) string {
 	return ""
 }
 
+// The programs write zeros over a placeholder.
+var hiddenPlaceholder = regexp.MustCompile("\x00+")
+
+// shownPath leaves out the authority of a target in absolute form, which may have a login.
+func shownPath(target string) string {
+	if _, rest, isAbsolute := strings.Cut(target, "://"); isAbsolute && target[0] != '/' {
+		target = rest[strings.IndexByte(rest+"/", '/'):]
+	}
+	return hiddenPlaceholder.ReplaceAllLiteralString(target, "{placeholder}")
+}
+
 func unnamedEvent(raw *bpf.StateRequestEvent) Event {
 	request := &raw.Request
 	event := Event{
 		Time: wallTime(raw.Event.Time), Reason: Reason(raw.Event.Reason), Pod: PodID(raw.Event.Pod),
 		Host: zeroPadded(raw.Event.Host.Text[:]), Port: raw.Event.Port,
-		Method: zeroPadded(request.Method.Text[:]), Path: string(first(request.Path[:], request.PathLength)),
+		Method: zeroPadded(request.Method.Text[:]), Path: shownPath(string(first(request.Path[:], request.PathLength))),
 		Place: placeName(bpf.StatePlace(request.Place)),
 	}
 	if addr := netip.AddrFrom16(raw.Event.Addr.Bytes); !addr.IsUnspecified() {

@@ -21,9 +21,9 @@ struct event {
 struct request_label {
 	struct method method;
 	u32 path_length;
-	u16 place;  // of the placeholder or the value
-	u16 is_cut; // the path goes on
-	u8 path[EVENT_PATH_SIZE];
+	u16 place;		  // of the placeholder or the value
+	u16 is_cut;		  // the path may go on
+	u8 path[EVENT_PATH_SIZE]; // with zeros for a placeholder
 };
 
 struct request_event {

@@ -1,7 +1,8 @@
 // The journal: the last few seconds' events, for the audit record and for watchers.
 //
-// Equal events of one second share an entry, which counts them. Readers poll the map and take
-// nothing out, so each sees everything and none is woken. They delete entries once those are old.
+// A quiet pod's events have an entry each. A busy pod's equal events of one second share an entry,
+// which counts them. Readers poll the map and take nothing out, so each sees everything and none is
+// woken. They delete entries once those are old.
 #pragma once
 
 #include "event.h"
@@ -10,14 +11,16 @@
 #include "secret.h"
 #include "word.h"
 
-// A pod's first entries of a second have a method and a path, and a few more do without. Past
-// those, one entry counts what is lost. The node's limit leaves room for every pod's few.
+// The limits are on the entries of one second. A pod's first detailed ones have one event each, and
+// the next are sums by method and path. Past the node's limit, it still has a share of those. Then
+// come plain sums, with no method or path, and past them one entry counts what is lost.
 enum journal_limit {
 	JOURNAL_MAX = 32768,
+	JOURNAL_POD_SINGLE = 32,
 	JOURNAL_POD_DETAILED = 200,
-	JOURNAL_POD_ENTRIES = 232,
-	JOURNAL_NODE_ENTRIES = 2048,
-	JOURNAL_POD_FEW = 16,
+	JOURNAL_POD_PLAIN = 32,
+	JOURNAL_NODE_DETAILED = 2048,
+	JOURNAL_SHARE_DIVISOR = 8,
 };
 
 enum journal_flag {
@@ -113,29 +116,35 @@ INLINE u64 subject_digest(const struct subject *s, u32 reason, u32 place)
 }
 
 // A tally has a second in its upper half, and that second's entries in its lower.
+struct journal_tallies {
+	u64 plain;
+	u64 detailed;
+};
+
 INLINE u32 tally_of(u64 tally, u32 second)
 {
 	return tally >> 32 == second ? tally : 0;
 }
 
-// journal_has_room counts an entry, if the pod has made fewer than `limit` in this second. Two CPUs
-// may count as one.
-INLINE bool journal_has_room(u64 *pod_tally, u32 second, u32 limit)
+INLINE u64 *node_tally(void)
 {
-	u64 *node_tally = bpf_map_lookup_elem(&journal_words, &(u32){JOURNAL_NODE_TALLY});
+	return bpf_map_lookup_elem(&journal_words, &(u32){JOURNAL_NODE_TALLY});
+}
 
-	if (!node_tally)
-		return false;
+// tally_add may count two CPUs as one.
+INLINE void tally_add(u64 *tally, u32 second)
+{
+	if (tally)
+		*tally = (u64)second << 32 | (tally_of(*tally, second) + 1);
+}
 
-	u32 of_pod = tally_of(*pod_tally, second), of_node = tally_of(*node_tally, second);
+INLINE bool has_room_for_detail(const struct journal_tallies *of_pod, u32 second, u32 limit)
+{
+	const u64 *of_node = node_tally();
 
-	if (of_node >= JOURNAL_NODE_ENTRIES)
-		limit = limit == JOURNAL_POD_ENTRIES ? JOURNAL_POD_FEW : JOURNAL_POD_FEW / 2;
-	if (of_pod >= limit)
-		return false;
-	*pod_tally = (u64)second << 32 | (of_pod + 1);
-	*node_tally = (u64)second << 32 | (of_node + 1);
-	return true;
+	if (of_node && tally_of(*of_node, second) >= JOURNAL_NODE_DETAILED)
+		limit /= JOURNAL_SHARE_DIVISOR;
+	return tally_of(of_pod->detailed, second) < limit;
 }
 
 // journal_make also gives an entry that another CPU has just made. Both then fill it alike.
@@ -150,12 +159,26 @@ INLINE struct journal_entry *journal_make(const struct journal_key *key)
 	return bpf_map_lookup_elem(&journal, key);
 }
 
-INLINE struct journal_entry *journal_find(const struct journal_key *key, u64 *tally, u32 limit)
+INLINE struct journal_entry *journal_detailed(const struct journal_key *key,
+					      struct journal_tallies *tallies)
 {
 	struct journal_entry *entry = bpf_map_lookup_elem(&journal, key);
 
-	if (entry || (tally && !journal_has_room(tally, key->second, limit)))
+	if (entry || !has_room_for_detail(tallies, key->second, JOURNAL_POD_DETAILED))
 		return entry;
+	tally_add(&tallies->detailed, key->second);
+	tally_add(node_tally(), key->second);
+	return journal_make(key);
+}
+
+INLINE struct journal_entry *journal_plain(const struct journal_key *key,
+					   struct journal_tallies *tallies)
+{
+	struct journal_entry *entry = bpf_map_lookup_elem(&journal, key);
+
+	if (entry || tally_of(tallies->plain, key->second) >= JOURNAL_POD_PLAIN)
+		return entry;
+	tally_add(&tallies->plain, key->second);
 	return journal_make(key);
 }
 
@@ -185,7 +208,7 @@ INLINE void journal_complete(struct journal_entry *entry)
 // journal_lose only counts an event.
 INLINE void journal_lose(const struct journal_key *key, u64 now)
 {
-	struct journal_entry *entry = journal_find(key, NULL, 0);
+	struct journal_entry *entry = bpf_map_lookup_elem(&journal, key) ?: journal_make(key);
 
 	if (entry && !journal_count(entry, now)) {
 		entry->first.event.time = now;
@@ -223,24 +246,28 @@ INLINE bool journal_begin(struct journal_key *key, u32 reason, u64 now)
 }
 
 // journal_add takes a key that has its pod, and a request with its digest, or NULL.
-INLINE void journal_add(struct journal_key *key, u64 *tally, u32 reason, u64 now,
-			const struct subject *subject, const struct request_label *request,
+INLINE void journal_add(struct journal_key *key, struct journal_tallies *tallies, u32 reason,
+			u64 now, const struct subject *subject, const struct request_label *request,
 			const u64 *request_digest)
 {
 	if (!journal_begin(key, reason, now))
 		return;
 
-	struct journal_entry *entry = NULL;
+	u64 detail = request ? *request_digest : 0;
 
-	key->digest = subject_digest(subject, reason, request ? request->place : 0);
-	if (request) {
-		key->digest ^= *request_digest;
-		entry = journal_find(key, tally, JOURNAL_POD_DETAILED);
-		if (entry && !entry->is_whole)
-			bpf_probe_read_kernel(&entry->first.request, sizeof(*request), request);
-		key->digest ^= *request_digest;
+	if (reason_is_for_record(reason) &&
+	    has_room_for_detail(tallies, key->second, JOURNAL_POD_SINGLE))
+		detail += now;
+	key->digest = subject_digest(subject, reason, request ? request->place : 0) ^ detail;
+
+	struct journal_entry *entry = journal_detailed(key, tallies);
+
+	if (!entry) {
+		key->digest ^= detail;
+		entry = journal_plain(key, tallies);
+	} else if (request && !entry->is_whole) {
+		bpf_probe_read_kernel(&entry->first.request, sizeof(*request), request);
 	}
-	entry = entry ?: journal_find(key, tally, JOURNAL_POD_ENTRIES);
 	if (!entry) {
 		key->flags |= JOURNAL_EXCESS;
 		key->digest = 0;

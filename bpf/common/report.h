@@ -10,8 +10,8 @@ struct pod_state {
 	s64 pages;
 	u64 reserved_too[2];
 	s64 copies;
-	u64 reserved[9];
-	u64 journal_tally;
+	u64 reserved[8];
+	struct journal_tallies tallies;
 	u64 counts[REASONS_MAX];
 	u64 last_counted[REASONS_MAX]; // CLOCK_BOOTTIME
 	struct event last_refusal;
@@ -118,5 +118,5 @@ INLINE void report(u64 pod, enum reason reason, const struct subject *subject)
 	struct pod_state *state = remember(&key.pod, reason, now, subject);
 
 	if (state)
-		journal_add(&key, &state->journal_tally, reason, now, subject, NULL, NULL);
+		journal_add(&key, &state->tallies, reason, now, subject, NULL, NULL);
 }

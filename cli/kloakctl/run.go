@@ -49,6 +49,7 @@ func runCommand() *cli.Command {
 			&cli.BoolFlag{Name: "java", Usage: "give each JVM the agent that its TLS needs, through JAVA_TOOL_OPTIONS"},
 			&cli.BoolFlag{Name: "no-virtual-ip", Usage: "leave DNS answers as they are, for a command that refuses reserved addresses"},
 			&cli.StringFlag{Name: "virtual-ip-range", Usage: "take virtual IPs from these `CIDRS`", DefaultText: output.List(maps.DefaultVirtualIPRanges)},
+			&cli.StringFlag{Name: "audit-log", Usage: "append a line of JSON for each swap, refusal and masking to this `FILE`"},
 			&cli.BoolFlag{Name: "explain", Usage: "when the command ends, say on standard error why its secrets were or were not swapped"},
 			&cli.BoolFlag{Name: "dry-run", Usage: "check and list the secrets, and run nothing; needs no root"},
 		},
@@ -103,6 +104,11 @@ func run(c *cli.Context) (status syscall.WaitStatus, err error) {
 	if err := maps.CheckVirtualIPRoutes(config.VirtualIPRanges); err != nil {
 		warn(fmt.Errorf("warning: %w, with --virtual-ip-range", err))
 	}
+	log, err := openAuditLog(c, caller, &config)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, log.Close()) }()
 	s, err := sandbox.New(c.Context, config)
 	if err != nil {
 		return 0, err
@@ -117,7 +123,7 @@ func run(c *cli.Context) (status syscall.WaitStatus, err error) {
 	if err != nil {
 		return 0, err
 	}
-	status, err = s.Run()
+	status, err = log.run(s)
 	return status, errors.Join(err, end())
 }
 

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"os/signal"
 	"syscall"
@@ -18,7 +20,8 @@ import (
 func watchCommand() *cli.Command {
 	return reading(&cli.Command{
 		Name: "watch", Usage: "show each swap, and each refusal with its reason, as it happens",
-		Description: examples("It runs until it is interrupted, or the data plane is gone. With -o json, each event is one line.",
+		Description: examples("It runs until it is interrupted, or the data plane is gone. With -o json, each event is one line.\n"+
+			"Any number may run at once. A busy pod's equal events are summed.",
 			"kloakctl watch --pod shop", "kloakctl watch --refusals --count 1 -o json"),
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "refusals", Usage: "only refusals"},
@@ -32,19 +35,29 @@ func watch(c *cli.Context, s source) (failed error) {
 	defer stop()
 	go stopWhenGone(ctx, stop, s.pinDir)
 
-	var shown uint
-	err := s.Watch(ctx, func(event maps.Event) {
-		if ctx.Err() != nil || c.Bool("refusals") && !event.Reason.IsRefusal() ||
-			!selected(c, "pod", event.PodName) || !selected(c, "secret", event.Secret) || !selected(c, "host", event.Host) {
-			return
-		}
+	var shown uint64
+	limit := uint64(cmp.Or(c.Uint("count"), math.MaxUint))
+	emit := func(value any, moment time.Time, pod, what, detail string) {
 		if wantsJSON(c) {
-			failed = output.JSON(os.Stdout, event, "")
+			failed = output.JSON(os.Stdout, value, "")
 		} else {
-			_, failed = fmt.Printf("%s  %s  %-19s  %s\n", event.Time.Format("15:04:05.000"),
-				output.Text(event.PodName), event.Reason, output.Text(explain.Subject(event)))
+			_, failed = fmt.Printf("%s  %s  %-19s  %s\n", moment.Format("15:04:05.000"), output.Text(pod), what, output.Text(detail))
 		}
-		if shown++; failed != nil || shown == c.Uint("count") {
+	}
+	goesOn := func() bool { return failed == nil && shown < limit }
+	err := s.Follow(ctx, func(batch maps.Batch) {
+		for _, gap := range batch.Gaps {
+			if goesOn() && (gap.PodName == "" || selected(c, "pod", gap.PodName)) {
+				emit(gap, gap.Time, gap.PodName, "lost", string(gap.Cause)+times(gap.Count))
+			}
+		}
+		for _, event := range batch.Events {
+			if goesOn() && isWatched(c, event) {
+				emit(event, event.Time, event.PodName, event.Reason.String(), explain.Subject(event)+times(event.Count))
+				shown += event.Count
+			}
+		}
+		if !goesOn() {
 			stop()
 		}
 	})
@@ -52,6 +65,18 @@ func watch(c *cli.Context, s source) (failed error) {
 		return err
 	}
 	return failed
+}
+
+func isWatched(c *cli.Context, event maps.Event) bool {
+	return (event.Reason.IsRefusal() || !c.Bool("refusals")) &&
+		selected(c, "pod", event.PodName) && selected(c, "secret", event.Secret) && selected(c, "host", event.Host)
+}
+
+func times(count uint64) string {
+	if count < 2 {
+		return ""
+	}
+	return fmt.Sprintf(" (%d times)", count)
 }
 
 // stopWhenGone keeps a watcher from holding the maps, and so the values, of a sandbox that has ended.

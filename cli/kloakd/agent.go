@@ -17,6 +17,7 @@ import (
 	"getkloak.io/kloak/kube/feed"
 	"getkloak.io/kloak/loader"
 	"getkloak.io/kloak/maps"
+	"getkloak.io/kloak/maps/audit"
 )
 
 // clusterVirtualIPRanges leave out 198.19.0.0/16, which EKS recommends for pods.
@@ -38,6 +39,7 @@ func agentCommand() *cli.Command {
 			&cli.StringFlag{Name: "cluster-dns-file", Usage: "a resolv.conf `FILE` that the kubelet wrote, whose servers are believed too"},
 			&cli.StringFlag{Name: "virtual-ip-range", Value: clusterVirtualIPRanges, Usage: "the `NETWORKS` of virtual IPs, at most one of each family"},
 			&cli.StringFlag{Name: "virtual-ip-retention", Value: maps.DefaultVirtualIPRetention.String(), Usage: "the `TIME` for which a host keeps its virtual IP after no secret names it"},
+			&cli.StringFlag{Name: "audit-log", Usage: "the `FILE` that gets a line of JSON for each swap, refusal and masking; - for standard output, empty for none"},
 		)),
 		Before: tidyFlags,
 		Action: runAgent,
@@ -47,6 +49,9 @@ func agentCommand() *cli.Command {
 func runAgent(c *cli.Context) error {
 	config, err := agentConfig(c)
 	if err != nil {
+		return err
+	}
+	if err := agent.CheckAuditLog(config.AuditLog); err != nil {
 		return err
 	}
 	// There is one agent on every node, and it allocates little: memory costs more than collecting.
@@ -71,12 +76,16 @@ func agentConfig(c *cli.Context) (agent.Config, error) {
 		HostRoot:       c.String("host-root"),
 		NRISocket:      c.String("nri-socket"),
 		ClusterDNSFile: c.String("cluster-dns-file"),
+		AuditLog:       c.String("audit-log"),
 		Version:        kloak.Version,
 	}
-	var nodeErr, socketErr, resyncErr, retentionErr, serversErr, proxiesErr, rangesErr error
+	var nodeErr, socketErr, auditErr, resyncErr, retentionErr, serversErr, proxiesErr, rangesErr error
 	config.NodeName, nodeErr = objectName(c, "node-name", validation.IsDNS1123Subdomain)
 	if config.NRISocket != "" {
 		socketErr = absolutePaths(c, "nri-socket")
+	}
+	if config.AuditLog != "" && config.AuditLog != audit.StandardOutput {
+		auditErr = absolutePaths(c, "audit-log")
 	}
 	config.ResyncPeriod, resyncErr = duration(c, "resync-period", time.Second)
 	config.DNS.Retention, retentionErr = duration(c, "virtual-ip-retention", 0)
@@ -87,7 +96,7 @@ func agentConfig(c *cli.Context) (agent.Config, error) {
 	if config.DNS.VirtualIPRanges, rangesErr = maps.ParseVirtualIPRanges(c.String("virtual-ip-range")); rangesErr != nil {
 		rangesErr = fmt.Errorf("--virtual-ip-range: %w", rangesErr)
 	}
-	return config, errors.Join(absolutePaths(c, "pin-dir", "cgroup-path", "host-root", "token-file"), nodeErr, socketErr, resyncErr, retentionErr, serversErr, proxiesErr, rangesErr)
+	return config, errors.Join(absolutePaths(c, "pin-dir", "cgroup-path", "host-root", "token-file"), nodeErr, socketErr, auditErr, resyncErr, retentionErr, serversErr, proxiesErr, rangesErr)
 }
 
 func parseServers(list string) (servers []netip.Addr, err error) {

@@ -36,7 +36,7 @@ func TestABadAgentFlagIsNamed(t *testing.T) {
 		"--trusted-dns-servers=10.0.0.1:53", "--trusted-dns-servers=dns.example.com", "--trusted-proxies=socks5://proxy.corp", "--trusted-proxies=*",
 		"--virtual-ip-range=198.18.0.0", "--virtual-ip-retention=-1h", "--resync-period=0",
 		"--resync-period=300", "--resync-period=1,5h", "--virtual-ip-retention=1d", "--node-name=$(NODE_NAME)", "--pin-dir=/run/bpf/kloak # ours",
-		"--pin-dir=", "--node-name=", "--token-file=token", "--pin-dir=/sys/fs/bpf/\u200bkloak", "--host-root=“/proc/1/root”", "--nri-socket=off",
+		"--pin-dir=", "--node-name=", "--token-file=token", "--pin-dir=/sys/fs/bpf/\u200bkloak", "--host-root=“/proc/1/root”", "--nri-socket=off", "--audit-log=stdout",
 	} {
 		flag, _, _ := strings.Cut(arg, "=")
 		if _, err := parseAgentFlags(arg); err == nil || !strings.Contains(err.Error(), flag) {

@@ -49,7 +49,8 @@ type Agent struct {
 
 type plane struct {
 	*loader.Loader
-	watcher *loader.Watcher
+	watcher    *loader.Watcher
+	leaveAudit func()
 }
 
 func newAgent(config Config, node *host.Host) *Agent {
@@ -84,6 +85,7 @@ func (a *Agent) Run(ctx context.Context) error {
 		cancel()
 		workers.Wait()
 		if l := a.plane.Load(); l != nil {
+			l.leaveAudit()
 			l.Close()
 		}
 	}()
@@ -123,11 +125,15 @@ func (a *Agent) install(ctx context.Context) error {
 	if err := errors.Join(podsErr, linksErr, probesErr, watchErr); err != nil {
 		return errors.Join(err, l.Close())
 	}
+	leaveAudit, err := a.startAudit(l.State())
+	if err != nil {
+		return errors.Join(err, l.Close())
+	}
 	for _, probe := range probes {
 		inUse = append(inUse, probe.Pods...)
 	}
 	a.sandboxes.adopt(pods, inUse)
-	a.plane.Store(&plane{l, watcher})
+	a.plane.Store(&plane{l, watcher, leaveAudit})
 	a.progress.change()
 	a.log.Info("took charge of the data plane", "outcome", l.Outcome(), "pods", len(pods))
 	return nil

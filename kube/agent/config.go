@@ -30,6 +30,7 @@ type Config struct {
 	ResyncPeriod   time.Duration
 	Defaults       annotations.Defaults
 	Version        string
+	AuditLog       string // a file, "-" for standard output, or empty for no record
 
 	Client   kubernetes.Interface
 	Recorder record.EventRecorder

@@ -46,6 +46,9 @@ agent:
     # Nothing that pods must reach may lie in these.
     ranges: [198.18.0.0/16, "2001:2::/48"]
     retention: 24h
+  audit:
+    # A line of JSON for each swap, refusal and masking, on the agent's standard output.
+    enabled: true
   # Bottlerocket needs super_t.
   seLinuxType: spc_t
   extraArgs: []

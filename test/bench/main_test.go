@@ -41,6 +41,7 @@ var parts = []part{
 	{"memory", idleMemory},
 	{"keepalive_h1", func(t *testing.T) { keepAlive(t, "h1", "HTTP/1.1") }},
 	{"keepalive_h2", func(t *testing.T) { keepAlive(t, "h2", "HTTP/2") }},
+	{"audit", auditRecord},
 	{"uprobe", emptyUprobe},
 	{"new_connection", newConnection},
 	{"outside", outsidePods},

@@ -7,8 +7,7 @@
 
 #define NOTED_PATH_MAX 4000
 #define LINES_MAX 112
-#define LABEL_NOTE_MAX (EVENT_PATH_SIZE + 8) // enough to see that a path goes on
-#define FIRST_LINE_SIZE (METHOD_SIZE + LABEL_NOTE_MAX)
+#define FIRST_LINE_SIZE (METHOD_SIZE + 8 + EVENT_PATH_SIZE) // with room for the space
 
 // Texts lie in two rings. One has those of the server's HPACK table, and is larger than that
 // usually is. The other has the rest, of the last few requests.
@@ -43,7 +42,7 @@ struct request_lines {
 	u32 reserved[7];
 	struct request_line lines[LINES_MAX]; // by stream; HTTP/1.1 uses the first
 	u8 rings[TABLE_RING_SIZE + RECENT_RING_SIZE];
-	u8 slack[LABEL_NOTE_MAX]; // for the verifier
+	u8 slack[EVENT_PATH_SIZE]; // for the verifier
 };
 
 struct lines_key {

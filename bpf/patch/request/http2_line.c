@@ -63,7 +63,7 @@ GLOBAL int http2_label_literal(struct connection *c, struct request_work *w, str
 
 	union note note = {.in_table = c->http2.indexing, .is_ambiguous = true};
 
-	c->parser.name_id = note_make(c, note.word, text, 0, min(length, LABEL_NOTE_MAX));
+	c->parser.name_id = note_make(c, note.word, text, 0, min(length, EVENT_PATH_SIZE));
 	return line_label(c, c->http2.kind, c->parser.name_id);
 }
 

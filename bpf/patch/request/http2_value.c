@@ -132,7 +132,7 @@ GLOBAL enum step http2_pass_long(struct connection *c, struct request_work *w)
 
 	u32 length = hpack_decode(w, &w->plain);
 
-	if (length >= LABEL_NOTE_MAX && length <= TEXT_MAX)
+	if (length >= EVENT_PATH_SIZE && length <= TEXT_MAX)
 		http2_label_literal(c, w, &w->plain, length);
 	return STEP_ON;
 }

@@ -46,9 +46,9 @@ GLOBAL u64 note_make(struct connection *c, u64 flags, struct text *text, u32 fro
 	note.is_ambiguous |= to - from > NOTED_PATH_MAX;
 	note.position = *end;
 	*end += note.length;
-	if (likely(note.length <= min(note_room(note), LABEL_NOTE_MAX)))
+	if (likely(note.length <= min(note_room(note), EVENT_PATH_SIZE)))
 		copy_short(note_at(lines, note, 0), text_at(text, from), note.length,
-			   LABEL_NOTE_MAX);
+			   EVENT_PATH_SIZE);
 	else
 		for_range (i, 0, note.length)
 			*note_at(lines, note, i) = *text_at(text, from + i);

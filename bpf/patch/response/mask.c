@@ -64,8 +64,9 @@ GLOBAL int mask_label(struct reply *reply, struct response_work *w)
 {
 	if (!reply || !w)
 		return 0;
-	return label_make(asker_of(reply), &w->secret, reply->connection.http2.stream,
-			  PLACE_RESPONSE, w->found.secret);
+	label_make(asker_of(reply), &w->secret, reply->connection.http2.stream, PLACE_RESPONSE,
+		   w->found.secret);
+	return label_hide(&reply->connection, &w->secret);
 }
 
 INLINE void mask_value(struct reply *reply, struct response_work *w, struct text *text, u32 at)

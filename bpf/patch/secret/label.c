@@ -41,7 +41,7 @@ INLINE void label_from_notes(struct request_label *label, struct connection *c, 
 		return;
 	label_copy(label->method.text, METHOD_SIZE, lines, line->method);
 	label->path_length = label_copy(label->path, EVENT_PATH_SIZE, lines, line->path);
-	label->is_cut = label->path_length > EVENT_PATH_SIZE;
+	label->is_cut = label->path_length >= EVENT_PATH_SIZE;
 }
 
 INLINE u64 bytes_equal_to(u64 word, u8 byte)
@@ -94,6 +94,30 @@ GLOBAL int label_make(struct connection *c, struct secret_work *w, u32 stream, u
 	return 0;
 }
 
+// It zeroes each run of letters from where a tag of the pod starts.
+GLOBAL int label_hide(struct connection *c, struct secret_work *w)
+{
+	if (!c || !w)
+		return 0;
+
+	struct request_label *label = &w->request_event.request;
+	u32 letters = unknown_zero, is_hiding = unknown_zero, i;
+
+	for_range (i, 0, min(label->path_length, EVENT_PATH_SIZE)) {
+		u8 *byte = &label->path[masked(i, EVENT_PATH_SIZE - 1)];
+
+		if (!placeholder_letters[*byte]) {
+			letters = is_hiding = unknown_zero;
+		} else if (is_hiding) {
+			*byte = 0;
+		} else if (++letters >= TAG_SIZE && binding_of(c, load64(byte + 1 - TAG_SIZE))) {
+			store64(byte + 1 - TAG_SIZE, 0);
+			is_hiding = true;
+		}
+	}
+	return 0;
+}
+
 GLOBAL int label_report(struct connection *c, struct secret_work *w, enum reason reason, u64 secret)
 {
 	if (!c || !w)
@@ -112,7 +136,7 @@ GLOBAL int label_report(struct connection *c, struct secret_work *w, enum reason
 	}
 	// The stack has no room for the key.
 	w->journal_key = (struct journal_key){.pod = c->key.pod};
-	journal_add(&w->journal_key, &state->journal_tally, reason, now, &subject, &event->request,
+	journal_add(&w->journal_key, &state->tallies, reason, now, &subject, &event->request,
 		    &w->label_digest);
 	return 0;
 }
@@ -123,5 +147,6 @@ INLINE void request_report(struct connection *c, struct secret_work *w, enum rea
 	bool is_wanted = reason != REASON_SWAPPED || journal_is_read();
 
 	label_make(is_wanted ? c : NULL, w, c->http2.stream, c->parser.place, secret);
+	label_hide(c, w);
 	label_report(c, w, reason, secret);
 }

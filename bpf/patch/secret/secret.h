@@ -44,11 +44,14 @@ struct secret_work {
 GLOBAL int label_make(struct connection *c, struct secret_work *w, u32 stream, u32 place,
 		      u64 secret);
 
+// label_hide takes placeholders out of that path.
+GLOBAL int label_hide(struct connection *c, struct secret_work *w);
+
 // label_report is connection_report with that label.
 GLOBAL int label_report(struct connection *c, struct secret_work *w, enum reason reason,
 			u64 secret);
 
-// request_report is both, for the parser's place.
+// request_report is all three, for the parser's place.
 INLINE void request_report(struct connection *c, struct secret_work *w, enum reason reason,
 			   u64 secret);
 

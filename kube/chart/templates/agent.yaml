@@ -44,6 +44,9 @@ spec:
             {{- end }}
             - --virtual-ip-range={{ join "," $agent.virtualIP.ranges }}
             - --virtual-ip-retention={{ $agent.virtualIP.retention }}
+            {{- if $agent.audit.enabled }}
+            - --audit-log=-
+            {{- end }}
             - --health-probe-bind-address=:9641
             - --metrics-bind-address=:9640
             {{- range $agent.extraArgs }}

@@ -61,7 +61,10 @@ func keepAlive(j job) (_ step, err error) {
 			return nil, err
 		}
 	}
-	return func() (time.Time, error) { return j.exchange(conns...) }, nil
+	return func() (time.Time, error) {
+		j.vary()
+		return j.exchange(conns...)
+	}, nil
 }
 
 func (j job) exchange(conns ...http1Conn) (time.Time, error) {

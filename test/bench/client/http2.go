@@ -29,6 +29,10 @@ func keepAliveHTTP2(j job) (step, error) {
 	var block bytes.Buffer
 	encoder, fields, stream := hpack.NewEncoder(&block), fieldsOf(j.request), uint32(1)
 	return func() (time.Time, error) {
+		if j.id != nil {
+			j.vary()
+			fields[pathField].Value = string(bytes.SplitN(j.request, []byte(" "), 3)[1])
+		}
 		block.Reset()
 		for _, field := range fields {
 			if err := encoder.WriteField(field); err != nil {
@@ -43,6 +47,8 @@ func keepAliveHTTP2(j job) (step, error) {
 		return time.Now(), err
 	}, err
 }
+
+const pathField = 2
 
 // fieldsOf keeps Authorization out of the dynamic table, as nghttp2 does, so that every request
 // needs a swap. Go's own client would send it once, and an index from then on.

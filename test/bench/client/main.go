@@ -7,15 +7,18 @@
 // $REQUEST holds the head of an HTTP/1.1 request, $BODY_END the last bytes of an upload, and
 // $BODY_PARTS the number of steps that a large body takes. For each count on standard input it does
 // the work so many times, and prints a line of the durations in nanoseconds. It exits at any status
-// but 200. testdata/client.c does the same with OpenSSL.
+// but 200. testdata/client.c does the same with OpenSSL. In this client's keep-alive requests, a run
+// of # becomes another id each time.
 package main
 
 import (
 	"bufio"
+	"bytes"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"log"
+	"math/rand/v2"
 	"net"
 	"os"
 	"strconv"
@@ -29,6 +32,7 @@ type job struct {
 	address, cipher string
 	request         []byte
 	size, parts     int
+	id              []byte // a part of the request
 }
 
 var works = map[string]func(job) (step, error){
@@ -46,7 +50,11 @@ func main() {
 	if err := errors.Join(sizeErr, partsErr); err != nil {
 		log.Fatal(err)
 	}
-	next, err := works[os.Args[1]](job{net.JoinHostPort(os.Args[2], os.Args[3]), os.Args[4], []byte(os.Getenv("REQUEST")), size, parts})
+	j := job{address: net.JoinHostPort(os.Args[2], os.Args[3]), cipher: os.Args[4], request: []byte(os.Getenv("REQUEST")), size: size, parts: parts}
+	if at := bytes.IndexByte(j.request, '#'); at >= 0 {
+		j.id = j.request[at : bytes.LastIndexByte(j.request, '#')+1]
+	}
+	next, err := works[os.Args[1]](j)
 	if err == nil {
 		err = serve(next)
 	}
@@ -75,6 +83,14 @@ func serve(next step) error {
 		}
 	}
 	return nil
+}
+
+// vary writes random letters and digits where the request had #.
+func (j job) vary() {
+	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789"
+	for i := range j.id {
+		j.id[i] = alphabet[rand.IntN(len(alphabet))]
+	}
 }
 
 func (j job) dial(protocol string) (*tls.Conn, error) {
