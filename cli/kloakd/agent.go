@@ -62,7 +62,7 @@ func runAgent(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	config.Client, config.Recorder, config.Registry, config.Log, config.Defaults = d.client, d.recorder, d.registry, d.log, d.defaults
+	config.Client, config.Registry, config.Log, config.Defaults = d.client, d.registry, d.log, d.defaults
 	config.Controller = feed.Controller{Client: d.client, Namespace: d.namespace, Service: webhookService, TokenFile: c.String("token-file")}
 	config.Namespaces = d.served
 	starter := agent.NewStarter(config)

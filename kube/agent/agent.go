@@ -6,6 +6,7 @@
 //	cgroups ───── discovery ─┴─ sandboxes            └─ gate ───> the pod's containers may start
 //	                         └─ probes ─┬─ hold ────────────────> uprobes, then their handshakes
 //	                                    └─ heal ────────────────> connections from before
+//	maps ──────── diagnosis ─── reporter ───────────────────────> the pod's events
 package agent
 
 import (
@@ -19,6 +20,7 @@ import (
 
 	"getkloak.io/kloak/kube/agent/host"
 	"getkloak.io/kloak/kube/agent/nri"
+	"getkloak.io/kloak/kube/bulletin"
 	"getkloak.io/kloak/loader"
 	"getkloak.io/kloak/maps"
 )
@@ -33,9 +35,11 @@ type Agent struct {
 	progress            *progress
 	holds               *holds
 	toDiscover, toProbe *requests
-	events              *events
+	reporter            *reporter
 	metrics             *metrics
 	offered             offers // only the reconciler's
+
+	reading sync.Mutex // keeps a pod's last reading after all others
 
 	plane    atomic.Pointer[plane]         // nil until this agent is the node's writer
 	written  atomic.Pointer[snapshot]      // what the maps hold; nil if the last sync left something out
@@ -57,10 +61,10 @@ func newAgent(config Config, node *host.Host) *Agent {
 	a := &Agent{
 		config: config, log: config.Log, host: node,
 		progress: newProgress(), toDiscover: newRequests(), toProbe: newRequests(), holds: newHolds(),
-		events: newEvents(config.Recorder, config.Log),
 	}
 	a.sandboxes = newSandboxes(a.progress.change)
 	a.metrics = newMetrics(config.Registry, a.state)
+	a.reporter = newReporter(bulletin.New(config.Client, eventSource(config.NodeName), config.Log), a.metrics)
 	return a
 }
 
@@ -95,6 +99,7 @@ func (a *Agent) Run(ctx context.Context) error {
 	workers.Go(func() { a.reconcileLoop(ctx) })
 	workers.Go(func() { a.discoverLoop(ctx) })
 	workers.Go(func() { a.probeLoop(ctx) })
+	workers.Go(func() { a.reporter.board.Run(ctx) })
 	if a.config.NRISocket != "" {
 		workers.Go(func() { nri.Run(ctx, a.config.NRISocket, runtimeHooks{a}, a.log) })
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/record"
 
 	"getkloak.io/kloak/kube/agent/host"
 	"getkloak.io/kloak/kube/annotations"
@@ -33,7 +32,6 @@ type Config struct {
 	AuditLog       string // a file, "-" for standard output, or empty for no record
 
 	Client   kubernetes.Interface
-	Recorder record.EventRecorder
 	Registry prometheus.Registerer
 	Log      *slog.Logger
 }

@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"getkloak.io/kloak/bpf"
 	"getkloak.io/kloak/kube/agent/heal"
 	"getkloak.io/kloak/kube/agent/host"
 	"getkloak.io/kloak/kube/annotations"
@@ -23,6 +24,8 @@ const (
 	// After a reboot, the cluster's DNS may come up later than the agent.
 	healingTries = 6
 	healingPause = 2 * time.Second
+
+	swapped = maps.Reason(bpf.StateReasonREASON_SWAPPED)
 )
 
 // healer heals pods in the background, a few at a time.
@@ -63,7 +66,7 @@ func (a *Agent) heal(ctx context.Context, h *healer, pod *corev1.Pod, s sandbox)
 		switch {
 		case ctx.Err() != nil || errors.Is(err, fs.ErrNotExist):
 		case s.late || closed > 0:
-			a.events.send(problem{pod, reasonHealed, describeHealing(closed, err)})
+			a.reporter.tell(problem{pod, reasonHealed, describeHealing(closed, err)})
 		case err != nil:
 			a.log.Warn("cannot tell whether a pod has connections from before it was served", "pod", nameOf(pod), "error", err)
 		}

@@ -17,6 +17,8 @@ import (
 type metrics struct {
 	pods                                             *prometheus.GaugeVec
 	secrets, dnsServers, lastSync, nriConnected, fed prometheus.Gauge
+	notSwapped                                       prometheus.Gauge
+	endedNotSwapped                                  prometheus.Counter
 	syncs                                            *prometheus.CounterVec
 	syncTime                                         prometheus.Histogram
 	prepared                                         *prometheus.HistogramVec
@@ -38,6 +40,10 @@ func newMetrics(registry prometheus.Registerer, state func() *maps.State) *metri
 		lastSync:     gauge("kloak_agent_last_sync_timestamp_seconds", "When a sync last succeeded."),
 		nriConnected: gauge("kloak_agent_nri_connected", "1 while the runtime holds containers back for the agent."),
 		fed:          gauge("kloak_agent_controller_connected", "1 while the controller brings the node its pods' Secrets."),
+		notSwapped:   gauge("kloak_agent_pods_not_swapped", "Pods that send a placeholder in a value's place."),
+		endedNotSwapped: factory.NewCounter(prometheus.CounterOpts{
+			Name: "kloak_agent_pods_ended_not_swapped_total", Help: "Pods that were sending a placeholder in a value's place when they ended.",
+		}),
 		syncs: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "kloak_agent_syncs_total", Help: "Syncs of the maps and links.",
 		}, []string{"result"}),

@@ -14,13 +14,16 @@ import (
 
 // The reasons of the agent's events.
 const (
-	reasonGateClosed  = "GateClosed"
-	reasonHealed      = "Healed"
-	reasonHostNetwork = "HostNetwork"
-	reasonNotAttached = "NotAttached"
-	reasonNotProbed   = "NotProbed"
-	reasonNotBound    = "SecretNotBound"
-	reasonNotSwapped  = "NotSwapped"
+	reasonGateClosed   = "GateClosed"
+	reasonHealed       = "Healed"
+	reasonHostNetwork  = "HostNetwork"
+	reasonNotAttached  = "NotAttached"
+	reasonNotProbed    = "NotProbed"
+	reasonNotBound     = "SecretNotBound"
+	reasonNotSwapped   = "NotSwapped"
+	reasonNoRecentSwap = "NoRecentSwap"
+	reasonResolved     = "Resolved"
+	reasonSwapped      = "Swapped"
 )
 
 // problem is something that a pod's owner must know.

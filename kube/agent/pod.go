@@ -20,6 +20,7 @@ func trimPod(pod *corev1.Pod) {
 	pod.Spec = corev1.PodSpec{
 		InitContainers: spec.InitContainers, Containers: spec.Containers, EphemeralContainers: spec.EphemeralContainers,
 		Volumes: spec.Volumes, HostNetwork: spec.HostNetwork, RuntimeClassName: spec.RuntimeClassName, RestartPolicy: spec.RestartPolicy,
+		HostAliases: spec.HostAliases,
 	}
 	// The containers' statuses go in one list.
 	status := corev1.PodStatus{Phase: pod.Status.Phase, PodIPs: pod.Status.PodIPs}

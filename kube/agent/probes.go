@@ -129,7 +129,7 @@ func (a *Agent) warn(id maps.PodID, message func(*corev1.Pod) string) {
 			continue
 		}
 		if text := message(pod); text != "" {
-			a.events.send(problem{pod, reasonNotProbed, text})
+			a.reporter.tell(problem{pod, reasonNotProbed, text})
 		}
 	}
 }

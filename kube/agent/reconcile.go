@@ -72,7 +72,9 @@ func (a *Agent) reconcile(ctx context.Context, repair bool) error {
 			s.networks[pod.UID] = network
 		}
 	}
-	for _, id := range a.sandboxes.prune(unserved(known, s.pods)) {
+	leaving := a.sandboxes.prune(unserved(known, s.pods))
+	a.reportLeaving(leaving)
+	for _, id := range leaving {
 		if err := a.detach(l, id); err != nil {
 			a.sandboxes.retry(id)
 			errs = append(errs, err)
@@ -107,7 +109,7 @@ func (a *Agent) reconcile(ctx context.Context, repair bool) error {
 		problems = append(problems, a.openGates(l, s, problems)...)
 	}
 	err := errors.Join(append(errs, syncErr)...)
-	a.events.set(problems, time.Now())
+	a.reporter.follow(s.pods, problems, time.Now())
 	a.metrics.observePass(s.pods, a.sandboxes.all(), desired, started, err)
 	a.synced.Store(true)
 	return err

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"getkloak.io/kloak/kube/bulletin"
 	"getkloak.io/kloak/loader"
 )
 
@@ -96,15 +97,15 @@ func (s *Starter) refuse(ctx context.Context, cause error) {
 	s.warn(ctx, reasonNodeNotServed, fmt.Sprintf("this node is not served: %v", cause))
 }
 
-// warn logs a message once, and keeps an event with it on the node. It does not use the recorder,
-// whose queue is lost when the process ends.
+// warn logs a message once, and keeps an event with it on the node. It waits for the API server,
+// since the process may be about to end.
 func (s *Starter) warn(ctx context.Context, reason, message string) {
 	if message != s.logged {
 		s.config.Log.Warn(message, "reason", reason)
 		s.logged, s.sent = message, time.Time{}
 	}
 	node := s.config.NodeName
-	if time.Since(s.sent) < repeatInterval {
+	if time.Since(s.sent) < bulletin.Renewal {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
@@ -114,7 +115,7 @@ func (s *Starter) warn(ctx context.Context, reason, message string) {
 		ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprintf("kloak-agent.%x", now.UnixNano())},
 		// The kubelet gives the name as the UID too, and `kubectl describe node` looks for that.
 		InvolvedObject: corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node, UID: types.UID(node)},
-		Source:         corev1.EventSource{Component: "kloak-agent", Host: node},
+		Source:         eventSource(node),
 		Type:           corev1.EventTypeWarning, Reason: reason, Message: message,
 		FirstTimestamp: now, LastTimestamp: now, Count: 1,
 	}, metav1.CreateOptions{})

@@ -21,20 +21,28 @@ const (
 	batch = 10
 
 	retryInterval = 10 * time.Second
+	lastFlush     = 500 * time.Millisecond
 	// closeTimeout is how long the last note on an object is kept while it cannot be written.
 	closeTimeout = 10 * time.Minute
 )
 
 // Note is the content of an event.
 type Note struct {
-	Type, Reason, Message string
+	Reason, Message string
+	// Faults is how many things are wrong. With any, the event is a warning.
+	Faults int
 	// Gist is the same for messages that differ only in details, which are not worth a write of their own.
 	Gist string
 	// Lasting has the event renewed before it expires.
 	Lasting bool
 }
 
-func (n Note) isWarning() bool { return n.Type == corev1.EventTypeWarning }
+func (n Note) eventType() string {
+	if n.Faults > 0 {
+		return corev1.EventTypeWarning
+	}
+	return corev1.EventTypeNormal
+}
 
 // Subject is the object that a note is on.
 type Subject struct {
@@ -90,6 +98,10 @@ func (b *Board) Run(ctx context.Context) {
 	for {
 		select {
 		case <-ctx.Done():
+			// No later process could tell of a pod that has just gone.
+			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastFlush)
+			b.flush(last, time.Now())
+			cancel()
 			return
 		case <-ticker.C:
 			b.flush(ctx, time.Now())
@@ -102,7 +114,10 @@ func (b *Board) flush(ctx context.Context, now time.Time) {
 		bounded, cancel := context.WithTimeout(ctx, 10*time.Second)
 		result, err := b.post(bounded, e, now)
 		cancel()
-		if err != nil && ctx.Err() == nil {
+		if err != nil {
+			if ctx.Err() != nil {
+				return
+			}
 			b.log.Warn("cannot write an event; will try again", "object", e.subject.Namespace+"/"+e.subject.Name, "error", err)
 			result, result.retryAt = e.posted, now.Add(retryInterval)
 		}
@@ -131,7 +146,7 @@ func (b *Board) due(now time.Time) (due []entry) {
 	}
 	// "Warning" sorts after "Normal".
 	slices.SortFunc(due, func(a, b entry) int {
-		return cmp.Or(cmp.Compare(b.wanted.Type, a.wanted.Type), a.retryAt.Compare(b.retryAt), a.written.Compare(b.written))
+		return cmp.Or(cmp.Compare(b.wanted.eventType(), a.wanted.eventType()), a.retryAt.Compare(b.retryAt), a.written.Compare(b.written))
 	})
 	return due[:min(len(due), batch)]
 }

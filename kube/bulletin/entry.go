@@ -3,9 +3,10 @@ package bulletin
 import "time"
 
 const (
-	// The API server keeps an event for an hour, unless it is set up otherwise.
-	lifetime = time.Hour
-	renewal  = lifetime / 2
+	// Lifetime is how long the API server keeps an event, unless it is set up otherwise.
+	Lifetime = time.Hour
+	// Renewal is how often a lasting note is written again.
+	Renewal = Lifetime / 2
 
 	// An event may be written burst times at once, and then once in each writeInterval.
 	burst         = 8
@@ -31,31 +32,31 @@ type posted struct {
 	retryAt time.Time
 }
 
+func (p posted) debt(now time.Time) time.Duration { return max(p.repaid.Sub(now), 0) }
+
 func (e *entry) isDue(now time.Time) bool {
-	writesLeft := burst - int((max(e.repaid.Sub(now), 0)+writeInterval-1)/writeInterval)
-	isOld := e.wanted.Lasting && now.Sub(e.written) >= renewal
+	writesLeft := burst - int((e.debt(now)+writeInterval-1)/writeInterval)
 	switch {
-	case !e.isKnown:
+	case !e.isKnown, e.wanted.Lasting && now.Sub(e.written) >= Renewal:
 		return true
-	case e.wanted.Type == e.shown.Type && e.wanted.Reason == e.shown.Reason && e.wanted.Message == e.shown.Message:
-		return isOld
-	case e.wanted.isWarning() && !e.shown.isWarning():
+	case e.wanted.Reason == e.shown.Reason && e.wanted.Message == e.shown.Message:
+		return false
+	case e.wanted.Faults > e.shown.Faults:
 		// Good news never stays up for want of a write. It takes one that is limited to put it back.
 		return true
-	case e.wanted.Gist != e.shown.Gist || e.wanted.Reason != e.shown.Reason:
+	case e.wanted.Reason != e.shown.Reason || e.wanted.Gist != e.shown.Gist:
 		return writesLeft > 0 || !e.closed.IsZero()
 	default:
 		// Details leave half of the burst for news.
-		return isOld || e.wanted.isWarning() && writesLeft > burst/2
+		return e.wanted.Faults > 0 && writesLeft > burst/2
 	}
 }
 
 // after gives the state once a note has been written.
 func (p posted) after(note Note, now time.Time) posted {
-	debt := min(max(p.repaid.Sub(now), 0)+writeInterval, burst*writeInterval)
 	// kubectl shows the count as repetitions of the message.
 	if note.Message != p.shown.Message {
 		p.count = 0
 	}
-	return posted{isKnown: true, shown: note, count: p.count + 1, written: now, repaid: now.Add(debt)}
+	return posted{isKnown: true, shown: note, count: p.count + 1, written: now, repaid: now.Add(p.debt(now) + writeInterval)}
 }

@@ -14,10 +14,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// name is the same in every process, and leaves room for its suffix in a valid name.
-func (e *entry) name() string {
+// name is the same in every process. It ends in the node's, to which the admission policy
+// kloak-agent holds an agent.
+func (b *Board) name(e entry) string {
 	sum := sha256.Sum256([]byte(string(e.subject.UID) + "/" + e.topic))
-	return fmt.Sprintf("%s.kloak-%x", strings.TrimRight(fmt.Sprintf("%.200s", e.subject.Name), ".-"), sum[:8])
+	return strings.TrimSuffix(fmt.Sprintf("kloak.%x.%s", sum[:8], b.source.Host), ".")
 }
 
 // post takes an entry one step nearer to what is wanted.
@@ -30,7 +31,7 @@ func (b *Board) post(ctx context.Context, e entry, now time.Time) (posted, error
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) || apierrors.IsNotFound(err) {
 		return result, nil // the namespace is going, or gone
 	}
-	if err == nil && e.wanted.isWarning() {
+	if err == nil && e.wanted.Faults > 0 {
 		b.log.Warn(e.wanted.Message, strings.ToLower(e.subject.Kind), e.subject.Namespace+"/"+e.subject.Name, "reason", e.wanted.Reason)
 	}
 	return result, err
@@ -39,18 +40,18 @@ func (b *Board) post(ctx context.Context, e entry, now time.Time) (posted, error
 // recall finds what an earlier process wrote. An empty patch stores nothing and returns the event,
 // so this needs no further right.
 func (b *Board) recall(ctx context.Context, e entry, now time.Time) (posted, error) {
-	event, err := b.client.CoreV1().Events(e.subject.Namespace).Patch(ctx, e.name(), types.MergePatchType, []byte("{}"), metav1.PatchOptions{})
+	event, err := b.client.CoreV1().Events(e.subject.Namespace).Patch(ctx, b.name(e), types.MergePatchType, []byte("{}"), metav1.PatchOptions{})
 	switch {
 	case err == nil:
-		shown := Note{Type: event.Type, Reason: event.Reason, Message: event.Message}
+		shown := Note{Reason: event.Reason, Message: event.Message}
 		if shown.Message == e.wanted.Message {
-			shown.Gist = e.wanted.Gist
+			shown.Faults, shown.Gist = e.wanted.Faults, e.wanted.Gist
 		}
 		return posted{isKnown: true, shown: shown, count: event.Count, written: event.LastTimestamp.Time}, nil
 	case !apierrors.IsNotFound(err):
 		return posted{}, err
-	case !e.wanted.Lasting && now.Sub(e.subject.Created) > lifetime:
-		// It has been told, and has expired.
+	case e.wanted.Faults == 0 && !e.wanted.Lasting && now.Sub(e.subject.Created) > Lifetime:
+		// Good news of an old object has been told, and has expired.
 		return posted{isKnown: true, shown: e.wanted}, nil
 	}
 	return posted{isKnown: true}, nil
@@ -60,10 +61,10 @@ func (b *Board) write(ctx context.Context, e entry, p posted) error {
 	events, now := b.client.CoreV1().Events(e.subject.Namespace), metav1.NewTime(p.written)
 	create := func() error {
 		_, err := events.Create(ctx, &corev1.Event{
-			ObjectMeta:     metav1.ObjectMeta{Name: e.name()},
+			ObjectMeta:     metav1.ObjectMeta{Name: b.name(e)},
 			InvolvedObject: e.subject.ObjectReference,
 			Source:         b.source, ReportingController: b.source.Component, ReportingInstance: b.source.Host,
-			Type: p.shown.Type, Reason: p.shown.Reason, Message: p.shown.Message,
+			Type: p.shown.eventType(), Reason: p.shown.Reason, Message: p.shown.Message,
 			Count: 1, FirstTimestamp: now, LastTimestamp: now,
 		}, metav1.CreateOptions{})
 		return err
@@ -73,7 +74,7 @@ func (b *Board) write(ctx context.Context, e entry, p posted) error {
 			return err
 		}
 	}
-	changes := map[string]any{"type": p.shown.Type, "reason": p.shown.Reason, "message": p.shown.Message, "lastTimestamp": now, "count": p.count}
+	changes := map[string]any{"type": p.shown.eventType(), "reason": p.shown.Reason, "message": p.shown.Message, "lastTimestamp": now, "count": p.count}
 	if p.count == 1 {
 		changes["firstTimestamp"] = now
 	}
@@ -81,7 +82,7 @@ func (b *Board) write(ctx context.Context, e entry, p posted) error {
 	if err != nil {
 		return err
 	}
-	if _, err = events.Patch(ctx, e.name(), types.MergePatchType, patch, metav1.PatchOptions{}); apierrors.IsNotFound(err) {
+	if _, err = events.Patch(ctx, b.name(e), types.MergePatchType, patch, metav1.PatchOptions{}); apierrors.IsNotFound(err) {
 		return create()
 	}
 	return err

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
@@ -117,5 +116,5 @@ func usersNote(all []user) bulletin.Note {
 	default:
 		message = "its placeholders go to " + placeholders + "; its real values go to " + values
 	}
-	return bulletin.Note{Type: corev1.EventTypeNormal, Reason: "UsedBy", Message: message, Gist: message, Lasting: len(all) > 0}
+	return bulletin.Note{Reason: "UsedBy", Message: message, Gist: message, Lasting: len(all) > 0}
 }
