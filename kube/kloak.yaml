@@ -699,6 +699,28 @@ spec:
         ': give the pod, or its pod template, the annotation getkloak.io/enabled: "true" to get placeholders, or "false" to get the real values'
       reason: Forbidden
 ---
+# Kloak rewrites the events whose names start with "kloak.". An agent's have 16 hex digits and its
+# node's name after that, so no node can change or hold back what another says of its pods.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: kloak-agent
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE], resources: [events]}
+  matchConditions:
+    - name: by-an-agent
+      expression: request.userInfo.username == 'system:serviceaccount:kloak-system:kloak-agent'
+    - name: rewritten
+      expression: object.metadata.name.startsWith('kloak.')
+  validations:
+    - message: An agent of Kloak writes only its own node's events. Its token must be its pod's.
+      expression: >-
+        object.metadata.name.size() > 23 && object.metadata.name.substring(23) in
+        request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
@@ -718,3 +740,11 @@ spec:
   paramRef:
     selector: {matchLabels: {getkloak.io/managed: "true"}}
     parameterNotFoundAction: Allow
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: kloak-agent
+spec:
+  policyName: kloak-agent
+  validationActions: [Deny]
