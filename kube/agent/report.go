@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"getkloak.io/kloak/kube/annotations"
 	"getkloak.io/kloak/maps"
 	"getkloak.io/kloak/maps/diagnosis"
 )
@@ -21,6 +22,17 @@ type reading struct {
 	pod      *corev1.Pod
 	info     maps.PodInfo
 	findings []diagnosis.Finding
+}
+
+// holds reports whether the pod has sent a secret, or its spec asks for it. It is bound to the
+// other keys of its Secrets too.
+func (r reading) holds(secret string) bool {
+	name, key, _ := strings.Cut(strings.TrimPrefix(maps.TextName(secret), r.pod.Namespace+"/"), "/")
+	wasSent := func(b maps.Binding) bool { return b.Secret == secret && (!b.LastSwap.IsZero() || b.Refusal != nil) }
+	takes := func(r annotations.Reference) bool {
+		return r.Name == annotations.ShadowName(name) && r.Takes([]string{key})
+	}
+	return slices.ContainsFunc(r.info.Bindings, wasSent) || slices.ContainsFunc(annotations.References(&r.pod.Spec), takes)
 }
 
 // reportLoop keeps the events of the pods that are in the kernel.
@@ -42,7 +54,7 @@ func (a *Agent) reportRunning() {
 	a.reading.Lock()
 	defer a.reading.Unlock()
 	// A pod that is leaving has had its last reading, and may be half removed.
-	readings := a.read(func(info maps.PodInfo) bool { return a.sandboxes.get(types.UID(info.UID)).network.ID == info.ID })
+	readings := a.read(false, func(info maps.PodInfo) bool { return a.sandboxes.get(types.UID(info.UID)).network.ID == info.ID })
 	a.reporter.update(readings, time.Now())
 }
 
@@ -53,10 +65,10 @@ func (a *Agent) reportLeaving(ids []maps.PodID) {
 	}
 	a.reading.Lock()
 	defer a.reading.Unlock()
-	a.reporter.conclude(a.read(func(info maps.PodInfo) bool { return slices.Contains(ids, info.ID) }), time.Now())
+	a.reporter.conclude(a.read(true, func(info maps.PodInfo) bool { return slices.Contains(ids, info.ID) }), time.Now())
 }
 
-func (a *Agent) read(isWanted func(maps.PodInfo) bool) (readings []reading) {
+func (a *Agent) read(isLast bool, isWanted func(maps.PodInfo) bool) (readings []reading) {
 	infos, podsErr := a.state().Pods()
 	secrets, secretsErr := a.state().Secrets()
 	if err := errors.Join(podsErr, secretsErr); err != nil {
@@ -65,10 +77,17 @@ func (a *Agent) read(isWanted func(maps.PodInfo) bool) (readings []reading) {
 	}
 	for _, info := range infos {
 		if pod := a.podOf(info); pod != nil && isWanted(info) {
-			readings = append(readings, reading{pod, info, diagnosis.Diagnose(info, secrets, hintsOf(pod))})
+			hints := hintsOf(pod)
+			// A pod that ends cannot show by failing again that a refusal among swaps was no hiccup.
+			hints.AnyRefusal = isLast && slices.ContainsFunc(info.Bindings, isJustRefused)
+			readings = append(readings, reading{pod, info, diagnosis.Diagnose(info, secrets, hints)})
 		}
 	}
 	return readings
+}
+
+func isJustRefused(b maps.Binding) bool {
+	return b.Refusal != nil && !b.RefusalIsOutdated && time.Since(b.Refusal.Last) < calm
 }
 
 // podOf also finds a pod that has just left the API, or that finished while no agent ran.

@@ -2,14 +2,10 @@ package agent
 
 import (
 	"fmt"
-	"slices"
 	"strings"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"getkloak.io/kloak/kube/annotations"
 	"getkloak.io/kloak/kube/bulletin"
-	"getkloak.io/kloak/maps"
 	"getkloak.io/kloak/maps/diagnosis"
 )
 
@@ -19,7 +15,7 @@ func secretsNote(findings []diagnosis.Finding) bulletin.Note {
 	var gist string
 	for _, found := range findings {
 		byState[found.State] = append(byState[found.State], found)
-		gist += fmt.Sprintln(found.Secret, found.State, found.Reason)
+		gist += fmt.Sprintln(found.Secret, found.State, found.Reason, found.Step)
 	}
 	failing, swapping := byState[diagnosis.Failing], byState[diagnosis.Swapping]
 	lines := explained(failing, "is not swapped", "are not swapped")
@@ -75,12 +71,4 @@ func sentence(findings []diagnosis.Finding, singular, plural string) string {
 		return "Secret " + names[0] + " " + singular
 	}
 	return "Secrets " + annotations.ListOf(names) + " " + plural
-}
-
-// takes reports whether a pod's spec asks for a secret. The pod is bound to its Secret's other keys too.
-func takes(pod *corev1.Pod, secret string) bool {
-	name, key, _ := strings.Cut(strings.TrimPrefix(maps.TextName(secret), pod.Namespace+"/"), "/")
-	return slices.ContainsFunc(annotations.References(&pod.Spec), func(r annotations.Reference) bool {
-		return r.Name == annotations.ShadowName(name) && r.Takes([]string{key})
-	})
 }

@@ -38,15 +38,15 @@ func (v *verdicts) next(read reading, now time.Time, isLast bool) (bulletin.Note
 	var findings []diagnosis.Finding
 	var hasEvidence, isUndecided bool
 	for _, found := range read.findings {
+		if !read.holds(found.Secret) {
+			continue
+		}
 		steady := v.bySecret[found.Secret]
 		if steady == nil {
 			steady = &verdict{Finding: diagnosis.Finding{Secret: found.Secret}}
 		}
 		steady.take(found, now, isLast)
 		bySecret[found.Secret] = steady
-		if steady.State == diagnosis.NoEvidence && !takes(read.pod, found.Secret) {
-			continue
-		}
 		findings = append(findings, steady.Finding)
 		hasEvidence = hasEvidence || steady.State == diagnosis.Swapping || steady.State == diagnosis.Failing
 		isUndecided = isUndecided || steady.State == ""

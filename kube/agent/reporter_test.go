@@ -40,7 +40,8 @@ func withReporter(t *testing.T, test func(reported)) {
 	})
 }
 
-// reading has a letter for each of the secrets a and b: s is swapping, f failing, - no evidence.
+// reading has a letter for each of the secrets a, b and c, which the pod does not take:
+// s is swapping, f failing, - no evidence.
 func (r reported) reading(letters string) reading {
 	read := reading{pod: r.app}
 	for i, letter := range letters {
@@ -114,7 +115,7 @@ func TestAPodsEventFollowsWhatLasts(t *testing.T) {
 		"a Job with no secret":   {".", "", 0},
 		"beside one that works":  {"fs fs", failing + "\nSecret b/KEY was swapped at its last use.", 1},
 		"two with one cause":     {"ff ff", "Warning NotSwapped: Secrets a/KEY, b/KEY are not swapped (in_url). Cause. Fix.", 1},
-		"a key it does not take": {"ss- ss-", "Normal Swapped: Secrets a/KEY, b/KEY were swapped at their last use.", 1},
+		"a key it does not take": {"ss- ssf ssf", "Normal Swapped: Secrets a/KEY, b/KEY were swapped at their last use.", 1},
 		"revoked":                {"s .", "Normal NoRecentSwap: No secret is bound to this pod any more, so a placeholder that it holds is not swapped.", 2},
 	} {
 		withReporter(t, func(r reported) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"net/netip"
 	"os"
 	"strings"
 	"syscall"
@@ -11,6 +12,7 @@ import (
 	"getkloak.io/kloak/loader"
 	"getkloak.io/kloak/loader/javaagent"
 	"getkloak.io/kloak/maps"
+	"getkloak.io/kloak/maps/secrets"
 	"getkloak.io/kloak/test/testnet"
 )
 
@@ -140,12 +142,22 @@ func TestUninstall(t *testing.T) {
 	const pinDir = testnet.BPFFS + "/to-uninstall"
 	agent, err := loader.Install(loader.Options{PinDir: pinDir, Version: "v1.2.3"})
 	testnet.Must(t, err)
+	key, policy := secrets.NewValue([]byte(value)), secrets.Policy{Hosts: []secrets.HostRule{secrets.AddressRule(netip.MustParseAddr("203.0.113.1"))}, In: secrets.Places{Auth: true}}
+	placeholder, err := secrets.NewPlaceholder(key, policy)
+	testnet.Must(t, err)
+	testnet.Must(t, agent.State().Sync(maps.Desired{
+		Secrets: []maps.Secret{{Name: "shop/stripe/key", Placeholder: placeholder, Value: key, Policy: policy}},
+		Pods: []maps.Pod{
+			{Network: maps.Network{ID: 1, Veth: 1}, Name: "shop/checkout", Secrets: []string{"shop/stripe/key"}},
+			{Network: maps.Network{ID: 2, Veth: 2}, Name: "shop/no-secret"},
+		},
+	}))
 	_, stderr := finish(t, ctl(t, "uninstall --pin-dir "+pinDir), 1)
 	wantIn(t, stderr, "lock")
 	testnet.Must(t, agent.Close())
 
 	wantIn(t, succeed(t, ctl(t, "status --pin-dir "+pinDir)), "v1.2.3")
-	wantIn(t, succeed(t, ctl(t, "uninstall --pin-dir "+pinDir)), "Removed")
+	wantIn(t, succeed(t, ctl(t, "uninstall --pin-dir "+pinDir)), "Removed", "stop working:\n  shop/checkout\nStart")
 	if _, err := os.Stat(pinDir); !os.IsNotExist(err) {
 		t.Errorf("%s is still there: %v", pinDir, err)
 	}

@@ -147,6 +147,9 @@ func TestAJobThatEndsAtOnceLeavesItsEvent(t *testing.T) {
 	job := fmt.Sprint("nightly-", time.Now().Unix()/60)
 	s.kubectl("", "create", "job", job, "--from=cronjob/nightly")
 	s.create(enabledPod(s.goClient("brief", key.name)))
+	both := enabledPod(s.goClient("both", key.name))
+	both.Spec.InitContainers = []corev1.Container{s.inURL("first", key.name)}
+	s.create(both)
 	s.kubectl("", "wait", "--for=condition=Complete", "job/"+job, "--timeout="+patience.String())
 
 	name := s.pods(s.namespace, batchv1.JobNameLabel+"="+job)[0].Name
@@ -154,8 +157,9 @@ func TestAJobThatEndsAtOnceLeavesItsEvent(t *testing.T) {
 	if strings.Contains(o.reads("describe pod brief", "Secret key/KEY was swapped"), "Warning") {
 		t.Error("the pod that works has a warning")
 	}
+	o.reads("describe pod both", "Secret key/KEY is not swapped (in_url)", "Other requests have been swapped")
 	o.reads("events --for secret/key", "CronJob nightly")
-	s.awaitMetric(agent, ended, before+1)
+	s.awaitMetric(agent, ended, before+2)
 	o.wantWrites(name, 1)
 	o.wantWrites("brief", 1)
 }
