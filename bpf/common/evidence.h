@@ -119,6 +119,26 @@ INLINE u64 sighting_hash(u32 what, const struct name *host)
 	return hash;
 }
 
+// sighting_place gives the index of the entry that is alike, or makes room for one.
+GLOBAL u32 sighting_place(struct sighting_list *list, u32 what, const struct name *host)
+{
+	if (!list)
+		return 0;
+
+	u64 hash = sighting_hash(what, host);
+
+	NO_UNROLL
+	for (u32 i = 0; i < SIGHTINGS_MAX; i++)
+		if (list->hashes[masked(i, SIGHTINGS_MAX - 1)] == hash)
+			return i;
+
+	u64 oldest = masked(list->added++, SIGHTINGS_MAX - 1);
+
+	list->hashes[oldest] = hash;
+	list->entries[oldest].first = 0;
+	return oldest;
+}
+
 // sighting_note takes a reason or a sign.
 INLINE void sighting_note(u64 pod, u32 what, const struct subject *subject)
 {
@@ -129,23 +149,9 @@ INLINE void sighting_note(u64 pod, u32 what, const struct subject *subject)
 	if (!list)
 		return;
 
-	u64 hash = sighting_hash(what, subject->host), i;
+	u64 i = masked(sighting_place(list, what, subject->host), SIGHTINGS_MAX - 1);
 
-	NO_UNROLL
-	for (i = 0; i < SIGHTINGS_MAX; i++)
-		if (list->hashes[masked(i, SIGHTINGS_MAX - 1)] == hash)
-			break;
-
-	bool is_new = i == SIGHTINGS_MAX;
-
-	i = masked(is_new ? list->added++ : i, SIGHTINGS_MAX - 1);
-	list->hashes[i] = hash;
-
-	struct sighting *s = &list->entries[i];
-
-	if (is_new)
-		s->first = 0;
-	sighting_fill(s, what, subject);
+	sighting_fill(&list->entries[i], what, subject);
 }
 
 // report_fault is `report` for a refusal that concerns a host, and no one secret.

@@ -69,14 +69,17 @@ GLOBAL int evidence_refusal(struct connection *c, struct secret_work *w, enum re
 	return 0;
 }
 
-GLOBAL int evidence_sign(struct connection *c, enum sign sign)
+INLINE void sign_note(const struct connection *c, enum sign sign)
 {
-	if (!c)
-		return 0;
-
 	struct subject subject = connection_subject(c, 0);
 
 	sighting_note(c->key.pod, sign, &subject);
+}
+
+GLOBAL int evidence_sign(struct connection *c, enum sign sign)
+{
+	if (c)
+		sign_note(c, sign);
 	return 0;
 }
 
@@ -87,12 +90,10 @@ INLINE bool is_tail_letter(u8 byte)
 	return number < 26 && TAIL_LETTERS >> number & 1;
 }
 
-GLOBAL bool placeholder_is_unbound(struct connection *c, struct text *text, u32 at)
+INLINE bool placeholder_is_unbound(struct connection *c, struct text *text, u32 at)
 {
 	u32 i;
 
-	if (!c || !text)
-		return false;
 	for_range (i, 0, TELLING_TAIL)
 		if (!is_tail_letter(*text_at(text, at + TAG_SIZE + i)))
 			return false;
@@ -107,9 +108,10 @@ GLOBAL bool placeholder_is_unbound(struct connection *c, struct text *text, u32 
 	return false;
 }
 
-INLINE void evidence_unknown_tag(struct connection *c, struct text *text, u32 at, u32 to)
+GLOBAL int evidence_unknown_tag(struct connection *c, struct text *text, u32 at, u32 to)
 {
-	if (c->parser.place & (PLACE_AUTH | PLACE_URL | PLACE_LOGIN) &&
+	if (c && text && c->parser.place & (PLACE_AUTH | PLACE_URL | PLACE_LOGIN) &&
 	    to - at >= TAG_SIZE + TELLING_TAIL && placeholder_is_unbound(c, text, at))
-		evidence_sign(c, SIGN_UNBOUND_PLACEHOLDER);
+		sign_note(c, SIGN_UNBOUND_PLACEHOLDER);
+	return 0;
 }
