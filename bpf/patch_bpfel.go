@@ -498,6 +498,7 @@ type PatchTunnelKey struct {
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	PatchMapAllowLists        = "allow_lists"
+	PatchMapBindingUses       = "binding_uses"
 	PatchMapBindings          = "bindings"
 	PatchMapClosed            = "closed"
 	PatchMapConnections       = "connections"
@@ -509,10 +510,11 @@ const (
 	PatchMapDnsServers        = "dns_servers"
 	PatchMapDnsStreams        = "dns_streams"
 	PatchMapEdits             = "edits"
-	PatchMapEvents            = "events"
 	PatchMapExchanges         = "exchanges"
 	PatchMapHeaderNames       = "header_names"
 	PatchMapIcmpScratch       = "icmp_scratch"
+	PatchMapJournal           = "journal"
+	PatchMapJournalWords      = "journal_words"
 	PatchMapKeyHolds          = "key_holds"
 	PatchMapKeyIndex          = "key_index"
 	PatchMapKeyUpkeep         = "key_upkeep"
@@ -535,13 +537,13 @@ const (
 	PatchMapSecrets           = "secrets"
 	PatchMapSegmentCopies     = "segment_copies"
 	PatchMapSharedExchanges   = "shared_exchanges"
+	PatchMapSightings         = "sightings"
 	PatchMapSocketHosts       = "socket_hosts"
 	PatchMapSyns              = "syns"
 	PatchMapTunnels           = "tunnels"
 	PatchMapValues            = "values"
 	PatchMapVeths             = "veths"
 	PatchMapVirtualIps        = "virtual_ips"
-	PatchMapWatchUntil        = "watch_until"
 	PatchMapWildcardCounts    = "wildcard_counts"
 	PatchMapWildcardSlots     = "wildcard_slots"
 	PatchMapWorkAreas         = "work_areas"
@@ -610,6 +612,7 @@ type PatchProgramSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type PatchMapSpecs struct {
 	AllowLists      *ebpf.MapSpec `ebpf:"allow_lists"`
+	BindingUses     *ebpf.MapSpec `ebpf:"binding_uses"`
 	Bindings        *ebpf.MapSpec `ebpf:"bindings"`
 	Closed          *ebpf.MapSpec `ebpf:"closed"`
 	Connections     *ebpf.MapSpec `ebpf:"connections"`
@@ -621,10 +624,11 @@ type PatchMapSpecs struct {
 	DnsServers      *ebpf.MapSpec `ebpf:"dns_servers"`
 	DnsStreams      *ebpf.MapSpec `ebpf:"dns_streams"`
 	Edits           *ebpf.MapSpec `ebpf:"edits"`
-	Events          *ebpf.MapSpec `ebpf:"events"`
 	Exchanges       *ebpf.MapSpec `ebpf:"exchanges"`
 	HeaderNames     *ebpf.MapSpec `ebpf:"header_names"`
 	IcmpScratch     *ebpf.MapSpec `ebpf:"icmp_scratch"`
+	Journal         *ebpf.MapSpec `ebpf:"journal"`
+	JournalWords    *ebpf.MapSpec `ebpf:"journal_words"`
 	KeyHolds        *ebpf.MapSpec `ebpf:"key_holds"`
 	KeyIndex        *ebpf.MapSpec `ebpf:"key_index"`
 	KeyUpkeep       *ebpf.MapSpec `ebpf:"key_upkeep"`
@@ -647,13 +651,13 @@ type PatchMapSpecs struct {
 	Secrets         *ebpf.MapSpec `ebpf:"secrets"`
 	SegmentCopies   *ebpf.MapSpec `ebpf:"segment_copies"`
 	SharedExchanges *ebpf.MapSpec `ebpf:"shared_exchanges"`
+	Sightings       *ebpf.MapSpec `ebpf:"sightings"`
 	SocketHosts     *ebpf.MapSpec `ebpf:"socket_hosts"`
 	Syns            *ebpf.MapSpec `ebpf:"syns"`
 	Tunnels         *ebpf.MapSpec `ebpf:"tunnels"`
 	Values          *ebpf.MapSpec `ebpf:"values"`
 	Veths           *ebpf.MapSpec `ebpf:"veths"`
 	VirtualIps      *ebpf.MapSpec `ebpf:"virtual_ips"`
-	WatchUntil      *ebpf.MapSpec `ebpf:"watch_until"`
 	WildcardCounts  *ebpf.MapSpec `ebpf:"wildcard_counts"`
 	WildcardSlots   *ebpf.MapSpec `ebpf:"wildcard_slots"`
 	WorkAreas       *ebpf.MapSpec `ebpf:"work_areas"`
@@ -690,6 +694,7 @@ func (o *PatchObjects) Close() error {
 // It can be passed to LoadPatchObjects or ebpf.CollectionSpec.LoadAndAssign.
 type PatchMaps struct {
 	AllowLists      *ebpf.Map `ebpf:"allow_lists"`
+	BindingUses     *ebpf.Map `ebpf:"binding_uses"`
 	Bindings        *ebpf.Map `ebpf:"bindings"`
 	Closed          *ebpf.Map `ebpf:"closed"`
 	Connections     *ebpf.Map `ebpf:"connections"`
@@ -701,10 +706,11 @@ type PatchMaps struct {
 	DnsServers      *ebpf.Map `ebpf:"dns_servers"`
 	DnsStreams      *ebpf.Map `ebpf:"dns_streams"`
 	Edits           *ebpf.Map `ebpf:"edits"`
-	Events          *ebpf.Map `ebpf:"events"`
 	Exchanges       *ebpf.Map `ebpf:"exchanges"`
 	HeaderNames     *ebpf.Map `ebpf:"header_names"`
 	IcmpScratch     *ebpf.Map `ebpf:"icmp_scratch"`
+	Journal         *ebpf.Map `ebpf:"journal"`
+	JournalWords    *ebpf.Map `ebpf:"journal_words"`
 	KeyHolds        *ebpf.Map `ebpf:"key_holds"`
 	KeyIndex        *ebpf.Map `ebpf:"key_index"`
 	KeyUpkeep       *ebpf.Map `ebpf:"key_upkeep"`
@@ -727,13 +733,13 @@ type PatchMaps struct {
 	Secrets         *ebpf.Map `ebpf:"secrets"`
 	SegmentCopies   *ebpf.Map `ebpf:"segment_copies"`
 	SharedExchanges *ebpf.Map `ebpf:"shared_exchanges"`
+	Sightings       *ebpf.Map `ebpf:"sightings"`
 	SocketHosts     *ebpf.Map `ebpf:"socket_hosts"`
 	Syns            *ebpf.Map `ebpf:"syns"`
 	Tunnels         *ebpf.Map `ebpf:"tunnels"`
 	Values          *ebpf.Map `ebpf:"values"`
 	Veths           *ebpf.Map `ebpf:"veths"`
 	VirtualIps      *ebpf.Map `ebpf:"virtual_ips"`
-	WatchUntil      *ebpf.Map `ebpf:"watch_until"`
 	WildcardCounts  *ebpf.Map `ebpf:"wildcard_counts"`
 	WildcardSlots   *ebpf.Map `ebpf:"wildcard_slots"`
 	WorkAreas       *ebpf.Map `ebpf:"work_areas"`
@@ -742,6 +748,7 @@ type PatchMaps struct {
 func (m *PatchMaps) Close() error {
 	return _PatchClose(
 		m.AllowLists,
+		m.BindingUses,
 		m.Bindings,
 		m.Closed,
 		m.Connections,
@@ -753,10 +760,11 @@ func (m *PatchMaps) Close() error {
 		m.DnsServers,
 		m.DnsStreams,
 		m.Edits,
-		m.Events,
 		m.Exchanges,
 		m.HeaderNames,
 		m.IcmpScratch,
+		m.Journal,
+		m.JournalWords,
 		m.KeyHolds,
 		m.KeyIndex,
 		m.KeyUpkeep,
@@ -779,13 +787,13 @@ func (m *PatchMaps) Close() error {
 		m.Secrets,
 		m.SegmentCopies,
 		m.SharedExchanges,
+		m.Sightings,
 		m.SocketHosts,
 		m.Syns,
 		m.Tunnels,
 		m.Values,
 		m.Veths,
 		m.VirtualIps,
-		m.WatchUntil,
 		m.WildcardCounts,
 		m.WildcardSlots,
 		m.WorkAreas,

@@ -64,6 +64,16 @@ type StateBindingKey struct {
 	Tag uint64
 }
 
+type StateBindingUse struct {
+	_                 structs.HostLayout
+	Secret            uint64
+	FirstSwap         uint64
+	LastSwap          uint64
+	RefusedConnection uint64
+	RefusedRequest    uint64
+	Refusal           StateSighting
+}
+
 type StateEvent struct {
 	_        structs.HostLayout
 	Time     uint64
@@ -95,6 +105,56 @@ const (
 	StateHostRuleKindHOST_RULE_NAME    StateHostRuleKind = 1
 	StateHostRuleKindHOST_RULE_NETWORK StateHostRuleKind = 2
 	StateHostRuleKindHOST_RULE_ANY     StateHostRuleKind = 3
+)
+
+type StateJournalEntry struct {
+	_        structs.HostLayout
+	IsWhole  uint32
+	Reserved uint32
+	Count    uint64
+	Last     uint64
+	First    StateRequestEvent
+	Pod      [320]uint8
+	Secret   [576]uint8
+}
+
+type StateJournalFlag uint32
+
+const (
+	StateJournalFlagJOURNAL_FOR_RECORD StateJournalFlag = 1
+	StateJournalFlagJOURNAL_EXCESS     StateJournalFlag = 2
+	StateJournalFlagJOURNAL_MISSED     StateJournalFlag = 4
+)
+
+type StateJournalKey struct {
+	_      structs.HostLayout
+	Second uint32
+	Flags  StateJournalFlag
+	Pod    uint64
+	Digest uint64
+}
+
+type StateJournalLimit uint32
+
+const (
+	StateJournalLimitJOURNAL_MAX           StateJournalLimit = 32768
+	StateJournalLimitJOURNAL_POD_SINGLE    StateJournalLimit = 32
+	StateJournalLimitJOURNAL_POD_DETAILED  StateJournalLimit = 200
+	StateJournalLimitJOURNAL_POD_PLAIN     StateJournalLimit = 32
+	StateJournalLimitJOURNAL_NODE_DETAILED StateJournalLimit = 2048
+	StateJournalLimitJOURNAL_SHARE_DIVISOR StateJournalLimit = 8
+)
+
+type StateJournalWord uint32
+
+const (
+	StateJournalWordJOURNAL_WATCHED_UNTIL    StateJournalWord = 0
+	StateJournalWordJOURNAL_RECORDED_UNTIL   StateJournalWord = 1
+	StateJournalWordJOURNAL_DROPPED          StateJournalWord = 2
+	StateJournalWordJOURNAL_NODE_TALLY       StateJournalWord = 3
+	StateJournalWordJOURNAL_SECONDS_RECORDED StateJournalWord = 4
+	StateJournalWordJOURNAL_DROPPED_RECORDED StateJournalWord = 5
+	StateJournalWordJOURNAL_WORDS            StateJournalWord = 8
 )
 
 type StateKey struct {
@@ -226,7 +286,12 @@ type StatePodState struct {
 	Pages       int64
 	ReservedToo [2]uint64
 	Copies      int64
-	Reserved    [10]uint64
+	Reserved    [8]uint64
+	Tallies     struct {
+		_        structs.HostLayout
+		Plain    uint64
+		Detailed uint64
+	}
 	Counts      [128]uint64
 	LastCounted [128]uint64
 	LastRefusal StateEvent
@@ -309,15 +374,19 @@ const (
 )
 
 type StateRequestEvent struct {
-	_      structs.HostLayout
-	Event  StateEvent
-	Method struct {
-		_    structs.HostLayout
-		Text [24]uint8
+	_       structs.HostLayout
+	Event   StateEvent
+	Request struct {
+		_      structs.HostLayout
+		Method struct {
+			_    structs.HostLayout
+			Text [24]uint8
+		}
+		PathLength uint32
+		Place      uint16
+		IsCut      uint16
+		Path       [256]uint8
 	}
-	PathLength uint32
-	Reserved   uint32
-	Path       [256]uint8
 }
 
 type StateRuleLimit uint32
@@ -359,6 +428,41 @@ const (
 	StateSecretLimitHEADER_NAME_SIZE   StateSecretLimit = 64
 )
 
+type StateSighting struct {
+	_        structs.HostLayout
+	First    uint64
+	Last     uint64
+	What     uint32
+	Port     uint16
+	Reserved uint16
+	Addr     StateAddr
+	Host     StateName
+}
+
+type StateSightingKey struct {
+	_     structs.HostLayout
+	Pod   uint64
+	Topic uint64
+}
+
+type StateSightingList struct {
+	_       structs.HostLayout
+	Added   uint64
+	Hashes  [16]uint64
+	Entries [16]StateSighting
+}
+
+type StateSign uint32
+
+const (
+	StateSignSIGN_OTHER_NAME          StateSign = 128
+	StateSignSIGN_UNFOLLOWED_HELLO    StateSign = 129
+	StateSignSIGN_NO_SUCH_HOST        StateSign = 130
+	StateSignSIGN_UNBOUND_PLACEHOLDER StateSign = 131
+	StateSignSIGN_SIGV4               StateSign = 132
+	StateSignSIGN_HASHED_LOGIN        StateSign = 133
+)
+
 type StateValueChunk struct {
 	_           structs.HostLayout
 	Placeholder [256]uint8
@@ -376,10 +480,12 @@ type StateValueKey struct {
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	StateMapAllowLists      = "allow_lists"
+	StateMapBindingUses     = "binding_uses"
 	StateMapBindings        = "bindings"
 	StateMapCounters        = "counters"
-	StateMapEvents          = "events"
 	StateMapHeaderNames     = "header_names"
+	StateMapJournal         = "journal"
+	StateMapJournalWords    = "journal_words"
 	StateMapKeyUpkeep       = "key_upkeep"
 	StateMapKeys            = "keys"
 	StateMapMaskings        = "maskings"
@@ -390,9 +496,9 @@ const (
 	StateMapPods            = "pods"
 	StateMapRefusedRequests = "refused_requests"
 	StateMapSecrets         = "secrets"
+	StateMapSightings       = "sightings"
 	StateMapValues          = "values"
 	StateMapVeths           = "veths"
-	StateMapWatchUntil      = "watch_until"
 	StateVarExportedTypes   = "exported_types"
 )
 
@@ -445,10 +551,12 @@ type StateProgramSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type StateMapSpecs struct {
 	AllowLists      *ebpf.MapSpec `ebpf:"allow_lists"`
+	BindingUses     *ebpf.MapSpec `ebpf:"binding_uses"`
 	Bindings        *ebpf.MapSpec `ebpf:"bindings"`
 	Counters        *ebpf.MapSpec `ebpf:"counters"`
-	Events          *ebpf.MapSpec `ebpf:"events"`
 	HeaderNames     *ebpf.MapSpec `ebpf:"header_names"`
+	Journal         *ebpf.MapSpec `ebpf:"journal"`
+	JournalWords    *ebpf.MapSpec `ebpf:"journal_words"`
 	KeyUpkeep       *ebpf.MapSpec `ebpf:"key_upkeep"`
 	Keys            *ebpf.MapSpec `ebpf:"keys"`
 	Maskings        *ebpf.MapSpec `ebpf:"maskings"`
@@ -459,9 +567,9 @@ type StateMapSpecs struct {
 	Pods            *ebpf.MapSpec `ebpf:"pods"`
 	RefusedRequests *ebpf.MapSpec `ebpf:"refused_requests"`
 	Secrets         *ebpf.MapSpec `ebpf:"secrets"`
+	Sightings       *ebpf.MapSpec `ebpf:"sightings"`
 	Values          *ebpf.MapSpec `ebpf:"values"`
 	Veths           *ebpf.MapSpec `ebpf:"veths"`
-	WatchUntil      *ebpf.MapSpec `ebpf:"watch_until"`
 }
 
 // StateVariableSpecs contains global variables before they are loaded into the kernel.
@@ -492,10 +600,12 @@ func (o *StateObjects) Close() error {
 // It can be passed to LoadStateObjects or ebpf.CollectionSpec.LoadAndAssign.
 type StateMaps struct {
 	AllowLists      *ebpf.Map `ebpf:"allow_lists"`
+	BindingUses     *ebpf.Map `ebpf:"binding_uses"`
 	Bindings        *ebpf.Map `ebpf:"bindings"`
 	Counters        *ebpf.Map `ebpf:"counters"`
-	Events          *ebpf.Map `ebpf:"events"`
 	HeaderNames     *ebpf.Map `ebpf:"header_names"`
+	Journal         *ebpf.Map `ebpf:"journal"`
+	JournalWords    *ebpf.Map `ebpf:"journal_words"`
 	KeyUpkeep       *ebpf.Map `ebpf:"key_upkeep"`
 	Keys            *ebpf.Map `ebpf:"keys"`
 	Maskings        *ebpf.Map `ebpf:"maskings"`
@@ -506,18 +616,20 @@ type StateMaps struct {
 	Pods            *ebpf.Map `ebpf:"pods"`
 	RefusedRequests *ebpf.Map `ebpf:"refused_requests"`
 	Secrets         *ebpf.Map `ebpf:"secrets"`
+	Sightings       *ebpf.Map `ebpf:"sightings"`
 	Values          *ebpf.Map `ebpf:"values"`
 	Veths           *ebpf.Map `ebpf:"veths"`
-	WatchUntil      *ebpf.Map `ebpf:"watch_until"`
 }
 
 func (m *StateMaps) Close() error {
 	return _StateClose(
 		m.AllowLists,
+		m.BindingUses,
 		m.Bindings,
 		m.Counters,
-		m.Events,
 		m.HeaderNames,
+		m.Journal,
+		m.JournalWords,
 		m.KeyUpkeep,
 		m.Keys,
 		m.Maskings,
@@ -528,9 +640,9 @@ func (m *StateMaps) Close() error {
 		m.Pods,
 		m.RefusedRequests,
 		m.Secrets,
+		m.Sightings,
 		m.Values,
 		m.Veths,
-		m.WatchUntil,
 	)
 }
 

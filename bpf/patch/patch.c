@@ -43,7 +43,9 @@
 
 #include "secret/allow.c"
 #include "secret/destination.c"
+#include "secret/evidence.c"
 #include "secret/hosts.c"
+#include "secret/label.c"
 #include "secret/placeholder.c"
 #include "secret/policy.c"
 #include "secret/recall.c"
@@ -60,6 +62,7 @@
 #include "request/basic.c"
 #include "request/echo.c"
 #include "request/encoding.c"
+#include "request/first_line.c"
 #include "request/header.c"
 #include "request/hpack.c"
 #include "request/hpack_archive.c"

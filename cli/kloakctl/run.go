@@ -12,7 +12,6 @@ import (
 
 	kloak "getkloak.io/kloak/cli"
 	"getkloak.io/kloak/cli/asroot"
-	"getkloak.io/kloak/cli/explain"
 	"getkloak.io/kloak/cli/output"
 	"getkloak.io/kloak/maps"
 	"getkloak.io/kloak/sandbox"
@@ -50,6 +49,7 @@ func runCommand() *cli.Command {
 			&cli.BoolFlag{Name: "java", Usage: "give each JVM the agent that its TLS needs, through JAVA_TOOL_OPTIONS"},
 			&cli.BoolFlag{Name: "no-virtual-ip", Usage: "leave DNS answers as they are, for a command that refuses reserved addresses"},
 			&cli.StringFlag{Name: "virtual-ip-range", Usage: "take virtual IPs from these `CIDRS`", DefaultText: output.List(maps.DefaultVirtualIPRanges)},
+			&cli.StringFlag{Name: "audit-log", Usage: "append a line of JSON for each swap, refusal and masking to this `FILE`"},
 			&cli.BoolFlag{Name: "explain", Usage: "when the command ends, say on standard error why its secrets were or were not swapped"},
 			&cli.BoolFlag{Name: "dry-run", Usage: "check and list the secrets, and run nothing; needs no root"},
 		},
@@ -104,6 +104,11 @@ func run(c *cli.Context) (status syscall.WaitStatus, err error) {
 	if err := maps.CheckVirtualIPRoutes(config.VirtualIPRanges); err != nil {
 		warn(fmt.Errorf("warning: %w, with --virtual-ip-range", err))
 	}
+	log, err := openAuditLog(c, caller, &config)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, log.Close()) }()
 	s, err := sandbox.New(c.Context, config)
 	if err != nil {
 		return 0, err
@@ -114,21 +119,12 @@ func run(c *cli.Context) (status syscall.WaitStatus, err error) {
 		return 0, err
 	}
 	defer stop()
-	if status, err = s.Run(); err != nil || !c.Bool("explain") {
-		return status, err
-	}
-
-	state, err := maps.Open(s.PinDir)
+	end, err := watchFailures(c, s.PinDir)
 	if err != nil {
-		return status, err
+		return 0, err
 	}
-	defer state.Close()
-	facts, err := source{state, s.PinDir}.facts("", "")
-	if err != nil {
-		return status, err
-	}
-	report := explain.Explain(facts)
-	return status, show(c, os.Stderr, report, report.Print)
+	status, err = log.run(s)
+	return status, errors.Join(err, end())
 }
 
 func runConfig(c *cli.Context, caller sandbox.User) (config sandbox.Config, err error) {

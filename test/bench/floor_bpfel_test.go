@@ -18,6 +18,7 @@ import (
 const (
 	floorMapScratches       = "scratches"
 	floorProgPatch          = "patch"
+	floorProgReplies        = "replies"
 	floorVarDefinedFlowKeys = "defined_flow_keys"
 )
 
@@ -63,7 +64,8 @@ type floorSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type floorProgramSpecs struct {
-	Patch *ebpf.ProgramSpec `ebpf:"patch"`
+	Patch   *ebpf.ProgramSpec `ebpf:"patch"`
+	Replies *ebpf.ProgramSpec `ebpf:"replies"`
 }
 
 // floorMapSpecs contains maps before they are loaded into the kernel.
@@ -120,12 +122,14 @@ type floorVariables struct {
 //
 // It can be passed to loadFloorObjects or ebpf.CollectionSpec.LoadAndAssign.
 type floorPrograms struct {
-	Patch *ebpf.Program `ebpf:"patch"`
+	Patch   *ebpf.Program `ebpf:"patch"`
+	Replies *ebpf.Program `ebpf:"replies"`
 }
 
 func (p *floorPrograms) Close() error {
 	return _FloorClose(
 		p.Patch,
+		p.Replies,
 	)
 }
 

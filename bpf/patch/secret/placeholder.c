@@ -19,12 +19,13 @@ GLOBAL u32 placeholder_find(struct connection *c, struct text *text, u32 from, u
 			if (letters == size ||
 			    !placeholder_letters[*text_at(text, from + size - 1 - letters)])
 				break;
-		if (letters < size)
+		if (letters < size) {
 			from += size - letters;
-		else if (size < TAG_SIZE || binding_of(c, load64(text_at(text, from))))
+			continue;
+		}
+		if (size < TAG_SIZE || binding_of(c, load64(text_at(text, from))))
 			return from;
-		else
-			from++;
+		evidence_unknown_tag(c, text, from++, to);
 	}
 	return to;
 }
@@ -140,14 +141,15 @@ GLOBAL int placeholder_write(struct connection *c, u64 tag, struct text *text, u
 }
 
 // swap_enter counts a swap, and notes in the request that it carries a value.
-INLINE void swap_enter(struct connection *c, const struct match *swap)
+INLINE void swap_enter(struct connection *c, struct secret_work *w, const struct match *swap)
 {
 	struct binding *binding = binding_of(c, swap->tag);
 
 	if (binding)
 		__sync_fetch_and_add(&binding->swaps, 1);
 	c->swaps++;
-	connection_report(c, REASON_SWAPPED, swap->secret);
+	evidence_swap(c, swap);
+	request_report(c, w, REASON_SWAPPED, swap->secret);
 	if (place_is_in_head(&c->parser)) {
 		c->parser.request.swapped = true;
 		c->parser.request.needs_host |= swap->needs_host;
@@ -164,6 +166,6 @@ GLOBAL enum reason swap_repeat(struct connection *c, struct secret_work *w)
 	enum reason reason = policy_refusal(c, w, match_secret(w));
 
 	if (!reason)
-		swap_enter(c, &w->match);
+		swap_enter(c, w, &w->match);
 	return reason;
 }

@@ -30,20 +30,30 @@ struct secret_work {
 	struct padded_name host;
 	struct rule_walk walk;
 	struct request_event request_event;
+	u64 label_digest;
+	struct journal_key journal_key;
 	LOWER_WORK(framing);
 	struct text plain; // a header's value, decoded
 	struct text temporary;
 };
 
-// allow.c
+// label.c
 
-INLINE bool reason_is_of_request(enum reason reason)
-{
-	return reason == REASON_REQUEST_NOT_ALLOWED || reason == REASON_REQUEST_AMBIGUOUS;
-}
+// label_make gives the work area's event the method and path of the connection's last request, or
+// in HTTP/2 of that stream's. With no connection it has only the place.
+GLOBAL int label_make(struct connection *c, struct secret_work *w, u32 stream, u32 place,
+		      u64 secret);
 
-// request_report is for the work area's match, and adds the method and path of the request.
-GLOBAL int request_report(struct connection *c, struct secret_work *w, enum reason reason);
+// label_hide takes placeholders out of that path.
+GLOBAL int label_hide(struct connection *c, struct secret_work *w);
+
+// label_report is connection_report with that label.
+GLOBAL int label_report(struct connection *c, struct secret_work *w, enum reason reason,
+			u64 secret);
+
+// request_report is all three, for the parser's place.
+INLINE void request_report(struct connection *c, struct secret_work *w, enum reason reason,
+			   u64 secret);
 
 // destination.c
 
@@ -65,6 +75,19 @@ INLINE enum step destination_take_hello(struct connection *c, struct secret_work
 
 // host_check compares the value of Host or :authority with the connection's name.
 GLOBAL enum host_check host_check(struct connection *c, struct text *text, u32 from, u32 to);
+
+// evidence.c
+
+// evidence_refusal is for the work area's match.
+GLOBAL int evidence_refusal(struct connection *c, struct secret_work *w, enum reason reason);
+GLOBAL int evidence_sign(struct connection *c, enum sign sign);
+
+// evidence_scheme is for the start of a credential header's value.
+INLINE void evidence_scheme(struct connection *c, const u8 *value, u32 length)
+{
+	if (unlikely(starts_with(value, "AWS4-")) && length >= LENGTH("AWS4-"))
+		evidence_sign(c, SIGN_SIGV4);
+}
 
 // policy.c
 
