@@ -14,6 +14,7 @@ import (
 func auditRecord(t *testing.T) {
 	silent, api, client := install(t, "silent"), startAPI(t), tool(t, "go")
 	without, with := silent.kloak(t, api, "auth"), shared.kloak(t, api, "auth")
+	without.name = "no record"
 	testnet.Must(t, silent.record.Finish())
 
 	busy := plan{turns: 125, batch: 8, warmUp: 200, countedRounds: 21}
