@@ -108,10 +108,9 @@ INLINE bool placeholder_is_unbound(struct connection *c, struct text *text, u32 
 	return false;
 }
 
-GLOBAL int evidence_unknown_tag(struct connection *c, struct text *text, u32 at, u32 to)
+INLINE void evidence_unknown_tag(struct connection *c, struct text *text, u32 at, u32 to)
 {
-	if (c && text && c->parser.place & (PLACE_AUTH | PLACE_URL | PLACE_LOGIN) &&
+	if (c->parser.place & (PLACE_AUTH | PLACE_URL | PLACE_LOGIN) &&
 	    to - at >= TAG_SIZE + TELLING_TAIL && placeholder_is_unbound(c, text, at))
 		sign_note(c, SIGN_UNBOUND_PLACEHOLDER);
-	return 0;
 }

@@ -1,6 +1,17 @@
 // Finding a pod's placeholders in text, and putting their values in their place.
 #include "private.h"
 
+// Inlined, it costs the verifier a tenth more.
+GLOBAL bool tag_is_bound(struct connection *c, struct text *text, u32 at, u32 to)
+{
+	if (!c || !text)
+		return false;
+	if (binding_of(c, load64(text_at(text, at))))
+		return true;
+	evidence_unknown_tag(c, text, at, to);
+	return false;
+}
+
 GLOBAL u32 placeholder_find(struct connection *c, struct text *text, u32 from, u32 to, bool open)
 {
 	if (!c || !text)
@@ -19,13 +30,12 @@ GLOBAL u32 placeholder_find(struct connection *c, struct text *text, u32 from, u
 			if (letters == size ||
 			    !placeholder_letters[*text_at(text, from + size - 1 - letters)])
 				break;
-		if (letters < size) {
+		if (letters < size)
 			from += size - letters;
-			continue;
-		}
-		if (size < TAG_SIZE || binding_of(c, load64(text_at(text, from))))
+		else if (size < TAG_SIZE || tag_is_bound(c, text, from, to))
 			return from;
-		evidence_unknown_tag(c, text, from++, to);
+		else
+			from++;
 	}
 	return to;
 }

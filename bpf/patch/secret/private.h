@@ -24,7 +24,7 @@ INLINE bool binding_has(const struct connection *c, u64 tag, u64 secret);
 INLINE void evidence_swap(const struct connection *c, const struct match *swap);
 
 // evidence_unknown_tag is for letters that could be a tag, and are none of the pod's.
-GLOBAL int evidence_unknown_tag(struct connection *c, struct text *text, u32 at, u32 to);
+INLINE void evidence_unknown_tag(struct connection *c, struct text *text, u32 at, u32 to);
 
 // hosts.c
 
