@@ -30,7 +30,7 @@ func (r reading) holds(secret string) bool {
 	name, key, _ := strings.Cut(strings.TrimPrefix(maps.TextName(secret), r.pod.Namespace+"/"), "/")
 	wasSent := func(b maps.Binding) bool { return b.Secret == secret && (!b.LastSwap.IsZero() || b.Refusal != nil) }
 	takes := func(r annotations.Reference) bool {
-		return r.Name == annotations.ShadowName(name) && r.Takes([]string{key})
+		return r.Name == annotations.ShadowName(name) && (key == "" || r.Takes([]string{key}))
 	}
 	return slices.ContainsFunc(r.info.Bindings, wasSent) || slices.ContainsFunc(annotations.References(&r.pod.Spec), takes)
 }
@@ -80,7 +80,8 @@ func (a *Agent) read(isLast bool, isWanted func(maps.PodInfo) bool) (readings []
 			hints := hintsOf(pod)
 			// A pod that ends cannot show by failing again that a refusal among swaps was no hiccup.
 			hints.AnyRefusal = isLast && slices.ContainsFunc(info.Bindings, isJustRefused)
-			readings = append(readings, reading{pod, info, diagnosis.Diagnose(info, secrets, hints)})
+			findings := diagnosis.Diagnose(info, secrets, hints)
+			readings = append(readings, reading{pod, info, append(findings, withdrawn(pod, info, a.cluster.secrets.Get)...)})
 		}
 	}
 	return readings

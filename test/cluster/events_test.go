@@ -89,7 +89,7 @@ func TestAnOwnerSeesWhetherEachSecretIsSwapped(t *testing.T) {
 
 	alias := enabledPod(s.goClient("alias", good.name, "-repeat", "-fresh", "-pause=1s"))
 	alias.Spec.HostAliases = []corev1.HostAlias{{IP: otherAddress, Hostnames: []string{apiHost}}}
-	s.create(enabledPod(s.inURL("mixed", maps.name, "-repeat"), s.goClient("works", good.name, "-repeat")))
+	s.create(enabledPod(s.inURL("mixed", maps.name, "-repeat", "-http1"), s.goClient("works", good.name, "-repeat")))
 	s.eventually("a request has failed", func() bool { return len(server.received(s.url("mixed"))) > 0 })
 	failed := time.Now()
 	s.create(enabledPod(s.goClient("healthy", good.name, "-repeat")))
@@ -119,7 +119,7 @@ func TestAnOwnerSeesWhetherEachSecretIsSwapped(t *testing.T) {
 	// The next agent goes on with the same events.
 	s.awaitMetric(s.restartAgent(), "kloak_agent_pods_not_swapped", 2)
 	s.kubectl("", "delete", "secret", typo.name)
-	if events := o.reads("describe pod mistyped", "No secret is bound"); strings.Contains(events, "typo/KEY") {
+	if events := o.reads("describe pod mistyped", "Warning", "Secret typo is not swapped (secret_gone)"); strings.Contains(events, "typo/KEY") {
 		t.Error("the earlier agent's event is still there")
 	}
 	o.wantWrites("healthy", 1)
