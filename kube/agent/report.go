@@ -88,7 +88,7 @@ func (a *Agent) read(isLast bool, isWanted func(maps.PodInfo) bool) (readings []
 }
 
 func isJustRefused(b maps.Binding) bool {
-	return b.Refusal != nil && !b.RefusalIsOutdated && time.Since(b.Refusal.Last) < calm
+	return b.Refusal != nil && !b.RefusalIsOutdated && time.Since(b.Refusal.Last) < 2*reportInterval
 }
 
 // podOf also finds a pod that has just left the API, or that finished while no agent ran.

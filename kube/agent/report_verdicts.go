@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// A failure has ended once it has not been found for calm.
-	calm = 2 * reportInterval
+	// A failure has ended once two readings in a row have not found it.
+	calm = reportInterval * 3 / 2
 	// firstUse is how long a pod runs before its owner is told that it has used no secret.
 	firstUse = 3 * reportInterval
 )

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -116,8 +117,16 @@ func TestAnOwnerSeesWhetherEachSecretIsSwapped(t *testing.T) {
 		}
 	}
 
-	// The next agent goes on with the same events.
+	// This pod ends before the agent has told of it.
+	unseen := s.create(enabledPod(s.goClient("unseen", typo.name, "-repeat")))
+	s.eventually("its request has failed", func() bool { return len(server.received(s.url("unseen"))) > 0 })
+	s.signal(s.awaitAgent(), syscall.SIGSTOP)
+	s.must(syscall.Kill(testNode.Container(unseen.UID, "unseen").PID, syscall.SIGKILL))
+	s.kubectl("", "wait", "--for=jsonpath={.status.phase}=Failed", "pod/unseen", "--timeout="+patience.String())
+
+	// The next agent tells of that one, and goes on with the others' events.
 	s.awaitMetric(s.restartAgent(), "kloak_agent_pods_not_swapped", 2)
+	o.reads("describe pod unseen", "Secret typo/KEY is not swapped")
 	s.kubectl("", "delete", "secret", typo.name)
 	if events := o.reads("describe pod mistyped", "Warning", "Secret typo is not swapped (secret_gone)"); strings.Contains(events, "typo/KEY") {
 		t.Error("the earlier agent's event is still there")

@@ -37,9 +37,17 @@ func TestAPodWaitsUntilItsSecretCanBeBound(t *testing.T) {
 	s.createWhenAdmitted(enabledPod(s.curl("app", key.name)))
 	s.awaitEvent("app", "SecretNotBound", annotations.Port)
 	s.wantAtGate("app")
+	waiting := func() (count float64) {
+		for _, replica := range s.pods(kloakNamespace, "app.kubernetes.io/component=controller") {
+			count = max(count, metric(replica, `kloak_controller_pods{state="waiting"}`))
+		}
+		return count
+	}
+	s.eventually("the controller counts the pod as waiting", func() bool { return waiting() == 1 })
 
 	s.kubectl("", "annotate", "secret", key.name, annotations.Port+"-")
 	s.wantEvery(s.url("app"), key.value, 1)
+	s.eventually("the controller counts no pod as waiting", func() bool { return waiting() == 0 })
 }
 
 func TestAnAbsentOptionalSecretHoldsNoPodBack(t *testing.T) {

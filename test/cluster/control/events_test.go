@@ -38,6 +38,11 @@ func TestASecretShowsWhichWorkloadsUseIt(t *testing.T) {
 	s.kubectl("create", "job", job, "--from=cronjob/nightly")
 	s.awaitUsers("stripe", "its placeholders go to CronJob nightly, Deployment shop; its real values go to Pod migration")
 	s.awaitUsers("other", "its placeholders go to Pod stranger")
+	dependents, err := cluster.Run("", kloakd, "dependents")
+	check(t, err)
+	if !strings.Contains(dependents, s.name+"/stranger (other)") || strings.Contains(dependents, s.name+"/migration") {
+		t.Errorf("kloakd dependents prints %s", dependents)
+	}
 
 	s.kubectl("delete", "job/"+job, "deployment/shop", "pod/migration", "pod/stranger")
 	s.awaitUsers("stripe", "its placeholders go to CronJob nightly")
