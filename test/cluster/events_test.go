@@ -105,7 +105,8 @@ func TestAnOwnerSeesWhetherEachSecretIsSwapped(t *testing.T) {
 	o.reads("describe pod mixed", "Warning", "Secret maps/KEY is not swapped (in_url)", annotations.In, "Secret good/KEY was swapped")
 	o.reads("describe pod mistyped", "Warning", "Secret typo/KEY is not swapped", apiHost, annotations.Hosts)
 	o.reads("describe pod alias", "Warning", "Secret good/KEY is not swapped", "hostAliases")
-	s.awaitMetric(s.awaitAgent(), "kloak_agent_pods_not_swapped", 3)
+	agent := s.awaitAgent()
+	s.awaitMetric(agent, "kloak_agent_pods_not_swapped", 3)
 	o.reads("events --for secret/good", "UsedBy", "Pod alias, Pod healthy, Pod idle, Pod mixed")
 
 	s.kubectl("", "annotate", "secret", maps.name, annotations.In+"=url")
@@ -120,13 +121,14 @@ func TestAnOwnerSeesWhetherEachSecretIsSwapped(t *testing.T) {
 	// This pod ends before the agent has told of it.
 	unseen := s.create(enabledPod(s.goClient("unseen", typo.name, "-repeat")))
 	s.eventually("its request has failed", func() bool { return len(server.received(s.url("unseen"))) > 0 })
-	s.signal(s.awaitAgent(), syscall.SIGSTOP)
+	s.signal(agent, syscall.SIGSTOP)
 	s.must(syscall.Kill(testNode.Container(unseen.UID, "unseen").PID, syscall.SIGKILL))
 	s.kubectl("", "wait", "--for=jsonpath={.status.phase}=Failed", "pod/unseen", "--timeout="+patience.String())
 
 	// The next agent tells of that one, and goes on with the others' events.
-	s.awaitMetric(s.restartAgent(), "kloak_agent_pods_not_swapped", 2)
+	s.signal(agent, syscall.SIGKILL)
 	o.reads("describe pod unseen", "Secret typo/KEY is not swapped")
+	s.awaitMetric(agent, "kloak_agent_pods_not_swapped", 2)
 	s.kubectl("", "delete", "secret", typo.name)
 	if events := o.reads("describe pod mistyped", "Warning", "Secret typo is not swapped (secret_gone)"); strings.Contains(events, "typo/KEY") {
 		t.Error("the earlier agent's event is still there")
