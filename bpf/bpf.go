@@ -23,6 +23,8 @@ var objects = []func() (*ebpf.CollectionSpec, error){
 	LoadState, LoadNames, LoadKeys, LoadPatch, LoadHold,
 }
 
+var sizedForOneCPU = []string{PatchMapWorkAreas, KeysMapOutputs}
+
 // Specs returns every object, ready to be loaded. A map whose Pinning is ebpf.PinByName is one
 // map, however many objects declare it. Any other belongs to its object alone.
 func Specs() ([]*ebpf.CollectionSpec, error) {
@@ -42,8 +44,10 @@ func Specs() ([]*ebpf.CollectionSpec, error) {
 		return nil, fmt.Errorf("read the built-in BPF objects: %w", err)
 	}
 	for _, spec := range specs {
-		if areas := spec.Maps["work_areas"]; areas != nil {
-			areas.MaxEntries = uint32(cpus)
+		for _, name := range sizedForOneCPU {
+			if m := spec.Maps[name]; m != nil {
+				m.MaxEntries *= uint32(cpus)
+			}
 		}
 	}
 	return specs, nil

@@ -349,7 +349,7 @@ const (
 	PatchConnectionLimitCONNECTIONS_MAX      PatchConnectionLimit = 131072
 	PatchConnectionLimitPOD_CONNECTIONS_MAX  PatchConnectionLimit = 16384
 	PatchConnectionLimitPORT_SLOTS           PatchConnectionLimit = 16384
-	PatchConnectionLimitPAGES_MAX            PatchConnectionLimit = 131072
+	PatchConnectionLimitPAGES_MAX            PatchConnectionLimit = 65536
 	PatchConnectionLimitPOD_PAGES_MAX        PatchConnectionLimit = 8192
 	PatchConnectionLimitPAGE_PIECES          PatchConnectionLimit = 32
 	PatchConnectionLimitPAGE_BYTES           PatchConnectionLimit = 1536

@@ -33,9 +33,10 @@ struct process_image {
 	u64 code_pages;
 };
 
+// An image that has dropped out of this is merely noticed again.
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 16384);
+	__uint(max_entries, 1024);
 	__type(key, struct process_image);
 	__type(value, u8);
 	PINNED;

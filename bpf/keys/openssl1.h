@@ -18,7 +18,7 @@ struct outputs {
 // By thread. It holds addresses, and no key.
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 16384);
+	__uint(max_entries, 512); // for each CPU
 	__type(key, u64);
 	__type(value, struct outputs);
 } outputs SEC(".maps");

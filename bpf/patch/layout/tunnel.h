@@ -86,7 +86,7 @@ struct tunnel_key {
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, CONNECTIONS_MAX);
+	__uint(max_entries, CONNECTIONS_MAX / 4);
 	__type(key, struct tunnel_key);
 	__type(value, struct tunnel);
 	PINNED;
