@@ -59,9 +59,6 @@ struct {
 	PINNED;
 } sightings SEC(".maps");
 
-// Stands for every request of a connection.
-#define ANY_REQUEST (~0ULL)
-
 // What has become of one placeholder of a pod.
 struct binding_use {
 	u64 secret; // at the last swap or refusal

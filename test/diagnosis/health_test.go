@@ -1,6 +1,7 @@
 package diagnosis_test
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -88,6 +89,32 @@ func TestAChangeOfPolicyIsNoEvidenceOfASwap(t *testing.T) {
 	s.send()
 	follow(s, s.wantFirst(diagnosis.Failing, "in_url"))
 	s.wantFirst(diagnosis.NoEvidence, "", "has not been sent since its value or its policy changed")
+}
+
+// Go's client sends a path once, and from then on its index in the server's table.
+func TestAPlaceholderInAnHTTP2TableIsRefusedEachTimeUntilTheFix(t *testing.T) {
+	t.Parallel()
+	s := newStory(t)
+	client := &http.Client{Transport: s.pod.Transport(t, true)}
+	s.client = func() {
+		response, err := client.Get(s.server.URL("/?key=" + s.secret.Placeholder))
+		testnet.Must(t, err)
+		testnet.Must(t, response.Body.Close())
+	}
+	const requests = 4
+	for range requests {
+		if s.send() {
+			t.Fatal("a value went out in a URL")
+		}
+	}
+	if refusals := s.pod.Count(t, "in_url"); refusals != requests {
+		t.Errorf("%d of %d refusals were counted", refusals, requests)
+	}
+	follow(s, s.wantFirst(diagnosis.Failing, "in_url"))
+	if !s.send() {
+		t.Error("after the fix the placeholder still goes out")
+	}
+	s.wantSwapping("after the fix")
 }
 
 func TestEvidenceGoesWithItsPlaceholder(t *testing.T) {

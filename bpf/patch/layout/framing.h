@@ -88,10 +88,14 @@ struct hpack_entry {
 		u8 host;	// for :authority and host
 		u8 held_set;	// a bit for the place of each of its values; layout 1 sets none
 		u8 is_identity; // for accept-encoding
+		u8 refusal;	// why its placeholder was not swapped
 		u8 traits;	// in a reply
 	};
 	u8 held; // 1 + the last such place in http2.held, or 0 if it has no value
-	u8 needs_host;
+	union {
+		u8 needs_host;
+		u8 refused; // if it has no value: 1 + the place of a placeholder in it, or 0
+	};
 };
 
 struct held_value {

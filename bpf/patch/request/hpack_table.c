@@ -1,9 +1,10 @@
 // The entries of the server's HPACK table: making one, and a field that names one.
 //
-// A value in the table is swapped again by each use, so the policy is asked each time.
+// A value in the table is swapped again by each use, so the policy is asked each time. A refused
+// placeholder goes out again, and is reported again.
 #include "private.h"
 
-// hpack_hold lists a value that enters the table, and gives its place, or HPACK_HELD_MAX if there
+// hpack_hold lists a secret that enters the table, and gives its place, or HPACK_HELD_MAX if there
 // is no room. destination_update looks there for those that are rotated or revoked.
 GLOBAL u32 hpack_hold(struct connection *c, const struct match *swap)
 {
@@ -25,6 +26,43 @@ GLOBAL u32 hpack_hold(struct connection *c, const struct match *swap)
 	return h->held_count++;
 }
 
+// The placeholder is listed as a value is, so that a new policy brings a new connection.
+GLOBAL int hpack_note_refusal(struct connection *c, struct request_work *w,
+			      struct hpack_entry *entry)
+{
+	if (!c || !w || !entry)
+		return 0;
+
+	u32 place = hpack_hold(c, &w->refused);
+
+	if (w->refusal == REASON_SECRET_CHANGED) {
+		c->http2.held_stale |= STALE_ENTRY;
+	} else if (place < HPACK_HELD_MAX && !entry->held) {
+		entry->refused = place + 1;
+		entry->refusal = w->refusal;
+	}
+	return 0;
+}
+
+GLOBAL enum step hpack_repeat_refusal(struct connection *c, struct request_work *w)
+{
+	if (!c || !w || c->http2.held_stale)
+		return STEP_ON;
+
+	const struct hpack_entry *entry = &w->head.entry;
+	const struct held_value *held =
+	    &c->http2.held[masked(entry->refused - 1, HPACK_HELD_MAX - 1)];
+
+	header_enter(c, entry->kind, w->head.name_id);
+	w->match = (struct match){held->tag, held->secret};
+	// Once in a request bounds the work that one byte can cause.
+	if (evidence_is_unrefused(c, &w->secret)) {
+		evidence_refusal(c, &w->secret, entry->refusal);
+		request_report(c, &w->secret, entry->refusal, w->match.secret);
+	}
+	return STEP_ON;
+}
+
 INLINE void hpack_insert(struct connection *c, struct request_work *w, struct hpack_entry entry)
 {
 	u64 slot = masked(c->http2.inserted++, HPACK_ENTRIES - 1);
@@ -41,6 +79,8 @@ INLINE void hpack_insert(struct connection *c, struct request_work *w, struct hp
 		stored->held_set |= 1 << place;
 		stored->needs_host |= swap->needs_host;
 	}
+	if (unlikely(w->refusal))
+		hpack_note_refusal(c, w, stored);
 	if (unlikely(c->http2.has_large_table) && slot == HPACK_ENTRIES - 1)
 		hpack_archive(c, w);
 }
@@ -92,7 +132,7 @@ INLINE enum step hpack_use(struct connection *c, struct request_work *w)
 	    line_set(c, w, entry->kind, http2_indexed_note(c, w)) != STEP_ON)
 		return STEP_FAIL;
 	if (!entry->held)
-		return STEP_ON;
+		return unlikely(entry->refused) ? hpack_repeat_refusal(c, w) : STEP_ON;
 	if (c->http2.held_stale & STALE_VALUE)
 		return c->http2.is_retired && !request->echoes ? STEP_ON
 							       : fail(w, REASON_SECRET_CHANGED);

@@ -13,7 +13,8 @@ INLINE bool entry_asks_for_compression(const struct connection *c, const struct 
 }
 
 // http2_pass_indexed is a shortcut for the commonest field: one byte that names an entry with no
-// value in it, no host but the connection's, and nothing else to be noted or changed.
+// value or placeholder in it, no host but the connection's, and nothing else to be noted or
+// changed.
 INLINE bool http2_pass_indexed(struct connection *c, struct request_work *w)
 {
 	u32 index = ahead_here(&w->tls)[0] - HPACK_INDEXED, age = index - HPACK_STATIC_ENTRIES - 1;
@@ -22,7 +23,7 @@ INLINE bool http2_pass_indexed(struct connection *c, struct request_work *w)
 	if (index > HPACK_STATIC_ENTRIES) {
 		const struct hpack_entry *entry = &c->http2.entries[hpack_slot(c, age)];
 
-		if (index >= 127 || age >= c->http2.inserted || entry->held ||
+		if (index >= 127 || age >= c->http2.inserted || entry->held || entry->refused ||
 		    entry->kind == FIELD_ECHO || kind_overrides(entry->kind) ||
 		    (lines_are_wanted(c) && kind_is_of_line(entry->kind)) ||
 		    entry_asks_for_compression(c, entry))
@@ -139,7 +140,7 @@ GLOBAL enum step http2_value(struct connection *c, struct request_work *w)
 		if (step != STEP_ON)
 			return step;
 	}
-	w->swap_count = 0;
+	w->swap_count = w->refusal = 0;
 	if (entry.kind == FIELD_ACCEPT_ENCODING)
 		step = is_encoding ? http2_encoding(c, w, &entry) : STEP_ON;
 	else if (entry.kind == FIELD_PATH_OVERRIDE)

@@ -31,8 +31,14 @@ INLINE struct binding_use *use_of(const struct connection *c, const struct match
 
 INLINE bool use_was_refused_here(const struct binding_use *use, const struct connection *c)
 {
-	return use->refused_connection == c->id &&
-	       (use->refused_request == ANY_REQUEST || use->refused_request == request_number(c));
+	return use->refused_connection == c->id && use->refused_request == request_number(c);
+}
+
+GLOBAL bool evidence_is_unrefused(struct connection *c, struct secret_work *w)
+{
+	struct binding_use *use = c && w ? use_of(c, &w->match) : NULL;
+
+	return use && !use_was_refused_here(use, c);
 }
 
 INLINE void evidence_swap(const struct connection *c, const struct match *swap)
@@ -57,11 +63,7 @@ GLOBAL int evidence_refusal(struct connection *c, struct secret_work *w, enum re
 	if (!use)
 		return 0;
 	use->refused_connection = c->id;
-	// Later requests name an entry of the HPACK table, and its placeholder is not seen again.
-	use->refused_request =
-	    c->http2.in_block && c->http2.indexing && !reason_is_of_request(reason)
-		? ANY_REQUEST
-		: request_number(c);
+	use->refused_request = request_number(c);
 
 	struct subject subject = connection_subject(c, 0);
 

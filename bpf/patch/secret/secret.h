@@ -27,6 +27,8 @@ struct secret_work {
 	u32 plain_length;
 	struct match match;
 	struct match swaps[FIELD_SWAPS_MAX];
+	struct match refused; // the last, for any reason but its request
+	enum reason refusal;
 	struct padded_name host;
 	struct rule_walk walk;
 	struct request_event request_event;
@@ -80,6 +82,10 @@ GLOBAL enum host_check host_check(struct connection *c, struct text *text, u32 f
 
 // evidence_refusal is for the work area's match.
 GLOBAL int evidence_refusal(struct connection *c, struct secret_work *w, enum reason reason);
+
+// evidence_is_unrefused says that the work area's match has had no refusal in this request.
+GLOBAL bool evidence_is_unrefused(struct connection *c, struct secret_work *w);
+
 GLOBAL int evidence_sign(struct connection *c, enum sign sign);
 
 // evidence_scheme is for the start of a credential header's value.
