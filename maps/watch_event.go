@@ -61,8 +61,8 @@ func placeName(places bpf.StatePlace) string {
 	return ""
 }
 
-// The programs write zeros over a placeholder.
-var hiddenPlaceholder = regexp.MustCompile("\x00+")
+// The programs write zeros over a placeholder's tag. The rest of it follows.
+var hiddenPlaceholder = regexp.MustCompile("\x00[\x00" + bpf.PlaceholderLetters + "]*")
 
 // shownPath leaves out the authority of a target in absolute form, which may have a login.
 func shownPath(target string) string {

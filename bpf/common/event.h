@@ -23,7 +23,7 @@ struct request_label {
 	u32 path_length;
 	u16 place;		  // of the placeholder or the value
 	u16 is_cut;		  // the path may go on
-	u8 path[EVENT_PATH_SIZE]; // with zeros for a placeholder
+	u8 path[EVENT_PATH_SIZE]; // with zeros for a placeholder's tag
 };
 
 struct request_event {

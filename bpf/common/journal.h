@@ -162,9 +162,13 @@ INLINE struct journal_entry *journal_make(const struct journal_key *key)
 INLINE struct journal_entry *journal_detailed(const struct journal_key *key,
 					      struct journal_tallies *tallies)
 {
+	// This comes first, since a lookup of ever new paths misses the CPU's cache.
+	if (!has_room_for_detail(tallies, key->second, JOURNAL_POD_DETAILED))
+		return NULL;
+
 	struct journal_entry *entry = bpf_map_lookup_elem(&journal, key);
 
-	if (entry || !has_room_for_detail(tallies, key->second, JOURNAL_POD_DETAILED))
+	if (entry)
 		return entry;
 	tally_add(&tallies->detailed, key->second);
 	tally_add(node_tally(), key->second);

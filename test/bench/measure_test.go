@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
@@ -19,11 +18,10 @@ import (
 // does a batch, in a new order, so that a change in the machine's speed falls on all alike.
 type plan struct {
 	rounds, turns, batch int
-	warmUp               int           // not timed, at the start of a round
-	countedRounds        int           // further rounds, with the kernel counting BPF run time
-	sidecarRounds        int           // if not 0, the rounds after these have no sidecars
-	pause                time.Duration // before each turn
-	whole                bool          // the turns of a round are the parts of one piece of work
+	warmUp               int  // not timed, at the start of a round
+	countedRounds        int  // further rounds, with the kernel counting BPF run time
+	sidecarRounds        int  // if not 0, the rounds after these have no sidecars
+	whole                bool // the turns of a round are the parts of one piece of work
 }
 
 func (p plan) sized() plan {
@@ -106,7 +104,6 @@ func runRound(t *testing.T, p plan, w work, routes []route) []round {
 		count = 1
 	}
 	for range p.turns {
-		time.Sleep(p.pause)
 		for _, i := range rand.Perm(len(routes)) {
 			c, r := clients[i], &rounds[i]
 			cpu := c.cpu(t)

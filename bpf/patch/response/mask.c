@@ -66,7 +66,8 @@ GLOBAL int mask_label(struct reply *reply, struct response_work *w)
 		return 0;
 	label_make(asker_of(reply), &w->secret, reply->connection.http2.stream, PLACE_RESPONSE,
 		   w->found.secret);
-	return label_hide(&reply->connection, &w->secret);
+	label_hide(&reply->connection, &w->secret);
+	return 0;
 }
 
 INLINE void mask_value(struct reply *reply, struct response_work *w, struct text *text, u32 at)

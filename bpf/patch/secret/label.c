@@ -2,6 +2,14 @@
 // them.
 #include "private.h"
 
+INLINE void label_set_method(struct request_label *label, const u8 *text, u32 length)
+{
+	UNROLL
+	for (u32 at = 0; at < METHOD_SIZE; at += sizeof(u64))
+		store64(&label->method.text[at],
+			at < length ? load64(&text[at]) & first_bytes(length - at) : 0);
+}
+
 // label_from_line is for HTTP/1.1.
 INLINE void label_from_line(struct request_label *label, struct connection *c)
 {
@@ -12,23 +20,17 @@ INLINE void label_from_line(struct request_label *label, struct connection *c)
 
 	u32 method = at_most(line->method_length, METHOD_SIZE);
 
-	UNROLL
-	for (u32 at = 0; at < METHOD_SIZE; at += sizeof(u64))
-		store64(&label->method.text[at],
-			at < method ? load64(&line->text[at]) & first_bytes(method - at) : 0);
+	label_set_method(label, line->text, method);
 	label->path_length = line->length - method - LENGTH(" ");
 	label->is_cut = true;
 	copy_short(label->path, &line->text[method + LENGTH(" ")], label->path_length,
 		   EVENT_PATH_SIZE);
 }
 
-// label_copy is note_copy, and quicker for a text that does not wrap.
-INLINE u32 label_copy(u8 *to, const u32 size, struct request_lines *lines, union note note)
+// note_is_straight says that a text can be read without regard to its ring.
+INLINE bool note_is_straight(const struct request_lines *lines, union note note)
 {
-	if (unlikely(note.length > note_room(note) || !note_is_kept(lines, note)))
-		return note_copy(to, size, lines, note);
-	copy(to, note_at(lines, note, 0), min((u32)note.length, size), size);
-	return note.length;
+	return likely(note.length <= note_room(note) && note_is_kept(lines, note));
 }
 
 // label_from_notes is for HTTP/2.
@@ -39,8 +41,18 @@ INLINE void label_from_notes(struct request_label *label, struct connection *c, 
 
 	if (!line || line->request != stream)
 		return;
-	label_copy(label->method.text, METHOD_SIZE, lines, line->method);
-	label->path_length = label_copy(label->path, EVENT_PATH_SIZE, lines, line->path);
+
+	union note method = line->method, path = line->path;
+
+	if (note_is_straight(lines, method))
+		label_set_method(label, note_at(lines, method, 0), method.length);
+	else
+		note_copy(label->method.text, METHOD_SIZE, lines, method);
+	label->path_length = path.length;
+	if (note_is_straight(lines, path))
+		copy_short(label->path, note_at(lines, path, 0), (u32)path.length, EVENT_PATH_SIZE);
+	else
+		label->path_length = note_copy(label->path, EVENT_PATH_SIZE, lines, path);
 	label->is_cut = label->path_length >= EVENT_PATH_SIZE;
 }
 
@@ -94,28 +106,46 @@ GLOBAL int label_make(struct connection *c, struct secret_work *w, u32 stream, u
 	return 0;
 }
 
-// It zeroes each run of letters from where a tag of the pod starts.
-GLOBAL int label_hide(struct connection *c, struct secret_work *w)
+// tag_bit is of a Bloom filter, which saves most lookups.
+INLINE u64 tag_bit(u64 tag)
+{
+	return 1ULL << (tag * 0x9e3779b97f4a7c15 >> 58);
+}
+
+GLOBAL u64 tags_filter(struct connection *c)
+{
+	struct pod *pod = c ? bpf_map_lookup_elem(&pods, &c->key.pod) : NULL;
+	u64 filter = 0;
+
+	NO_UNROLL
+	for (u32 i = 0; pod && i < POD_SECRETS_MAX && i < pod->tag_count; i++)
+		filter |= tag_bit(pod->tags[i]);
+	return filter;
+}
+
+GLOBAL int label_zero_tags(struct connection *c, struct secret_work *w, u64 filter)
 {
 	if (!c || !w)
 		return 0;
 
 	struct request_label *label = &w->request_event.request;
-	u32 letters = unknown_zero, is_hiding = unknown_zero, i;
 
-	for_range (i, 0, min(label->path_length, EVENT_PATH_SIZE)) {
-		u8 *byte = &label->path[masked(i, EVENT_PATH_SIZE - 1)];
+	NO_UNROLL
+	for (u32 at = 0; at + TAG_SIZE <= EVENT_PATH_SIZE; at++) {
+		u64 tag = load64(&label->path[at]);
 
-		if (!placeholder_letters[*byte]) {
-			letters = is_hiding = unknown_zero;
-		} else if (is_hiding) {
-			*byte = 0;
-		} else if (++letters >= TAG_SIZE && binding_of(c, load64(byte + 1 - TAG_SIZE))) {
-			store64(byte + 1 - TAG_SIZE, 0);
-			is_hiding = true;
-		}
+		if (at + TAG_SIZE > ONCE(label->path_length))
+			break;
+		if (unlikely(filter & tag_bit(tag)) && binding_of(c, tag))
+			store64(&label->path[at], 0);
 	}
 	return 0;
+}
+
+INLINE void label_hide(struct connection *c, struct secret_work *w)
+{
+	if (w->request_event.request.path_length >= TAG_SIZE)
+		label_zero_tags(c, w, tags_filter(c));
 }
 
 GLOBAL int label_report(struct connection *c, struct secret_work *w, enum reason reason, u64 secret)

@@ -44,8 +44,8 @@ struct secret_work {
 GLOBAL int label_make(struct connection *c, struct secret_work *w, u32 stream, u32 place,
 		      u64 secret);
 
-// label_hide takes placeholders out of that path.
-GLOBAL int label_hide(struct connection *c, struct secret_work *w);
+// label_hide zeroes the tags in that path, so that Go can leave their placeholders out.
+INLINE void label_hide(struct connection *c, struct secret_work *w);
 
 // label_report is connection_report with that label.
 GLOBAL int label_report(struct connection *c, struct secret_work *w, enum reason reason,
