@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -26,7 +25,6 @@ type node struct {
 	build    *loader.Build
 	programs []string
 	record   *audit.Record
-	recorded atomic.Uint64 // swaps
 	desired  maps.Desired
 }
 
@@ -60,11 +58,6 @@ func (n *node) startRecord(t *testing.T) {
 	testnet.Must(t, err)
 	n.record, err = audit.Start(n.State(), audit.Options{
 		Output: file, Warn: func(err error) { slog.Error("the audit record failed", "error", err) },
-		Wrote: func(line audit.Line) {
-			if line.Kind == audit.Swap {
-				n.recorded.Add(line.Count)
-			}
-		},
 	})
 	testnet.Must(t, err)
 }

@@ -104,6 +104,10 @@ func readHTTP1(read []byte, asked []*answer) (answers []*answer, _ error) {
 		if response.ProtoMajor != 1 || response.StatusCode < 100 {
 			return answers, fmt.Errorf("%s %s is no status line of HTTP/1", response.Proto, response.Status)
 		}
+		// curl reads chunks there, and Go does not.
+		if response.ProtoMinor == 0 && bytes.Contains(bytes.ToLower(read), []byte("chunked")) {
+			return answers, errors.New("an answer of HTTP/1.0 may have chunks")
+		}
 		body, err := io.ReadAll(response.Body)
 		if err := errors.Join(err, response.Body.Close()); response.StatusCode >= 200 {
 			answers = append(answers, &answer{
