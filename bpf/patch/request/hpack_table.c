@@ -35,7 +35,7 @@ GLOBAL int hpack_note_refusal(struct connection *c, struct request_work *w,
 
 	u32 place = hpack_hold(c, &w->refused);
 
-	if (w->refusal == REASON_SECRET_CHANGED) {
+	if (w->refusal == REASON_SECRET_CHANGED || reason_is_of_request(w->refusal)) {
 		c->http2.held_stale |= STALE_ENTRY;
 	} else if (place < HPACK_HELD_MAX && !entry->held) {
 		entry->refused = place + 1;

@@ -197,8 +197,9 @@ INLINE enum step http2_swap_value(struct connection *c, struct request_work *w)
 		w->swap_count = 0;
 		return refuse(c, &w->secret, reason);
 	}
-	// The edit of a path goes on over other fields.
-	if (c->http2.kind != FIELD_PATH)
+	// The edit of a path goes on over other fields. A placeholder that was refused beside the
+	// swap must be judged again.
+	if (c->http2.kind != FIELD_PATH && !w->refusal)
 		recall_note(c, &w->secret);
 	return STEP_ON;
 }

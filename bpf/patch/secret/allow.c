@@ -155,9 +155,9 @@ GLOBAL enum reason allow_refusal(struct connection *c, struct secret_work *w)
 
 INLINE void refusal_report(struct connection *c, struct secret_work *w, enum reason reason)
 {
+	w->refused = w->match;
+	w->refusal = reason;
 	if (!reason_is_of_request(reason)) {
-		w->refused = w->match;
-		w->refusal = reason;
 		request_report(c, w, reason, w->match.secret);
 		return;
 	}

@@ -27,7 +27,7 @@ struct secret_work {
 	u32 plain_length;
 	struct match match;
 	struct match swaps[FIELD_SWAPS_MAX];
-	struct match refused; // the last, for any reason but its request
+	struct match refused; // the last in an HTTP/2 field
 	enum reason refusal;
 	struct padded_name host;
 	struct rule_walk walk;
