@@ -154,7 +154,7 @@ INLINE struct journal_entry *journal_make(const struct journal_key *key)
 
 	// As in `update`, whose iterator the stack has no room for.
 	NO_UNROLL
-	for (u32 i = 0; i < 64 && error == -ENOMEM; i++)
+	for (u32 i = 0; i < 16 && error == -ENOMEM; i++)
 		error = bpf_map_update_elem(&journal, key, &no_entry, BPF_NOEXIST);
 	return bpf_map_lookup_elem(&journal, key);
 }

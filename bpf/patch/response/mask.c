@@ -64,9 +64,8 @@ GLOBAL int mask_label(struct reply *reply, struct response_work *w)
 {
 	if (!reply || !w)
 		return 0;
-	label_make(asker_of(reply), &w->secret, reply->connection.http2.stream, PLACE_RESPONSE,
+	label_make(&reply->connection, asker_of(reply), &w->secret, PLACE_RESPONSE,
 		   w->found.secret);
-	label_hide(&reply->connection, &w->secret);
 	return 0;
 }
 

@@ -62,8 +62,11 @@ INLINE u64 bytes_equal_to(u64 word, u8 byte)
 }
 
 // label_finish ends the path before its query, or at the end of its target, and gives the digest.
-INLINE u64 label_finish(struct request_label *label, u64 digest)
+GLOBAL u64 label_finish(struct request_label *label, u64 digest)
 {
+	if (!label)
+		return 0;
+
 	u32 length = min(label->path_length, EVENT_PATH_SIZE);
 
 	UNROLL
@@ -87,8 +90,7 @@ INLINE u64 label_finish(struct request_label *label, u64 digest)
 	return digest + label->is_cut;
 }
 
-GLOBAL int label_make(struct connection *c, struct secret_work *w, u32 stream, u32 place,
-		      u64 secret)
+GLOBAL int label_read(struct connection *c, struct secret_work *w, u32 stream, u32 place)
 {
 	if (!w)
 		return 0;
@@ -102,7 +104,6 @@ GLOBAL int label_make(struct connection *c, struct secret_work *w, u32 stream, u
 		label_from_line(label, c);
 	else if (c && c->parser.protocol == PROTOCOL_HTTP2)
 		label_from_notes(label, c, stream);
-	w->label_digest = label_finish(label, secret);
 	return 0;
 }
 
@@ -142,8 +143,11 @@ GLOBAL int label_zero_tags(struct connection *c, struct secret_work *w, u64 filt
 	return 0;
 }
 
-INLINE void label_hide(struct connection *c, struct secret_work *w)
+INLINE void label_make(struct connection *c, struct connection *asker, struct secret_work *w,
+		       u32 place, u64 secret)
 {
+	label_read(asker, w, c->http2.stream, place);
+	w->label_digest = label_finish(&w->request_event.request, secret);
 	if (w->request_event.request.path_length >= TAG_SIZE)
 		label_zero_tags(c, w, tags_filter(c));
 }
@@ -176,7 +180,6 @@ INLINE void request_report(struct connection *c, struct secret_work *w, enum rea
 {
 	bool is_wanted = reason != REASON_SWAPPED || journal_is_read();
 
-	label_make(is_wanted ? c : NULL, w, c->http2.stream, c->parser.place, secret);
-	label_hide(c, w);
+	label_make(c, is_wanted ? c : NULL, w, c->parser.place, secret);
 	label_report(c, w, reason, secret);
 }

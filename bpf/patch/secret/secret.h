@@ -39,19 +39,17 @@ struct secret_work {
 
 // label.c
 
-// label_make gives the work area's event the method and path of the connection's last request, or
-// in HTTP/2 of that stream's. With no connection it has only the place.
-GLOBAL int label_make(struct connection *c, struct secret_work *w, u32 stream, u32 place,
-		      u64 secret);
-
-// label_hide zeroes the tags in that path, so that Go can leave their placeholders out.
-INLINE void label_hide(struct connection *c, struct secret_work *w);
+// label_make gives the work area's event the method and path of the asker's last request, or in
+// HTTP/2 of the connection's stream. The pod's tags are zeroed in it, so that Go can leave their
+// placeholders out. With no asker it has only the place.
+INLINE void label_make(struct connection *c, struct connection *asker, struct secret_work *w,
+		       u32 place, u64 secret);
 
 // label_report is connection_report with that label.
 GLOBAL int label_report(struct connection *c, struct secret_work *w, enum reason reason,
 			u64 secret);
 
-// request_report is all three, for the parser's place.
+// request_report is both, for the parser's place.
 INLINE void request_report(struct connection *c, struct secret_work *w, enum reason reason,
 			   u64 secret);
 
