@@ -30,7 +30,7 @@ var auditLoads = []auditLoad{
 // auditRecord compares the BPF time of two clients of one pod. The record is on in the turns of one.
 func auditRecord(t *testing.T) {
 	n := install(t, "audit")
-	testnet.Must(t, n.record.Finish())
+	n.record.Leave()
 	n.setTimers(t, 1)
 	r, program := n.kloak(t, startAPI(t), "auth"), tool(t, "go")
 	for _, protocol := range []struct{ kind, name string }{{"h1", "HTTP/1.1"}, {"h2", "HTTP/2"}} {
@@ -79,8 +79,9 @@ func (load auditLoad) round(t *testing.T, r route, w work) (times [2][]float64) 
 			testnet.Must(t, switches[i]())
 			before := r.node.timers(t)
 			clients[i].do(t, p.batch)
-			_, took := programsSince(before, r.node.timers(t), float64(p.batch))
-			times[i] = append(times[i], took)
+			var turn round
+			turn.addPrograms(before, r.node.timers(t), float64(p.batch))
+			times[i] = append(times[i], turn.bpf)
 		}
 	}
 	testnet.Must(t, errors.Join(clients[0].stop(), clients[1].stop(), switches[1]()))

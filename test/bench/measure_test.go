@@ -56,7 +56,7 @@ func measure(t *testing.T, p plan, w work, routes ...route) []series {
 		if p.sidecarRounds > 0 && number >= p.sidecarRounds {
 			running = slices.DeleteFunc(slices.Clone(routes), func(r route) bool { return r.to.Upstream != nil })
 		}
-		for i, r := range runRound(t, p, w, running) {
+		for i, r := range runRound(t, p, w, running, false) {
 			all[i].route, all[i].timed = routes[i].name, append(all[i].timed, r)
 		}
 	}
@@ -71,7 +71,7 @@ func measure(t *testing.T, p plan, w work, routes ...route) []series {
 		defer r.node.setTimers(t, 0)
 	}
 	for range p.countedRounds {
-		for i, r := range runRound(t, p, w, withKloak) {
+		for i, r := range runRound(t, p, w, withKloak, true) {
 			s := &all[slices.IndexFunc(routes, func(r route) bool { return r.name == withKloak[i].name })]
 			if r.bpf == 0 {
 				t.Fatalf("no BPF program ran for route %s", withKloak[i].name)
@@ -82,14 +82,12 @@ func measure(t *testing.T, p plan, w work, routes ...route) []series {
 	return all
 }
 
-func runRound(t *testing.T, p plan, w work, routes []route) []round {
+func runRound(t *testing.T, p plan, w work, routes []route, isCounted bool) []round {
 	t.Helper()
 	clients, rounds := make([]*client, len(routes)), make([]round, len(routes))
-	before := make([]map[string]timer, len(routes))
 	for i, r := range routes {
 		clients[i] = r.start(t, w)
 		clients[i].do(t, p.warmUp)
-		before[i] = r.node.timers(t)
 	}
 	count := float64(p.turns * p.batch)
 	if p.whole {
@@ -98,9 +96,16 @@ func runRound(t *testing.T, p plan, w work, routes []route) []round {
 	for range p.turns {
 		for _, i := range rand.Perm(len(routes)) {
 			c, r := clients[i], &rounds[i]
+			var before map[string]timer
+			if isCounted {
+				before = c.node.timers(t)
+			}
 			cpu := c.cpu(t)
 			r.times = append(r.times, c.do(t, p.batch)...)
 			r.cpu += (c.cpu(t) - cpu) / count
+			if isCounted {
+				r.addPrograms(before, c.node.timers(t), count)
+			}
 		}
 	}
 	for i, c := range clients {
@@ -111,23 +116,21 @@ func runRound(t *testing.T, p plan, w work, routes []route) []round {
 			}
 			rounds[i].times = []float64{sum}
 		}
-		rounds[i].programs, rounds[i].bpf = programsSince(before[i], c.node.timers(t), count)
 		testnet.Must(t, c.stop())
 	}
 	return rounds
 }
 
-// programsSince gives the runs and microseconds of each program, and the sum, for one of count.
-func programsSince(before, after map[string]timer, count float64) (programs map[string]report.Program, total float64) {
-	programs = map[string]report.Program{}
-	for name, stats := range after {
-		if runs := stats.Runs - before[name].Runs; runs > 0 {
-			programs[name] = report.Program{
-				Runs: float64(runs) / count,
-				Time: float64(stats.Nanoseconds-before[name].Nanoseconds) / 1e3 / count,
-			}
-			total += programs[name].Time
+// addPrograms adds each program's runs and microseconds between two readings, for one of count.
+func (r *round) addPrograms(before, after map[string]timer, count float64) {
+	if r.programs == nil {
+		r.programs = map[string]report.Program{}
+	}
+	for name, now := range after {
+		if runs := float64(now.Runs-before[name].Runs) / count; runs > 0 {
+			took := float64(now.Nanoseconds-before[name].Nanoseconds) / 1e3 / count
+			r.programs[name] = report.Program{Runs: r.programs[name].Runs + runs, Time: r.programs[name].Time + took}
+			r.bpf += took
 		}
 	}
-	return programs, total
 }

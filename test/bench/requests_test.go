@@ -13,7 +13,7 @@ import (
 // No request comes twice within the second over which the audit record sums.
 const variety = 4096
 
-var keepAlivePlan = plan{rounds: 15, turns: 200, batch: 8, warmUp: 200, countedRounds: 3}
+var keepAlivePlan = plan{rounds: 11, turns: 150, batch: 8, warmUp: 100, countedRounds: 3}
 
 func keepAlive(t *testing.T, kind, protocol string) {
 	key, api := "keepalive_"+kind, startAPI(t)

@@ -111,8 +111,9 @@ func (f *fleet) visit(t *testing.T, clients []*client, connections int) (times [
 		for _, c := range clients {
 			c.do(t, 1)
 		}
-		_, total := programsSince(before, f.timers(t), float64(connections))
-		times = append(times, total)
+		var visit round
+		visit.addPrograms(before, f.timers(t), float64(connections))
+		times = append(times, visit.bpf)
 	}
 	return times
 }

@@ -103,12 +103,9 @@ func (n *node) setTimers(t *testing.T, on uint64) {
 	testnet.Must(t, n.State().Map(timerSwitch).Put(uint32(0), on))
 }
 
-// timers gives each program's sum over the CPUs. A nil node has no programs.
+// timers gives each program's sum over the CPUs.
 func (n *node) timers(t *testing.T) map[string]timer {
 	t.Helper()
-	if n == nil {
-		return nil
-	}
 	all := map[string]timer{}
 	for number, name := range n.programs {
 		var each []timer
