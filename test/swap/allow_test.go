@@ -62,7 +62,7 @@ func TestRulesHoldInEveryPlace(t *testing.T) {
 			want(t, "the header", got.Header.Get("X-Api-Key"), token)
 			want(t, "the body", got.Body, "key="+token)
 		}
-		want(t, "the refusal", s.lastRefusal(t), "request_not_allowed PUT /bot/"+s.Placeholder+"/send")
+		want(t, "the refusal", s.lastRefusal(t), "request_not_allowed PUT /bot/{placeholder}/send")
 	})
 }
 
