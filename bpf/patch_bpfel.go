@@ -300,10 +300,11 @@ type PatchConnection struct {
 		Stirs   uint16
 		Proofs  uint16
 	}
-	FirstCopy uint32
-	Reserved  [3]uint32
-	CopiesEnd uint32
-	Stream    struct {
+	FirstCopy  uint32
+	IsDownload uint32
+	Reserved   [2]uint32
+	CopiesEnd  uint32
+	Stream     struct {
 		_           structs.HostLayout
 		First       uint32
 		Acked       uint32
@@ -422,9 +423,6 @@ type PatchReply struct {
 		LostStream uint32
 		Traits     uint32
 		Tails      uint32
-		IsUnread   uint8
-		IsAligned  uint8
-		Reserved   [30]uint8
 		Bodies     [64]struct {
 			_          structs.HostLayout
 			Stream     uint32
@@ -432,8 +430,10 @@ type PatchReply struct {
 			TailLength uint16
 			Traits     uint16
 		}
+		IsUnread  uint8
+		IsAligned uint8
+		Reserved  [2]uint8
 	}
-	_    [4]byte
 	Sent struct {
 		_            structs.HostLayout
 		Heads        uint64

@@ -94,6 +94,7 @@
 #include "engine/abort.c"
 #include "engine/bulk.c"
 #include "engine/cursor.c"
+#include "engine/download.c"
 #include "engine/entry.c"
 #include "engine/follow.c"
 #include "engine/records.c"

@@ -19,14 +19,14 @@ const (
 	downloadTurn = 64 * mib
 
 	// A round's ratio is off by as much as the target allows, so a target needs many.
-	targetRounds = 25
+	targetRounds = 31
 	figureRounds = 9
 )
 
 // transfer records a table of throughputs, and returns a series for each route.
 func transfer(t *testing.T, key, title string, rounds int, w work, routes ...route) []series {
 	w.client = tool(t, "go")
-	all := measure(t, plan{rounds: rounds, turns: w.parts, batch: 1, countedRounds: 1, sidecarRounds: 3, whole: true}, w, routes...)
+	all := measure(t, plan{rounds: rounds, turns: w.parts, batch: 1, countedRounds: 1, sidecarRounds: 2, whole: true}, w, routes...)
 	throughput := view{"MB/s", func(microseconds float64) float64 { return float64(w.size) / microseconds }, 1}
 	throughput.record(key, fmt.Sprintf("%s, %d MiB", title, w.size/mib), all)
 	return all
@@ -54,7 +54,7 @@ func downloadOf(size int) work {
 }
 
 func download(t *testing.T) {
-	all := transfer(t, "download", "Download", targetRounds, downloadOf(gib), withFloor(t, startBulkAPI(t, aes128))...)
+	all := transfer(t, "download", "Download", targetRounds, downloadOf(gib/2), withFloor(t, startBulkAPI(t, aes128))...)
 	results.AddFigure(floorOf("download"), ofDirect(all, floorRoute)...)
 	results.AddRatio("download", "Throughput of a download ÷ direct", report.AtLeast(0.97), ofDirect(all, 1))
 }

@@ -12,6 +12,7 @@ enum shortcut {
 	SHORTCUT_INDEXED = 1 << 4,
 	SHORTCUT_RECALL = 1 << 5,
 	SHORTCUT_RECALL_LINES = 1 << 6,
+	SHORTCUT_DOWNLOAD = 1 << 7,
 };
 
 const volatile enum shortcut shortcuts_off;

@@ -36,6 +36,14 @@ INLINE int engine_segment(struct __sk_buff *skb, struct connection *c, struct re
 // connection_prefetch is for the parts that any segment needs.
 INLINE void connection_prefetch(const struct connection *c);
 
+// download.c
+
+// download_pass is for a server's segment on the client's connection. It says whether that may go
+// on.
+INLINE bool download_pass(struct __sk_buff *skb, struct connection *c, struct response_work *w);
+
+INLINE bool download_ignores_ack(const struct connection *c, u32 ack);
+
 // reply_entry.c
 
 // reply_note_ack is for each segment that the pod sends.

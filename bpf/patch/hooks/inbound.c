@@ -50,7 +50,8 @@ GLOBAL int inbound_segment(struct __sk_buff *skb, struct response_work *w)
 		c->stream.acked = ack;
 	if (unlikely(!c->stream.server_hello) && !server_hello_look(skb, c, tcp, &w->packet))
 		return VERDICT_DROP;
-	if (segment_is_bare(&w->tcp) || tcp->rst || w->packet.is_fragment)
+	if (segment_is_bare(&w->tcp) || tcp->rst || w->packet.is_fragment ||
+	    download_pass(skb, c, w))
 		return VERDICT_NEXT;
 	reply_learn(c, w);
 	return VERDICT_OF_REPLY;

@@ -102,8 +102,10 @@ int patch(struct __sk_buff *skb)
 
 	if (!c)
 		return has_data ? unfollowed_data(skb, w) : VERDICT_NEXT;
-	connection_prefetch(c);
-	reply_note_ack(c, &w->tcp_header);
+	if (has_data)
+		connection_prefetch(c);
+	if (!download_ignores_ack(c, bpf_ntohl(w->tcp_header.ack_seq)))
+		reply_note_ack(c, &w->tcp_header);
 	if (c->stage == STAGE_PASSING && !c->stream.patched)
 		return VERDICT_NEXT;
 	// A pure ACK is the chance to free the pages of a connection that then falls idle.

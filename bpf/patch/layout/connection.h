@@ -57,8 +57,9 @@ struct connection {
 	struct record_move record_move;
 	struct debt debt;
 	struct crowd crowd;
-	u32 first_copy; // the copies from this number up to copies_end are in the map
-	u32 reserved[3];
+	u32 first_copy;	 // the copies from this number up to copies_end are in the map
+	u32 is_download; // see engine/download.c; written without the lock
+	u32 reserved[2];
 	u32 copies_end; // written without the lock
 	struct stream stream;
 };
@@ -83,6 +84,9 @@ struct reply {
 	struct response_parser response;
 	struct requests_sent sent;
 };
+
+// With the map's own 72 bytes.
+_Static_assert(sizeof(struct reply) + 72 <= 8192, "an entry would take twice the memory");
 
 struct reply_key {
 	u64 pod;

@@ -51,8 +51,8 @@ struct response_parser {
 	u32 lost_stream; // the highest whose body has made way for another's
 	u32 traits;	 // of the current head
 	u32 tails;	 // pages
-	u8 is_unread;	 // and that has yet to be reported
-	u8 is_aligned;	 // see response/http2.c
-	u8 reserved[30];
 	struct body bodies[RESPONSE_STREAMS];
+	u8 is_unread;  // and that has yet to be reported
+	u8 is_aligned; // see response/http2.c
+	u8 reserved[2];
 };
