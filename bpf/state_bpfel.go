@@ -137,11 +137,11 @@ type StateJournalKey struct {
 type StateJournalLimit uint32
 
 const (
-	StateJournalLimitJOURNAL_MAX           StateJournalLimit = 32768
+	StateJournalLimitJOURNAL_MAX           StateJournalLimit = 16384
 	StateJournalLimitJOURNAL_POD_SINGLE    StateJournalLimit = 32
-	StateJournalLimitJOURNAL_POD_DETAILED  StateJournalLimit = 200
+	StateJournalLimitJOURNAL_POD_DETAILED  StateJournalLimit = 96
 	StateJournalLimitJOURNAL_POD_PLAIN     StateJournalLimit = 32
-	StateJournalLimitJOURNAL_NODE_DETAILED StateJournalLimit = 2048
+	StateJournalLimitJOURNAL_NODE_DETAILED StateJournalLimit = 1024
 	StateJournalLimitJOURNAL_SHARE_DIVISOR StateJournalLimit = 8
 )
 

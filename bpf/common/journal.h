@@ -15,11 +15,11 @@
 // the next are sums by method and path. Past the node's limit, it still has a share of those. Then
 // come plain sums, with no method or path, and past them one entry counts what is lost.
 enum journal_limit {
-	JOURNAL_MAX = 32768,
+	JOURNAL_MAX = 16384,
 	JOURNAL_POD_SINGLE = 32,
-	JOURNAL_POD_DETAILED = 200,
+	JOURNAL_POD_DETAILED = 96,
 	JOURNAL_POD_PLAIN = 32,
-	JOURNAL_NODE_DETAILED = 2048,
+	JOURNAL_NODE_DETAILED = 1024,
 	JOURNAL_SHARE_DIVISOR = 8,
 };
 

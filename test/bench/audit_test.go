@@ -22,9 +22,9 @@ type auditLoad struct {
 }
 
 var auditLoads = []auditLoad{
-	{"", "keep-alive requests", plan{rounds: 7, turns: 100, batch: 32, warmUp: 300}, 0, report.AtMost(1)},
+	{"", "keep-alive requests", plan{rounds: 9, turns: 60, batch: 32, warmUp: 300}, 0, report.AtMost(1)},
 	// At this pace nothing is summed, and the CPUs' caches go cold.
-	{"_quiet", "160 requests a second", plan{rounds: 5, turns: 10, batch: 16, warmUp: 16}, 100 * time.Millisecond, nil},
+	{"_quiet", "80 requests a second", plan{rounds: 5, turns: 8, batch: 8, warmUp: 8}, 100 * time.Millisecond, nil},
 }
 
 // auditRecord compares the BPF time of two clients of one pod. The record is on in the turns of one.

@@ -46,6 +46,7 @@ var parts = []part{
 	{"other_traffic", otherTraffic},
 	{"upload", upload},
 	{"download", download},
+	{"mask_all", downloadMasked},
 	{"in_body", uploadInBody},
 	{"chacha20", uploadChaCha20},
 	{"run_start", runStart},

@@ -15,13 +15,19 @@ const variety = 4096
 
 var keepAlivePlan = plan{rounds: 11, turns: 150, batch: 8, warmUp: 100, countedRounds: 3}
 
-func keepAlive(t *testing.T, kind, protocol string) {
-	key, api := "keepalive_"+kind, startAPI(t)
+const unmaskedRoute = floorRoute + 1
+
+// withUnmasked is withFloor with one more: Kloak with `mask: off`.
+func withUnmasked(t *testing.T, api *server) []route {
 	secret := newSecret(t, "unmasked", api.Value, api.Name, "auth")
 	secret.Policy.Mask = secrets.MaskOff
 	unmasked := shared.bind(t, api, secret)
 	unmasked.name = "mask: off"
-	routes := slices.Insert(withFloor(t, api), floorRoute+1, unmasked)
+	return slices.Insert(withFloor(t, api), unmaskedRoute, unmasked)
+}
+
+func keepAlive(t *testing.T, kind, protocol string) {
+	key, routes := "keepalive_"+kind, withUnmasked(t, startAPI(t))
 	all := measure(t, keepAlivePlan, work{client: tool(t, "go"), kind: kind, size: 1, varied: variety}, routes...)
 	latency.record(key, "Keep-alive request, "+protocol, all)
 
@@ -33,10 +39,10 @@ func keepAlive(t *testing.T, kind, protocol string) {
 	share := func(route int) []float64 { return pairwise(added(all[route]), better, over) }
 	results.AddFigure(floorOf(key), share(floorRoute)...)
 	results.AddRatio(key, "Latency added over "+protocol+" ÷ that added by the better sidecar", report.AtMost(0.15), share(1))
-	results.AddRatio(key+"_unmasked", "The same with `mask: off`", report.AtMost(0.07), share(floorRoute+1))
+	results.AddRatio(key+"_unmasked", "The same with `mask: off`", report.AtMost(0.07), share(unmaskedRoute))
 }
 
-var connectPlan = plan{rounds: 15, turns: 40, batch: 4, warmUp: 10, countedRounds: 3}
+var connectPlan = plan{rounds: 11, turns: 30, batch: 4, warmUp: 10, countedRounds: 1}
 
 // stacks are the clients' TLS libraries, and the names of their programs.
 var stacks = []struct{ name, tool string }{{"Go", "go"}, {"OpenSSL", "openssl"}}

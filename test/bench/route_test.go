@@ -3,7 +3,6 @@
 package bench
 
 import (
-	"fmt"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -37,7 +36,6 @@ type route struct {
 type work struct {
 	client, kind string
 	size         int
-	parts        int    // of a large body
 	method, path string // if not given, the requests vary
 	varied       int    // the number of requests that the client takes in turn
 	script       string
@@ -76,7 +74,7 @@ func (r route) command(t *testing.T, w work) *exec.Cmd {
 	}
 	cmd := r.pod.Command(args[0], args[1:]...)
 	cmd.Env = append(append(cmd.Env, r.env...),
-		"REQUESTS="+w.requests(t, r.to.Name, r.credential), "BODY_END="+r.credential, fmt.Sprint("BODY_PARTS=", w.parts), "SCRIPT="+w.script)
+		"REQUESTS="+w.requests(t, r.to.Name, r.credential), "BODY_END="+r.credential, "SCRIPT="+w.script)
 	return cmd
 }
 
@@ -92,7 +90,7 @@ func (r route) pids() (pids []int) {
 func wantPlaceholderRefused(t *testing.T, r route, w work) {
 	t.Helper()
 	r.credential = newSecret(t, "unbound", r.to.Value, r.to.Name, "").Placeholder
-	w.size, w.parts = min(w.size, 1<<10), 1
+	w.size = min(w.size, 1<<10)
 	cmd := r.command(t, w)
 	cmd.Stdin = strings.NewReader("1\n")
 	if said, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(said), " 403") {

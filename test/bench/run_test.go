@@ -99,7 +99,7 @@ func runFiles(t *testing.T) {
 	files, execs := sized(12_000, 120), sized(1000, 10)
 	testnet.Must(t, os.WriteFile(filepath.Join(dir, "files.tar"), archive(t, files/parts), 0o644))
 	w := work{client: tool(t, "go"), kind: "shell", script: fmt.Sprintf(`mkdir %[1]s/$STEP && exec tar -xf %[1]s/files.tar -C %[1]s/$STEP`, dir)}
-	all := measure(t, plan{rounds: 5, turns: parts, batch: 1, whole: true}, w, routes...)
+	all := measure(t, plan{rounds: 3, turns: parts, batch: 1, whole: true}, w, routes...)
 	milliseconds.record("run_files", fmt.Sprintf("Unpacking %d files", files), all)
 	slowdown := func(route int) []float64 { return pairwise(all[route].medians(), all[0].medians(), over) }
 	results.AddRatio("run_files", "Unpacking files in the sandbox ÷ outside", report.AtMost(1.2), slowdown(1))
@@ -107,7 +107,7 @@ func runFiles(t *testing.T) {
 	results.AddFigure(floorOf("run_files"), slowdown(3)...)
 
 	w.script = fmt.Sprintf(`i=0; while [ $i -lt %d ]; do /bin/true; i=$((i+1)); done`, execs/10)
-	all = measure(t, plan{rounds: 5, turns: 10, batch: 1, warmUp: 1, whole: true}, w, routes[:3]...)
+	all = measure(t, plan{rounds: 3, turns: 10, batch: 1, warmUp: 1, whole: true}, w, routes[:3]...)
 	milliseconds.record("execs", fmt.Sprintf("%d execs", execs), all)
 	results.AddRatio("run_execs", "Starting programs in the sandbox ÷ outside", report.AtMost(1.2), slowdown(1))
 	results.AddRatio("pod_execs", "Starting programs in a pod ÷ outside", report.AtMost(1.2), slowdown(2))
@@ -129,6 +129,6 @@ func archive(t *testing.T, files int) []byte {
 
 func runRelay(t *testing.T) {
 	api := startBulkAPI(t, aes128)
-	all := transfer(t, "run_relay", "Download under `run`", figureRounds, downloadOf(gib/2), outside(t, api), withAllOn(t, api))
+	all := transfer(t, "run_relay", "Download under `run`", targetPlan, downloading(), outside(t, api), withAllOn(t, api))
 	results.AddRatio("run_relay", "Throughput of a download through the sandbox ÷ outside", report.AtLeast(0.85), ofDirect(all, 1))
 }

@@ -5,19 +5,15 @@ package main
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"crypto/rand"
 	"crypto/tls"
 	"encoding/base64"
 	"fmt"
 	"io"
-	"net"
 	"net/http/httputil"
 	"os"
 	"strconv"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -110,60 +106,33 @@ func upload(j job) (step, error) {
 	c, err := j.dialHTTP1(smallBuffer)
 	random := make([]byte, bulkBuffer/4*3)
 	rand.Read(random)
-	text, end, part := base64.StdEncoding.AppendEncode(nil, random), []byte(os.Getenv("BODY_END")), 0
-	return func() (_ time.Time, err error) {
-		left := j.size / j.parts
-		if part == 0 {
-			_, err = c.Write(j.requests[0])
-		}
-		if part = (part + 1) % j.parts; part == 0 {
-			left -= len(end)
-		}
-		for ; left > 0 && err == nil; left -= len(text) {
+	text, end := base64.StdEncoding.AppendEncode(nil, random), []byte(os.Getenv("BODY_END"))
+	return func() (time.Time, error) {
+		_, err := c.Write(j.requests[0])
+		for left := j.size - len(end); left > 0 && err == nil; left -= len(text) {
 			_, err = c.Write(text[:min(left, len(text))])
 		}
-		if part == 0 && err == nil {
+		if err == nil {
 			_, err = c.Write(end)
 		}
-		if part == 0 && err == nil {
-			_, err = c.receive()
-		}
 		if err == nil {
-			err = c.drain()
+			_, err = c.receive()
 		}
 		return time.Now(), err
 	}, err
 }
 
-// drain waits until all that was written is acknowledged, so that none is sent in another's turn.
-func (c http1Conn) drain() error {
-	socket, err := c.NetConn().(*net.TCPConn).SyscallConn()
-	if err != nil {
-		return err
-	}
-	failure := socket.Control(func(fd uintptr) {
-		for unsent := 1; unsent > 0 && err == nil; _ = unix.Nanosleep(&unix.Timespec{Nsec: 20_000}, nil) {
-			unsent, err = unix.IoctlGetInt(int(fd), unix.SIOCOUTQ)
-		}
-	})
-	return cmp.Or(failure, err)
-}
-
 // download reads bodies of SIZE bytes.
 func download(j job) (step, error) {
 	c, err := j.dialHTTP1(bulkBuffer)
-	part := 0
 	return func() (time.Time, error) {
-		if part == 0 {
-			if _, err := c.Write(j.requests[0]); err != nil {
-				return time.Time{}, err
-			}
-			if size, err := c.receiveHead(); err != nil || size != j.size {
-				return time.Time{}, cmp.Or(err, fmt.Errorf("the body has %d bytes, not %d", size, j.size))
-			}
+		if _, err := c.Write(j.requests[0]); err != nil {
+			return time.Time{}, err
 		}
-		part = (part + 1) % j.parts
-		_, err := c.in.Discard(j.size / j.parts)
+		size, err := c.receive()
+		if err == nil && size != j.size {
+			err = fmt.Errorf("the body has %d bytes, not %d", size, j.size)
+		}
 		return time.Now(), err
 	}, err
 }

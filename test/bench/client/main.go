@@ -5,9 +5,9 @@
 //	client WORK HOST PORT CIPHER SIZE
 //
 // $REQUESTS names a file of HTTP/1.1 requests with NUL between them, which it takes in turn. Variables
-// in them are expanded. $BODY_END holds the last bytes of an upload, and $BODY_PARTS the number of steps that a large body takes. For each count on standard input it does
-// the work so many times, and prints a line of the durations in nanoseconds. It exits at any status
-// but 200. testdata/client.c does the same with OpenSSL.
+// in them are expanded. $BODY_END holds the last bytes of an upload. For each count on standard input
+// it does the work so many times, and prints a line of the durations in nanoseconds. It exits at any
+// status but 200. testdata/client.c does the same with OpenSSL.
 package main
 
 import (
@@ -29,7 +29,7 @@ type step func() (time.Time, error)
 type job struct {
 	address, cipher string
 	requests        [][]byte
-	size, parts     int
+	size            int
 }
 
 var works = map[string]func(job) (step, error){
@@ -43,13 +43,12 @@ func main() {
 		log.Fatal("usage: client WORK HOST PORT CIPHER SIZE")
 	}
 	size, sizeErr := strconv.Atoi(os.Args[5])
-	parts, partsErr := strconv.Atoi(os.Getenv("BODY_PARTS"))
 	text, readErr := os.ReadFile(os.Getenv("REQUESTS"))
 	requests := bytes.Split([]byte(os.ExpandEnv(string(text))), []byte{0})
-	if err := errors.Join(sizeErr, partsErr, readErr); err != nil {
+	if err := errors.Join(sizeErr, readErr); err != nil {
 		log.Fatal(err)
 	}
-	next, err := works[os.Args[1]](job{net.JoinHostPort(os.Args[2], os.Args[3]), os.Args[4], requests, size, parts})
+	next, err := works[os.Args[1]](job{net.JoinHostPort(os.Args[2], os.Args[3]), os.Args[4], requests, size})
 	if err == nil {
 		err = serve(next)
 	}
