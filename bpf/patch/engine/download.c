@@ -55,8 +55,8 @@ INLINE bool download_pass(struct __sk_buff *skb, struct connection *c, struct re
 		passes = download_record(skb, reply, w);
 		reply_unlock(reply);
 	}
-	if (c->is_download != passes)
-		c->is_download = passes;
+	if (c->tls.bulk.is_download != passes)
+		c->tls.bulk.is_download = passes;
 	return passes;
 }
 
@@ -64,5 +64,5 @@ INLINE bool download_pass(struct __sk_buff *skb, struct connection *c, struct re
 // keep its sequence numbers from wrapping.
 INLINE bool download_ignores_ack(const struct connection *c, u32 ack)
 {
-	return ONCE(c->is_download) && ack & 0xf0000;
+	return ONCE(c->tls.bulk.is_download) && ack & 0xf0000;
 }

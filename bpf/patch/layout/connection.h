@@ -58,8 +58,7 @@ struct connection {
 	struct debt debt;
 	struct crowd crowd;
 	u32 first_copy;	 // the copies from this number up to copies_end are in the map
-	u32 is_download; // see engine/download.c; written without the lock
-	u32 reserved[2];
+	u32 reserved[3];
 	u32 copies_end; // written without the lock
 	struct stream stream;
 };
