@@ -125,11 +125,11 @@ type PatchConnection struct {
 		Proven        [4]uint64
 		ReservedCache [5]uint64
 		Bulk          struct {
-			_        structs.HostLayout
-			Batch    uint64
-			Content  uint32
-			Reserved uint32
-			Masks    [64]uint8
+			_          structs.HostLayout
+			Batch      uint64
+			Content    uint32
+			IsDownload uint32
+			Masks      [64]uint8
 		}
 		Cipher struct {
 			_    structs.HostLayout
@@ -300,11 +300,10 @@ type PatchConnection struct {
 		Stirs   uint16
 		Proofs  uint16
 	}
-	FirstCopy  uint32
-	IsDownload uint32
-	Reserved   [2]uint32
-	CopiesEnd  uint32
-	Stream     struct {
+	FirstCopy uint32
+	Reserved  [3]uint32
+	CopiesEnd uint32
+	Stream    struct {
 		_           structs.HostLayout
 		First       uint32
 		Acked       uint32

@@ -122,6 +122,10 @@ func (f *fleet) grow(t *testing.T, pods, valuesEach int, api *server, client str
 				host = fmt.Sprintf("host%d.%s.example.test", i, p.Name)
 			}
 			secrets[i] = newSecret(t, fmt.Sprint(p.Name, "-", i), value, host, "auth")
+			// A node takes fewer values with rules.
+			if left > 0 {
+				secrets[i].Policy.Allow = nil
+			}
 		}
 		p.credential = secrets[valuesEach-1].Placeholder
 		f.want(p.network, p.Name, secrets...)
