@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -170,7 +171,10 @@ func (m *mounts) cover(path string, v *view) error {
 		if versionOf(stat) != last {
 			last, tries = versionOf(stat), 0
 		}
-		err = errors.Join(m.layOver(target, source), target.Close())
+		// Nothing can be mounted on a file while a rename is taking its place.
+		if err = errors.Join(m.layOver(target, source), target.Close()); err != nil {
+			time.Sleep(time.Duration(tries*tries) * 10 * time.Millisecond)
+		}
 	}
 	return errors.Join(errors.New("a mount still shows the old file"), err)
 }

@@ -40,7 +40,7 @@ func TestBusyPodsAreSummedAndCrowdNobodyOut(t *testing.T) {
 	client := quiet.client(t, false)
 	var wanted []string
 	for n := range 20 {
-		time.Sleep(50 * time.Millisecond)
+		time.Sleep(100 * time.Millisecond)
 		quiet.send(t, client, "GET", fmt.Sprint("/quiet/", n))
 		wanted = append(wanted, fmt.Sprint("swap swapped auth GET /quiet/", n))
 	}
