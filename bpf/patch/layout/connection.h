@@ -57,7 +57,7 @@ struct connection {
 	struct record_move record_move;
 	struct debt debt;
 	struct crowd crowd;
-	u32 first_copy;	 // the copies from this number up to copies_end are in the map
+	u32 first_copy; // the copies from this number up to copies_end are in the map
 	u32 reserved[3];
 	u32 copies_end; // written without the lock
 	struct stream stream;

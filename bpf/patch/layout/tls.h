@@ -50,7 +50,7 @@ enum moving {
 struct bulk {
 	u64 batch; // 1 + its number, or 0
 	u32 content;
-	u32 is_download; // of the other direction, and written without the lock; see engine/download.c
+	u32 is_download; // set without the lock; see engine/download.c
 	u8 masks[BULK_BATCH];
 };
 
