@@ -11,7 +11,6 @@ INLINE bool line_is_plain(const struct request_lines *lines, const struct reques
 	       note_is_kept(lines, line->method) && note_is_kept(lines, line->path);
 }
 
-// note_copy fills as much of a buffer as it can, and gives the note's length.
 INLINE u32 note_copy(u8 *to, const u32 size, struct request_lines *lines, union note note)
 {
 	u32 length = note_is_kept(lines, note) ? note.length : 0, i;
