@@ -4,7 +4,7 @@
 // placeholder goes out again, and is reported again.
 #include "private.h"
 
-// hpack_hold lists a secret that enters the table, and gives its place, or HPACK_HELD_MAX if there
+// hpack_hold lists a value that enters the table, and gives its place, or HPACK_HELD_MAX if there
 // is no room. destination_update looks there for those that are rotated or revoked.
 GLOBAL u32 hpack_hold(struct connection *c, const struct match *swap)
 {
@@ -26,27 +26,40 @@ GLOBAL u32 hpack_hold(struct connection *c, const struct match *swap)
 	return h->held_count++;
 }
 
-// The placeholder is listed as a value is, so that a new policy brings a new connection.
+// The placeholder is listed too, so that a new policy brings a new connection. It takes a place
+// from the list's end, until a value needs that. Its secret is inverted, so no value finds it.
 GLOBAL int hpack_note_refusal(struct connection *c, struct request_work *w,
 			      struct hpack_entry *entry)
 {
+	u32 i;
+
 	if (!c || !w || !entry)
 		return 0;
-
-	u32 place = hpack_hold(c, &w->refused);
-
 	if (w->refusal == REASON_SECRET_CHANGED || reason_is_of_request(w->refusal)) {
 		c->http2.held_stale |= STALE_ENTRY;
-	} else if (place < HPACK_HELD_MAX && !entry->held) {
-		entry->refused = place + 1;
-		entry->refusal = w->refusal;
+		return 0;
+	}
+	for_range (i, 0, HPACK_HELD_MAX) {
+		u32 place = HPACK_HELD_MAX - 1 - i;
+		struct held_value *held = &c->http2.held[masked(place, HPACK_HELD_MAX - 1)];
+
+		if (place < c->http2.held_count)
+			break;
+		if (held->tag && held->secret != ~w->refused.secret)
+			continue;
+		*held = (struct held_value){w->refused.tag, ~w->refused.secret};
+		if (!entry->held) {
+			entry->refused = place + 1;
+			entry->refusal = w->refusal;
+		}
+		break;
 	}
 	return 0;
 }
 
 GLOBAL enum step hpack_repeat_refusal(struct connection *c, struct request_work *w)
 {
-	if (!c || !w || c->http2.held_stale)
+	if (!c || !w || c->http2.held_stale || w->head.entry.refused <= c->http2.held_count)
 		return STEP_ON;
 
 	const struct hpack_entry *entry = &w->head.entry;
@@ -54,7 +67,7 @@ GLOBAL enum step hpack_repeat_refusal(struct connection *c, struct request_work 
 	    &c->http2.held[masked(entry->refused - 1, HPACK_HELD_MAX - 1)];
 
 	header_enter(c, entry->kind, w->head.name_id);
-	w->match = (struct match){held->tag, held->secret};
+	w->match = (struct match){held->tag, ~held->secret};
 	// Once in a request bounds the work that one byte can cause.
 	if (evidence_is_unrefused(c, &w->secret)) {
 		evidence_refusal(c, &w->secret, entry->refusal);

@@ -65,10 +65,13 @@ GLOBAL bool destination_update(struct connection *c, struct secret_work *w)
 
 	connection_forget_values(c);
 	c->http2.held_stale |= c->http2.held_count > HPACK_HELD_MAX;
-	for_range (i, 0, min(c->http2.held_count, HPACK_HELD_MAX)) {
+	for_range (i, 0, HPACK_HELD_MAX) {
 		struct held_value *held = &c->http2.held[masked(i, HPACK_HELD_MAX - 1)];
 
-		c->http2.held_stale |= !binding_has(c, held->tag, held->secret);
+		// Those past the count are of refusals; see hpack_note_refusal.
+		u64 secret = i < c->http2.held_count ? held->secret : ~held->secret;
+
+		c->http2.held_stale |= held->tag && !binding_has(c, held->tag, secret);
 	}
 	return d->places;
 }
