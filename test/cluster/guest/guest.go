@@ -34,9 +34,8 @@ const (
 	podRange = "10.244.0.0/22"
 	patience = 10 * time.Minute
 	// Emulation stalls, but no other clock is as cheap as the time stamp counter. Clearing memory is
-	// slow, and so is translating runc anew for each address at which it is loaded. Parts of the
-	// verifier do not yield, and emulated they could keep the one processor from pods for seconds.
-	emulationArguments = "tsc=reliable no_timer_check mitigations=off audit=0 init_on_alloc=0 transparent_hugepage=madvise norandmaps preempt=full"
+	// slow, and so is translating runc anew for each address at which it is loaded.
+	emulationArguments = "tsc=reliable no_timer_check mitigations=off audit=0 init_on_alloc=0 transparent_hugepage=madvise norandmaps"
 )
 
 // Guest is the cluster's only node. Its disk lasts from one boot to the next.
