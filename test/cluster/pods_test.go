@@ -140,11 +140,14 @@ func (s *scenario) startLoad(secret secret) load {
 	// During an upgrade the guest's one processor can leave a client waiting for minutes. With a CPU
 	// request, the clients would starve the previous release's agent instead.
 	timeout := "-timeout=" + patience.String()
-	l := load{scenario: s, urls: []string{s.url("http1"), s.url("http2"), s.url("fresh")}, pod: s.create(enabledPod(
+	pod := enabledPod(
 		s.goClient("http1", secret.name, timeout, "-repeat", "-http1"),
 		s.goClient("http2", secret.name, timeout, "-repeat"),
 		s.goClient("fresh", secret.name, timeout, "-repeat", "-fresh"),
-	))}
+	)
+	// A lookup waits for that processor too.
+	pod.Spec.DNSConfig = &corev1.PodDNSConfig{Options: []corev1.PodDNSConfigOption{{Name: "timeout", Value: new("60")}}}
+	l := load{scenario: s, urls: []string{s.url("http1"), s.url("http2"), s.url("fresh")}, pod: s.create(pod)}
 	l.wantUndisturbed(secret.value)
 	return l
 }
