@@ -23,6 +23,9 @@ type version struct {
 	modified, changed unix.Timespec
 }
 
+// isSettled says that any further write will give another version.
+func (v version) isSettled() bool { return time.Since(time.Unix(v.changed.Unix())).Abs() > timeGrain }
+
 func versionOf(file *os.File) (version, error) {
 	now, err := contentsOf(file)
 	return now.version, err
@@ -60,7 +63,7 @@ func (a *analyses) of(key contents, file *os.File) (hooks.Report, error) {
 			defer func() { <-a.running }()
 			return hooks.Analyze(file)
 		})
-		if time.Since(time.Unix(key.changed.Unix())).Abs() > timeGrain {
+		if key.isSettled() {
 			a.reports[key] = report
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"debug/elf"
 	"os"
 	"sync"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -22,7 +21,7 @@ func contentsOf(file *os.File) (contents, error) {
 }
 
 func (p *plainPrograms) add(program contents) {
-	if time.Since(time.Unix(program.changed.Unix())).Abs() <= timeGrain {
+	if !program.isSettled() {
 		return
 	}
 	p.mu.Lock()

@@ -44,6 +44,8 @@ GLOBAL enum step chunk_read(struct framing_work *w)
 	return STEP_ON;
 }
 
+// chunk_pass_end consumes the CRLF after a chunk at once, since the next may come under another
+// key.
 INLINE void chunk_pass_end(struct connection *c, struct framing_work *w)
 {
 	struct parser *p = &c->parser;
@@ -53,4 +55,18 @@ INLINE void chunk_pass_end(struct connection *c, struct framing_work *w)
 		w->ahead.at += p->padding;
 		p->padding = 0;
 	}
+}
+
+INLINE enum step chunk_enter(struct connection *c, struct framing_work *w)
+{
+	chunk_pass_end(c, w);
+	gather_begin(c, w);
+
+	enum step step = chunk_read(w);
+
+	if (step != STEP_ON)
+		return step == STEP_MORE ? step : fail(w, REASON_HTTP_MALFORMED);
+	w->ahead.at = w->gather.at;
+	c->parser.padding = w->gather.padding;
+	return STEP_ON;
 }

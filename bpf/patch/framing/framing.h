@@ -86,9 +86,8 @@ INLINE enum step skip_content(struct connection *c)
 // The gather's padding is the CRLF after the previous chunk.
 GLOBAL enum step chunk_read(struct framing_work *w);
 
-// chunk_pass_end consumes the CRLF after a chunk at once, since the next may come under another
-// key.
-INLINE void chunk_pass_end(struct connection *c, struct framing_work *w);
+// chunk_enter consumes the next chunk's line, and leaves its size in the gather.
+INLINE enum step chunk_enter(struct connection *c, struct framing_work *w);
 
 // frame.c
 

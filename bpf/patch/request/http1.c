@@ -116,15 +116,11 @@ INLINE enum step http1_framing(struct connection *c, struct request_work *w)
 
 	if (!p->request.chunked)
 		return http1_next_request(c);
-	chunk_pass_end(c, &w->framing);
-	gather_begin(c, &w->framing);
 
-	enum step step = chunk_read(&w->framing);
+	enum step step = chunk_enter(c, &w->framing);
 
 	if (step != STEP_ON)
-		return step == STEP_MORE ? step : fail(w, REASON_HTTP_MALFORMED);
-	w->ahead.at = w->gather.at;
-	p->padding = w->gather.padding;
+		return step;
 	p->left = w->gather.left ?: UNFRAMED;
 	p->request.in_trailers = !w->gather.left;
 	return http1_enter(c, w->gather.left ? HTTP1_BODY : HTTP1_NAME);

@@ -142,15 +142,11 @@ INLINE enum step http1_response_framing(struct reply *reply, struct response_wor
 		body_end(reply);
 		return http1_next_response(reply);
 	}
-	chunk_pass_end(c, &w->framing);
-	gather_begin(c, &w->framing);
 
-	enum step step = chunk_read(&w->framing);
+	enum step step = chunk_enter(c, &w->framing);
 
 	if (step != STEP_ON)
-		return step == STEP_MORE ? step : fail(w, REASON_HTTP_MALFORMED);
-	w->ahead.at = w->gather.at;
-	p->padding = w->gather.padding;
+		return step;
 	p->left = w->gather.left;
 	if (p->left)
 		return STEP_ON;
