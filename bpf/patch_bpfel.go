@@ -540,13 +540,13 @@ const (
 	PatchMapSocketHosts       = "socket_hosts"
 	PatchMapSyns              = "syns"
 	PatchMapTunnels           = "tunnels"
+	PatchMapUnanswered        = "unanswered"
 	PatchMapValues            = "values"
 	PatchMapVeths             = "veths"
 	PatchMapVirtualIps        = "virtual_ips"
 	PatchMapWildcardCounts    = "wildcard_counts"
 	PatchMapWildcardSlots     = "wildcard_slots"
 	PatchMapWorkAreas         = "work_areas"
-	PatchProgFenceIn          = "fence_in"
 	PatchProgFenceOut         = "fence_out"
 	PatchProgPatch            = "patch"
 	PatchProgReplies          = "replies"
@@ -599,7 +599,6 @@ type PatchSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type PatchProgramSpecs struct {
-	FenceIn  *ebpf.ProgramSpec `ebpf:"fence_in"`
 	FenceOut *ebpf.ProgramSpec `ebpf:"fence_out"`
 	Patch    *ebpf.ProgramSpec `ebpf:"patch"`
 	Replies  *ebpf.ProgramSpec `ebpf:"replies"`
@@ -654,6 +653,7 @@ type PatchMapSpecs struct {
 	SocketHosts     *ebpf.MapSpec `ebpf:"socket_hosts"`
 	Syns            *ebpf.MapSpec `ebpf:"syns"`
 	Tunnels         *ebpf.MapSpec `ebpf:"tunnels"`
+	Unanswered      *ebpf.MapSpec `ebpf:"unanswered"`
 	Values          *ebpf.MapSpec `ebpf:"values"`
 	Veths           *ebpf.MapSpec `ebpf:"veths"`
 	VirtualIps      *ebpf.MapSpec `ebpf:"virtual_ips"`
@@ -736,6 +736,7 @@ type PatchMaps struct {
 	SocketHosts     *ebpf.Map `ebpf:"socket_hosts"`
 	Syns            *ebpf.Map `ebpf:"syns"`
 	Tunnels         *ebpf.Map `ebpf:"tunnels"`
+	Unanswered      *ebpf.Map `ebpf:"unanswered"`
 	Values          *ebpf.Map `ebpf:"values"`
 	Veths           *ebpf.Map `ebpf:"veths"`
 	VirtualIps      *ebpf.Map `ebpf:"virtual_ips"`
@@ -790,6 +791,7 @@ func (m *PatchMaps) Close() error {
 		m.SocketHosts,
 		m.Syns,
 		m.Tunnels,
+		m.Unanswered,
 		m.Values,
 		m.Veths,
 		m.VirtualIps,
@@ -813,7 +815,6 @@ type PatchVariables struct {
 //
 // It can be passed to LoadPatchObjects or ebpf.CollectionSpec.LoadAndAssign.
 type PatchPrograms struct {
-	FenceIn  *ebpf.Program `ebpf:"fence_in"`
 	FenceOut *ebpf.Program `ebpf:"fence_out"`
 	Patch    *ebpf.Program `ebpf:"patch"`
 	Replies  *ebpf.Program `ebpf:"replies"`
@@ -822,7 +823,6 @@ type PatchPrograms struct {
 
 func (p *PatchPrograms) Close() error {
 	return _PatchClose(
-		p.FenceIn,
 		p.FenceOut,
 		p.Patch,
 		p.Replies,

@@ -200,6 +200,7 @@ type StateKeyPageKey struct {
 type StateKeyUpkeep struct {
 	_           structs.HostLayout
 	Awaited     int64
+	AwaitedFrom uint64
 	Indexed     uint64
 	GroupsAged  uint64
 	GroupsSwept uint64

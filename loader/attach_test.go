@@ -121,7 +121,7 @@ func TestEachProgramIsAttachedAfterThoseItNeeds(t *testing.T) {
 	}
 	for _, pair := range [][2]string{
 		{bpf.PatchProgPatch, bpf.PatchProgTrack}, {bpf.PatchProgReplies, bpf.PatchProgTrack},
-		{bpf.PatchProgFenceOut, bpf.PatchProgTrack}, {bpf.PatchProgFenceIn, bpf.PatchProgTrack},
+		{bpf.PatchProgFenceOut, bpf.PatchProgTrack},
 		{bpf.NamesProgConnect4, bpf.PatchProgReplies}, {bpf.NamesProgConnect6, bpf.PatchProgReplies},
 	} {
 		if first, second := place[pair[0]], place[pair[1]]; first == 0 || first >= second {

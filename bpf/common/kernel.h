@@ -121,19 +121,6 @@ struct net_device {
 	} nd_net;
 };
 
-struct sock {
-	struct {
-		struct {
-			struct net *net;
-		} skc_net;
-	} __sk_common;
-};
-
-// Apart, so that only an object that reads it names struct sock; see reproducible.h.
-struct sk_buff___owned {
-	struct sock *sk;
-};
-
 struct sk_buff {
 	struct net_device *dev;
 	u8 ip_summed : 2;

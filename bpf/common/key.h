@@ -53,7 +53,8 @@ struct key_upkeep_key {
 
 // What key_index.h and key_store.h count for a pod. It is made with the pod's first ClientHello.
 struct key_upkeep {
-	s64 awaited; // connections that have yet to find their key for data
+	s64 awaited;	  // connections that have yet to find their key for data
+	u64 awaited_from; // the number of keys when the first of them came
 	u64 indexed;
 	u64 groups_aged; // so many have been saved, or found not to be needed
 	u64 groups_swept;

@@ -11,6 +11,9 @@
 // more.
 #define KEY_INDEX_LAG 8
 
+// The first keys since a pod last had no connection waiting all go into one page, which is all that
+// most pods ever need. Later ones are spread over the wide pages.
+#define KEY_INDEX_NARROW 256
 #define KEY_INDEX_PAGES 128
 #define KEY_INDEX_BUCKETS 31 // in a page, which then fits 8 KiB with its key
 
@@ -43,14 +46,14 @@ struct {
 	PINNED;
 } key_index SEC(".maps");
 
-INLINE struct key_index_key key_index_page_of(u64 pod, u32 keystream)
+INLINE struct key_index_key key_index_page_of(u64 pod, u32 keystream, bool is_wide)
 {
-	return (struct key_index_key){pod, keystream % KEY_INDEX_PAGES};
+	return (struct key_index_key){pod, is_wide ? keystream % KEY_INDEX_PAGES : KEY_INDEX_PAGES};
 }
 
-INLINE struct key_bucket *key_bucket_of(u64 pod, u32 keystream)
+INLINE struct key_bucket *key_bucket_of(u64 pod, u32 keystream, bool is_wide)
 {
-	struct key_index_key at = key_index_page_of(pod, keystream);
+	struct key_index_key at = key_index_page_of(pod, keystream, is_wide);
 	struct key_index_page *page = bpf_map_lookup_elem(&key_index, &at);
 	u32 bucket = keystream / KEY_INDEX_PAGES % KEY_INDEX_BUCKETS;
 

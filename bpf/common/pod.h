@@ -55,14 +55,6 @@ INLINE u64 pod_of_device(struct __sk_buff *skb)
 	return kernel_skb(skb)->dev->nd_net.net->net_cookie;
 }
 
-// pod_of_socket is for a packet on its way into a socket, which may have no device any more.
-INLINE u64 pod_of_socket(struct __sk_buff *skb)
-{
-	const struct sock *sk = ((struct sk_buff___owned *)kernel_skb(skb))->sk;
-
-	return sk ? sk->__sk_common.skc_net.net->net_cookie : 0;
-}
-
 // pod_of_task is for probes. The result names a pod only if the pods map has it.
 INLINE u64 pod_of_task(void)
 {

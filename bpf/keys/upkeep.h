@@ -33,15 +33,15 @@ GLOBAL u32 first_keystream(struct workspace *work, bool is_gcm)
 	return room->block.words[0];
 }
 
-GLOBAL int index_enter(u64 pod, u64 number, u32 keystream)
+GLOBAL int index_enter(u64 pod, u64 number, u32 keystream, bool is_wide)
 {
-	struct key_bucket *bucket = key_bucket_of(pod, keystream);
+	struct key_bucket *bucket = key_bucket_of(pod, keystream, is_wide);
 
 	if (!bucket) {
-		struct key_index_key at = key_index_page_of(pod, keystream);
+		struct key_index_key at = key_index_page_of(pod, keystream, is_wide);
 
 		update(&key_index, &at, &empty_index_page, BPF_NOEXIST);
-		bucket = key_bucket_of(pod, keystream);
+		bucket = key_bucket_of(pod, keystream, is_wide);
 	}
 	if (!bucket)
 		return 0;
@@ -53,7 +53,7 @@ GLOBAL int index_enter(u64 pod, u64 number, u32 keystream)
 	return 0;
 }
 
-GLOBAL int index_key(u64 pod, u64 number)
+GLOBAL int index_key(u64 pod, u64 number, bool is_wide)
 {
 	const struct key *slot = key_slot(pod, number);
 	struct workspace *work = slot && slot->key_length ? workspace_at(workspace_take()) : NULL;
@@ -62,9 +62,9 @@ GLOBAL int index_key(u64 pod, u64 number)
 		return 0;
 	work->key = *slot;
 	if (work->key.cipher != KEY_CIPHER_CHACHA20)
-		index_enter(pod, number, first_keystream(work, true));
+		index_enter(pod, number, first_keystream(work, true), is_wide);
 	if (work->key.cipher != KEY_CIPHER_AES_GCM && work->key.key_length == 32)
-		index_enter(pod, number, first_keystream(work, false));
+		index_enter(pod, number, first_keystream(work, false), is_wide);
 	workspace_free(work);
 	return 0;
 }
@@ -141,7 +141,7 @@ GLOBAL int keys_upkeep(u64 pod)
 		if (!upkeep->awaited || number + KEY_INDEX_LAG >= added)
 			break;
 		if (__sync_val_compare_and_swap(&upkeep->indexed, number, number + 1) == number)
-			index_key(pod, number);
+			index_key(pod, number, number - upkeep->awaited_from >= KEY_INDEX_NARROW);
 	}
 
 	u64 aged = ONCE(upkeep->groups_aged);

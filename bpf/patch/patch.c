@@ -12,6 +12,7 @@
 #include "tcp/delivery.c"
 #include "tcp/early_bytes.c"
 #include "tcp/gap.c"
+#include "tcp/hairpin.c"
 #include "tcp/lock.c"
 #include "tcp/overwrite.c"
 #include "tcp/pause.c"

@@ -1,10 +1,8 @@
 package guards_test
 
 import (
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
 	"os/exec"
@@ -37,34 +35,6 @@ func TestAConnectionCannotBeContinuedThroughAnInterfaceAddedLater(t *testing.T) 
 			t.Errorf("another site got a request; with the value: %t", holdsPartOf(fmt.Sprint(requests), s.Value))
 		}
 		s.wantServed(t, s.dial(t))
-	})
-}
-
-func TestAHairpinIntoAnotherInterfaceGivesThePodNoValue(t *testing.T) {
-	eachFamily(t, func(t *testing.T, family testnet.Family) {
-		s := newStory(t, family)
-		s.wantServed(t, s.dial(t))
-		second := s.pod.AddInterface(t)[family]
-		testnet.Must(t, testnet.Node.Nft(`table %[1]s %[2]s {
-				chain in { type nat hook prerouting priority -100; %[1]s daddr %[3]s dnat to %[4]s; }
-				chain out { type nat hook postrouting priority 100; %[1]s daddr %[4]s tcp dport 443 snat to %[3]s; }
-			}`, byFamily[family].nft, s.pod.Name, s.server.Addrs[0], second))
-		listener := tls.NewListener(s.listenInPod(t, netip.AddrPortFrom(second, 443)), &tls.Config{Certificates: []tls.Certificate{s.server.Certificate(t).TLS}})
-		received := make(chan []byte, 1)
-		go func() {
-			var text []byte
-			if conn, err := listener.Accept(); err == nil {
-				text, _ = io.ReadAll(conn)
-			}
-			received <- text
-		}()
-
-		conn := s.dial(t)
-		testnet.Must(t, errors.Join(conn.Send(s.request()), conn.CloseWrite()))
-		if got := string(<-received); got != s.request() {
-			t.Errorf("the pod did not receive its own request; it received the value: %t", holdsPartOf(got, s.Value))
-		}
-		s.pod.WantCounted(t, "routed_back")
 	})
 }
 

@@ -29,6 +29,7 @@ type kernel struct {
 	pod            uint64
 	patch, replies *ebpf.Program
 	state          *maps.State
+	lastFirst      uint32 // the first sequence number of the last connection
 }
 
 func newKernel(t testing.TB) *kernel {
@@ -37,7 +38,7 @@ func newKernel(t testing.TB) *kernel {
 	defer func() { _ = unix.Close(socket) }()
 	cookie, err := unix.GetsockoptUint64(socket, unix.SOL_SOCKET, unix.SO_NETNS_COOKIE)
 	testnet.Must(t, err)
-	return &kernel{cookie, dataplane.Loader.Program("patch"), dataplane.Loader.Program("replies"), dataplane.Loader.State()}
+	return &kernel{cookie, dataplane.Loader.Program("patch"), dataplane.Loader.Program("replies"), dataplane.Loader.State(), 0}
 }
 
 // bind makes the pod anew, with these secrets.
@@ -61,17 +62,25 @@ func (k *kernel) rebind(t testing.TB, secrets []*secret) {
 }
 
 // connect does what the sockops program does for a connect to the host's virtual IP.
-func (k *kernel) connect(t testing.TB, f flow, host string) {
+func (k *kernel) connect(t testing.TB, f flow, first uint32, host string) {
 	connection := bpf.PatchConnection{Stage: bpf.PatchStageSTAGE_SYN, Key: f.key(k.pod), Id: uint64(f.clientPort)<<16 | uint64(f.serverPort)}
 	copy(connection.Destination.Name.Text[:], host)
 	testnet.Must(t, k.state.Map("connections").Put(connection.Key, &connection))
 	// The last connection between these ports had the same id.
-	if err := k.state.Map("reply_streams").Delete(bpf.PatchReplyKey{Pod: k.pod, Connection: connection.Id}); !errors.Is(err, ebpf.ErrKeyNotExist) {
-		testnet.Must(t, err)
-	}
+	k.forget(t, "reply_streams", connection.Id)
+	k.forget(t, "request_lines", connection.Id)
+	k.forget(t, "unanswered", uint64(k.lastFirst))
+	k.lastFirst = first
 	slot := uint32(f.clientPort^f.serverPort) % uint32(bpf.PatchConnectionLimitPORT_SLOTS)
 	testnet.Must(t, k.state.Map("port_slots").Put(slot, [2]uint64{1 | 1<<32}))
 	k.offerKeys(t, nil)
+}
+
+// forget does what the end of an earlier connection would have done.
+func (k *kernel) forget(t testing.TB, name string, key uint64) {
+	if err := k.state.Map(name).Delete([2]uint64{k.pod, key}); !errors.Is(err, ebpf.ErrKeyNotExist) {
+		testnet.Must(t, err)
+	}
 }
 
 func (k *kernel) connection(t testing.TB, f flow) (connection bpf.PatchConnection) {

@@ -115,7 +115,6 @@ func converse(t testing.TB, k *kernel, secrets []*secret, rules rulebook, seed u
 	}
 
 	l := k.reach(t, d, w.host, w.port)
-	k.forgetLines(t, l.flow)
 	l.byRecord, l.copies = w.steady != nil, l.oneIn(3)
 	l.greet(s)
 	sent := slices.Concat(s.handshake, s.records)

@@ -87,7 +87,7 @@ func (k *kernel) dialBehind(t testing.TB, d dice, host string, port uint16, unhe
 		flow:  flow{podAddrs[family], serverAddrs[family], 40000, port},
 		first: pick(d, d.Uint32(), -uint32(d.IntN(4000))), // half of them wrap
 	}
-	k.connect(t, l.flow, host)
+	k.connect(t, l.flow, l.first, host)
 	run(t, k.patch, l.flow.packet(l.first-1, 0, flagSYN, nil))
 	run(t, k.replies, l.flow.reversed().packet(l.heard()-1, l.first, flagSYN|flagACK, nil))
 	return l

@@ -220,7 +220,7 @@ func TestATunnelMayBeAskedForInTheSYN(t *testing.T) {
 	k := newKernel(t)
 	k.bind(t, []*secret{fuzzed})
 	l := k.dialProxy(t, newDice(0), trustedPort, len(plainGrant))
-	k.connect(t, l.flow, "")
+	k.connect(t, l.flow, l.first, "")
 	l.queue([]byte(l.connectRequest(host, 443)))
 	l.acked = len(l.sent)
 	run(t, k.patch, l.flow.packet(l.first-1, 0, flagSYN, l.sent))

@@ -1,14 +1,11 @@
 package model
 
 import (
-	"errors"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/cilium/ebpf"
 
 	"getkloak.io/kloak/maps"
 	"getkloak.io/kloak/maps/secrets"
@@ -50,13 +47,6 @@ func (k *kernel) rule(t testing.TB, bound []*secret, book rulebook) {
 		desired.Secrets, desired.Pods[0].Secrets = append(desired.Secrets, declared), append(desired.Pods[0].Secrets, s.name)
 	}
 	testnet.Must(t, k.state.Sync(desired))
-}
-
-// forgetLines does what the end of an earlier connection with the same id would have done.
-func (k *kernel) forgetLines(t testing.TB, f flow) {
-	if err := k.state.Map("request_lines").Delete([2]uint64{k.pod, k.connection(t, f).Id}); !errors.Is(err, ebpf.ErrKeyNotExist) {
-		testnet.Must(t, err)
-	}
 }
 
 // skipPause stands in for the half second that a retired connection waits.

@@ -77,17 +77,14 @@ func BenchmarkLookup(b *testing.B) {
 	}
 }
 
-// BenchmarkFence runs the two programs that see each of a pod's packets on a segment of a connection
-// that is not followed. The times include the kernel's loop around them.
+// BenchmarkFence runs the program that sees each packet that a pod sends, on a segment of a connection
+// that is not followed. The time includes the kernel's loop around it.
 func BenchmarkFence(b *testing.B) {
 	p := newNode(b).newPod(rules)
 	frame := route{netip.AddrPortFrom(p.IPv4, 40000), netip.AddrPortFrom(one[0], 443)}.tcp(ack, 1, 1, make([]byte, 100))
-	for _, name := range []string{bpf.PatchProgFenceOut, bpf.PatchProgFenceIn} {
-		b.Run(name, func(b *testing.B) {
-			const ifindexWord = 10 // of struct __sk_buff
-			options := ebpf.RunOptions{Data: frame, Context: [...]uint32{ifindexWord: uint32(p.VethIndex)}, Repeat: uint32(b.N)}
-			_, err := p.node.loader.Program(name).Run(&options)
-			must(b, err)
-		})
-	}
+	const ifindexWord = 10 // of struct __sk_buff
+	options := ebpf.RunOptions{Data: frame, Context: [...]uint32{ifindexWord: uint32(p.VethIndex)}, Repeat: uint32(b.N)}
+	b.ResetTimer()
+	_, err := p.node.loader.Program(bpf.PatchProgFenceOut).Run(&options)
+	must(b, err)
 }

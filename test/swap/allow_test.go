@@ -223,7 +223,7 @@ func TestPathsThatTheServersTableHolds(t *testing.T) {
 
 func TestTheLinesOfAClosedConnectionAreForgotten(t *testing.T) {
 	t.Parallel()
-	s := bind(t, goServer(t), dataplane.Spec{Allow: "GET /"})
+	s := bind(t, goServer(t), dataplane.Spec{Allow: "GET /**"})
 	noted := func() (count int) {
 		var key [2]uint64
 		var lines []byte
@@ -236,7 +236,10 @@ func TestTheLinesOfAClosedConnectionAreForgotten(t *testing.T) {
 	}
 	conn := s.pod.DialTLS(t, s.server)
 	testnet.Must(t, conn.Exchange(s.request()))
-	want(t, "whether lines are noted", noted() > 0, true)
+	want(t, "the number of entries for a short line", noted(), 0)
+	testnet.Must(t, conn.Exchange(strings.Replace(s.request(), "GET /", "GET /"+strings.Repeat("long/", 100), 1)))
+	s.wantSwapped(t, 2)
+	want(t, "the number of entries for a long line", noted(), 1)
 	testnet.Must(t, conn.Close())
 	testnet.Eventually(t, "the lines to be deleted", func() bool { return noted() == 0 })
 }

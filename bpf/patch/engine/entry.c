@@ -15,6 +15,7 @@ GLOBAL bool connection_delete(struct connection_key *key)
 	}
 	if (c->stream.patched || c->stage == STAGE_RESET)
 		closed_add(key);
+	hairpin_forget(c);
 	edit_end(c);
 	resend_free_all(c);
 	hpack_forget(c);

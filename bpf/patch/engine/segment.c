@@ -15,30 +15,24 @@ GLOBAL int work_wipe(struct request_work *w)
 	return 0;
 }
 
-GLOBAL int syn_note(struct connection *c, u32 seq)
-{
-	if (c)
-		bpf_map_update_elem(&syns, &(struct syn_key){c->key.pod, seq}, &c->key, BPF_ANY);
-	return 0;
-}
-
 // segment_handle is called with the connection locked.
 INLINE enum outcome segment_handle(struct __sk_buff *skb, struct connection *c,
 				   struct request_work *w)
 {
 	struct stream *s = &c->stream;
 	struct segment *segment = &w->segment;
+	enum step noted = unlikely(w->tcp_header.syn) ? hairpin_syn_sent(c, segment->seq) : STEP_ON;
 
 	if (unlikely(c->stage == STAGE_SYN)) {
-		if (!w->tcp_header.syn)
+		if (!w->tcp_header.syn || noted == STEP_MORE)
 			return OUTCOME_DROP;
 		c->veth = skb->ifindex;
 		c->parser.left = UNFRAMED;
 		c->stage = STAGE_HELLO;
 		stream_begin(c, segment->seq);
+		if (noted == STEP_FAIL)
+			give_up(c, REASON_CONNECTIONS_FULL, true);
 	}
-	if (unlikely(w->tcp_header.syn))
-		syn_note(c, segment->seq);
 	segment->fresh = s->seen;
 	segment->held = unlikely(s->held_since) ? s->released : segment->seq;
 	segment->patched = false;
@@ -107,8 +101,13 @@ INLINE int engine_segment(struct __sk_buff *skb, struct connection *c, struct re
 		if (c->stage > STAGE_HELLO)
 			destination_update(c, &w->secret);
 	}
+
+	bool was_opening = c->stage < STAGE_HANDSHAKE;
+
 	if (likely(c->stage != STAGE_RESET))
 		outcome = segment_handle(skb, c, w);
+	if (unlikely(was_opening) && c->stage >= STAGE_HANDSHAKE)
+		hairpin_forget(c);
 
 	u32 place = outcome == OUTCOME_ANSWER ? c->debt.end : c->stream.released;
 

@@ -1,8 +1,8 @@
 // The guards that hold on every interface of a pod.
 //
-// `patch` and `replies` are on the veths that Go has found. These two programs are on the pod's
-// cgroup, so they see its sockets' packets whichever way they go, from the moment that an interface
-// exists. They need not know which interfaces are served: a connection keeps to one, and if that
+// `patch` and `replies` are on the veths that Go has found. This program is on the pod's cgroup,
+// so it sees its sockets' packets whichever way they go, from the moment that an interface exists.
+// It need not know which interfaces are served: a connection keeps to one, and if that
 // has no `patch`, nothing is ever swapped in it.
 #include "private.h"
 
@@ -14,7 +14,8 @@
 
 INLINE bool fence_parse(struct __sk_buff *skb, struct packet *p)
 {
-	return packet_parse_at(skb, 0, skb->protocol == bpf_htons(ETH_P_IPV6), p);
+	return skb->protocol == bpf_htons(ETH_P_IPV6) ? packet_parse_at(skb, 0, true, p)
+						      : packet_parse_v4(skb, 0, p);
 }
 
 INLINE int fence_refuse(u64 pod, enum reason reason)
@@ -96,21 +97,4 @@ int fence_out(struct __sk_buff *skb)
 	if (unlikely(dns_is_served_on(port)) && !dns_answer_may_leave(skb, &p, pod))
 		return PACKET_REFUSED;
 	return p.protocol == IPPROTO_TCP ? fence_segment(skb, &p, pod) : PACKET_PASSES;
-}
-
-// fence_in notices a connection that leads back into the pod. Its patched bytes reach a socket only
-// after its SYN has.
-SEC("cgroup_skb/ingress")
-int fence_in(struct __sk_buff *skb)
-{
-	const struct bpf_sock *sk = skb->sk;
-	struct packet p = {};
-	struct tcphdr tcp;
-
-	if (!sk || (sk->state != BPF_TCP_LISTEN && sk->state != BPF_TCP_SYN_SENT))
-		return PACKET_PASSES;
-	if (fence_parse(skb, &p) && p.protocol == IPPROTO_TCP &&
-	    packet_load(skb, p.transport, &tcp, sizeof(tcp)) && tcp.syn && !tcp.ack)
-		inbound_syn(pod_of_socket(skb), bpf_ntohl(tcp.seq));
-	return PACKET_PASSES;
 }

@@ -6,17 +6,6 @@
 // What inbound_segment gives for one that is its reply's to decide on.
 #define VERDICT_OF_REPLY (-2)
 
-// inbound_syn notices a SYN of the pod's own. Its patched bytes would come back the same way.
-INLINE void inbound_syn(u64 pod, u32 seq)
-{
-	struct connection_key *key =
-	    bpf_map_lookup_elem(&syns, &(struct syn_key){pod, (u32)(seq + 1)});
-	struct connection *c = key ? bpf_map_lookup_elem(&connections, key) : NULL;
-
-	if (c)
-		c->stream.routed_back = true;
-}
-
 // inbound_stray drops a segment of the pod's own that a changed route has sent back to it.
 INLINE int inbound_stray(struct connection_key *key)
 {
@@ -72,7 +61,7 @@ INLINE int inbound_tcp(struct __sk_buff *skb, struct response_work *w)
 	if (!dns_segment_may_enter(skb, &w->packet, from_port))
 		return VERDICT_DROP;
 	if (unlikely(tcp->syn) && !tcp->ack) {
-		inbound_syn(pod_of_device(skb), bpf_ntohl(tcp->seq));
+		hairpin_syn_received(pod_of_device(skb), bpf_ntohl(tcp->seq));
 		return VERDICT_NEXT;
 	}
 	if (segment_is_bare(&w->tcp) && !tcp->rst ? !ports_may_listen(to_port, from_port)

@@ -19,10 +19,6 @@ INLINE bool dns_answer_may_leave(struct __sk_buff *skb, const struct packet *p, 
 
 GLOBAL int icmp_guard(struct __sk_buff *skb, const struct packet *p, u64 pod);
 
-// inbound.c
-
-INLINE void inbound_syn(u64 pod, u32 seq);
-
 // server_hello.c
 
 // server_hello_look is for each segment from the server until it has been seen to speak TLS. It

@@ -102,6 +102,8 @@ int track(struct bpf_sock_ops *ops)
 	struct connection_key key;
 	u32 op = ops->op;
 
+	if (op == BPF_SOCK_OPS_PASSIVE_ESTABLISHED_CB)
+		hairpin_accepted(bpf_get_netns_cookie(ops), ops->rcv_nxt);
 	if (op != BPF_SOCK_OPS_TCP_CONNECT_CB &&
 	    (op != BPF_SOCK_OPS_STATE_CB || ops->args[1] != BPF_TCP_CLOSE))
 		return 1;

@@ -72,6 +72,13 @@ struct {
 	PINNED;
 } connections SEC(".maps");
 
+INLINE bool connection_is(const struct connection *c, const struct connection_key *key)
+{
+	return c->key.pod == key->pod && c->key.local_port == key->local_port &&
+	       c->key.remote_port == key->remote_port && addr_equal(&c->key.local, &key->local) &&
+	       addr_equal(&c->key.remote, &key->remote);
+}
+
 // Set in the id of a reply, so that its pages and copies are not its connection's.
 #define REPLY_ID (1ULL << 63)
 
@@ -126,6 +133,16 @@ struct {
 	__type(value, struct connection_key);
 	PINNED;
 } syns SEC(".maps");
+
+// The same, until the server has answered in TLS. No flood of SYNs pushes one out of here.
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, CONNECTIONS_MAX / 2);
+	__type(key, struct syn_key);
+	__type(value, struct connection_key);
+	PINNED;
+} unanswered SEC(".maps");
 
 struct page_key {
 	u64 pod;

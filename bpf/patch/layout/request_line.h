@@ -7,9 +7,11 @@
 
 #define NOTED_PATH_MAX 4000
 #define LINES_MAX 112
+#define SHORT_PATH_MAX 368
 #define FIRST_LINE_SIZE (METHOD_SIZE + 8 + EVENT_PATH_SIZE) // with room for the space
 
-// Texts lie in two rings. One has those of the server's HPACK table, and is larger than that
+// Most texts of HTTP/1.1 are short, and lie in the connection, which then has no entry here. The
+// others lie in two rings. One has those of the server's HPACK table, and is larger than that
 // usually is. The other has the rest, of the last few requests.
 #define TABLE_RING_SIZE 8192
 #define RECENT_RING_SIZE 4096
@@ -21,7 +23,8 @@ union note {
 		u64 is_set : 1;
 		u64 is_ambiguous : 1;
 		u64 in_table : 1;
-		u64 length : 13;
+		u64 is_short : 1;
+		u64 length : 12;
 		u64 position : 48;
 	};
 };
@@ -40,7 +43,7 @@ struct request_lines {
 	u64 ends[2];	 // of the rings, by in_table
 	u32 last_stream; // that was noted
 	u32 reserved[7];
-	struct request_line lines[LINES_MAX]; // by stream; HTTP/1.1 uses the first
+	struct request_line lines[LINES_MAX]; // by stream
 	u8 rings[TABLE_RING_SIZE + RECENT_RING_SIZE];
 	u8 slack[EVENT_PATH_SIZE]; // for the verifier
 };
@@ -78,6 +81,9 @@ struct first_line {
 	u16 method_length;
 	u16 length;
 	u8 text[2 * FIRST_LINE_SIZE]; // half of it for the verifier
+	struct request_line noted;    // for rules
+	u32 short_end;
+	u8 short_texts[METHOD_SIZE + SHORT_PATH_MAX];
 };
 
 _Static_assert(sizeof(struct first_line) <= sizeof(((struct http2 *)0)->name_ids), "it fits");
@@ -102,15 +108,20 @@ INLINE struct request_line *stream_slot(struct request_lines *lines, u32 stream)
 	return &lines->lines[at_most(stream / 2 % LINES_MAX, LINES_MAX - 1)];
 }
 
-INLINE struct request_line *line_slot(const struct connection *c, struct request_lines *lines)
+INLINE struct request_line *line_slot(struct connection *c)
 {
-	return stream_slot(lines, c->http2.stream);
+	if (c->parser.protocol != PROTOCOL_HTTP2)
+		return &first_line_of(c)->noted;
+
+	struct request_lines *lines = lines_of(c);
+
+	return lines ? stream_slot(lines, c->http2.stream) : NULL;
 }
 
 // line_of gives the line of the request that the parser is in, or NULL.
-INLINE struct request_line *line_of(const struct connection *c, struct request_lines *lines)
+INLINE struct request_line *line_of(struct connection *c)
 {
-	struct request_line *line = lines ? line_slot(c, lines) : NULL;
+	struct request_line *line = line_slot(c);
 
 	return line && line->request == line_number(c) ? line : NULL;
 }

@@ -4,18 +4,31 @@
 static const struct request_lines no_lines;
 
 // If a connection finds no room for its lines, its requests match no rule.
+INLINE struct request_lines *lines_make(struct connection *c)
+{
+	struct request_lines *lines = lines_of(c);
+
+	return lines || !insert(&request_lines, lines_key(c), &no_lines) ? lines : lines_of(c);
+}
+
 GLOBAL int line_begin(struct connection *c)
 {
 	if (!c)
 		return 0;
 
-	struct request_lines *lines = lines_of(c);
+	struct request_line line = {.request = line_number(c),
+				    .is_ambiguous = !lines_are_wanted(c)};
 
-	if (!lines && insert(&request_lines, lines_key(c), &no_lines))
-		lines = lines_of(c);
+	if (c->parser.protocol != PROTOCOL_HTTP2) {
+		first_line_of(c)->noted = line;
+		first_line_of(c)->short_end = 0;
+		return 0;
+	}
+
+	struct request_lines *lines = lines_make(c);
+
 	if (lines) {
-		*line_slot(c, lines) = (struct request_line){.request = line_number(c),
-							     .is_ambiguous = !lines_are_wanted(c)};
+		*stream_slot(lines, c->http2.stream) = line;
 		if (lines_are_wanted(c))
 			lines->last_stream = c->http2.stream;
 	}
@@ -27,15 +40,33 @@ INLINE void lines_forget(struct connection *c)
 	bpf_map_delete_elem(&request_lines, lines_key(c));
 }
 
-// note_make completes a note that has its flags, by copying the text into its ring.
+INLINE u64 note_make_short(struct first_line *line, union note note, const u8 *text, u32 length)
+{
+	note.is_short = true;
+	note.length = length;
+	note.position = line->short_end;
+	line->short_end += length;
+	copy_short(&line->short_texts[at_most(note.position, METHOD_SIZE)], text, length,
+		   SHORT_PATH_MAX);
+	return note.word;
+}
+
+// note_make completes a note that has its flags, by copying the text into its place.
 GLOBAL u64 note_make(struct connection *c, u64 flags, struct text *text, u32 from, u32 to)
 {
-	struct request_lines *lines = c ? lines_of(c) : NULL;
 	union note note = {flags};
 	u32 i;
 
+	if (!c || !text)
+		return 0;
 	note.is_set = true;
-	if (!lines || !text) {
+	if (c->parser.protocol != PROTOCOL_HTTP2 && first_line_of(c)->short_end <= METHOD_SIZE &&
+	    to - from <= SHORT_PATH_MAX)
+		return note_make_short(first_line_of(c), note, text_at(text, from), to - from);
+
+	struct request_lines *lines = lines_make(c);
+
+	if (!lines) {
 		note.is_ambiguous = true;
 		return note.word;
 	}
@@ -94,7 +125,7 @@ GLOBAL enum step line_set_ambiguous(struct connection *c, struct request_work *w
 	if (!c || !w)
 		return STEP_FAIL;
 
-	struct request_line *line = line_of(c, lines_of(c));
+	struct request_line *line = line_of(c);
 
 	if (!line)
 		return STEP_ON;
@@ -108,7 +139,7 @@ GLOBAL enum step line_set_ambiguous(struct connection *c, struct request_work *w
 GLOBAL enum step line_set(struct connection *c, struct request_work *w, enum field_kind kind,
 			  u64 note)
 {
-	struct request_line *line = c ? line_of(c, lines_of(c)) : NULL;
+	struct request_line *line = c ? line_of(c) : NULL;
 
 	if (!line)
 		return STEP_ON;
@@ -125,7 +156,7 @@ GLOBAL enum step line_set(struct connection *c, struct request_work *w, enum fie
 
 GLOBAL int line_label(struct connection *c, enum field_kind kind, u64 note)
 {
-	struct request_line *line = c ? line_of(c, lines_of(c)) : NULL;
+	struct request_line *line = c ? line_of(c) : NULL;
 
 	if (!line)
 		return 0;
@@ -136,7 +167,7 @@ GLOBAL int line_label(struct connection *c, enum field_kind kind, u64 note)
 
 GLOBAL bool line_lacks(struct connection *c, enum field_kind kind)
 {
-	struct request_line *line = c ? line_of(c, lines_of(c)) : NULL;
+	struct request_line *line = c ? line_of(c) : NULL;
 
 	return line && !line->is_ambiguous &&
 	       !(kind == FIELD_PATH ? line->path.word : line->method.word);
@@ -144,7 +175,7 @@ GLOBAL bool line_lacks(struct connection *c, enum field_kind kind)
 
 GLOBAL int line_expect_method(struct connection *c, u64 note)
 {
-	struct request_line *line = c ? line_of(c, lines_of(c)) : NULL;
+	struct request_line *line = c ? line_of(c) : NULL;
 
 	if (line) {
 		line->method.word = note;

@@ -5,19 +5,43 @@
 // Bounds the work for a long path under many rules that have ** before their end.
 #define ALLOW_STEPS_MAX (1 << 17)
 
-INLINE bool line_is_plain(const struct request_lines *lines, const struct request_line *line)
+INLINE void method_set(struct method *method, const u8 *text, u32 length)
 {
-	return !line->is_ambiguous && !line->method.is_ambiguous && !line->path.is_ambiguous &&
-	       note_is_kept(lines, line->method) && note_is_kept(lines, line->path);
+	UNROLL
+	for (u32 at = 0; at < METHOD_SIZE; at += sizeof(u64))
+		store64(&method->text[at],
+			at < length ? load64(&text[at]) & first_bytes(length - at) : 0);
 }
 
-INLINE u32 note_copy(u8 *to, const u32 size, struct request_lines *lines, union note note)
+// walk_load takes a note's text. It fails for one that is ambiguous or gone.
+GLOBAL bool walk_load(struct connection *c, struct rule_walk *walk, u64 word)
 {
-	u32 length = note_is_kept(lines, note) ? note.length : 0, i;
+	union note note = {word};
 
-	for_range (i, 0, min(length, size))
-		to[at_most(i, size - 1)] = *note_at(lines, note, i);
-	return length;
+	if (!c || !walk || note.is_ambiguous || !note.is_set)
+		return false;
+	walk->note = note;
+	if (note.is_short) {
+		copy(walk->text, first_line_of(c)->short_texts + (u8)note.position, note.length,
+		     SHORT_PATH_MAX);
+		return true;
+	}
+
+	struct request_lines *lines = lines_of(c);
+
+	// The stack has no room to keep it.
+	note.word = ONCE(walk->note.word);
+	if (!lines || !note_is_kept(lines, note))
+		return false;
+
+	u64 straight = at_most(min(note.length, note_room(note)), NOTED_PATH_MAX);
+
+	copy(walk->text, note_at(lines, note, 0), straight, NOTED_PATH_MAX);
+	note.word = ONCE(walk->note.word);
+	if (unlikely(straight < note.length))
+		copy(walk->text + straight, note_at(lines, note, straight), note.length - straight,
+		     NOTED_PATH_MAX);
+	return true;
 }
 
 INLINE bool methods_equal(const struct method *a, const struct method *b)
@@ -31,14 +55,12 @@ INLINE bool methods_equal(const struct method *a, const struct method *b)
 }
 
 // method_bit gives the bit that the list's rules have for the noted method.
-GLOBAL u32 method_bit(struct rule_walk *walk, const struct allow_list *list,
-		      struct request_lines *lines, u64 method)
+GLOBAL u32 method_bit(struct rule_walk *walk, const struct allow_list *list)
 {
 	u32 i;
 
-	if (!walk || !list || !lines)
+	if (!walk || !list)
 		return 0;
-	note_copy(walk->method.text, METHOD_SIZE, lines, (union note){method});
 	for_range (i, 0, list->method_count)
 		if (methods_equal(&list->methods[at_most(i, ALLOW_METHODS_MAX - 1)], &walk->method))
 			return 1U << i;
@@ -46,9 +68,9 @@ GLOBAL u32 method_bit(struct rule_walk *walk, const struct allow_list *list,
 }
 
 // walk_byte gives 0 at the end of the path.
-INLINE u8 walk_byte(struct request_lines *lines, union note path, u32 at)
+INLINE u8 walk_byte(const struct rule_walk *walk, u32 at)
 {
-	return at < path.length ? *note_at(lines, path, at) : 0;
+	return at < walk->note.length ? walk->text[at_most(at, NOTED_PATH_MAX)] : 0;
 }
 
 INLINE bool ends_segment(u8 byte)
@@ -58,11 +80,10 @@ INLINE bool ends_segment(u8 byte)
 
 // walk_step compares one byte of the path with a rule. It gives STEP_MORE until it knows whether
 // they match. After a difference, the last ** takes one more byte: no earlier one need ever.
-INLINE enum step walk_step(struct rule_walk *walk, const struct allow_list *list,
-			   struct request_lines *lines, union note path)
+INLINE enum step walk_step(struct rule_walk *walk, const struct allow_list *list)
 {
 	u8 want = list->paths[masked(walk->in_rule, ALLOW_PATHS_SIZE - 1)];
-	u8 have = walk_byte(lines, path, walk->in_path);
+	u8 have = walk_byte(walk, walk->in_path);
 
 	if (want == have) {
 		walk->in_rule++;
@@ -70,7 +91,7 @@ INLINE enum step walk_step(struct rule_walk *walk, const struct allow_list *list
 		return want ? STEP_MORE : STEP_ON;
 	}
 	if (want == ALLOW_ONE_SEGMENT && !ends_segment(have)) {
-		walk->in_rule += ends_segment(walk_byte(lines, path, ++walk->in_path));
+		walk->in_rule += ends_segment(walk_byte(walk, ++walk->in_path));
 		return STEP_MORE;
 	}
 	if (want == ALLOW_ANY_SEGMENTS && ends_segment(have)) {
@@ -79,7 +100,7 @@ INLINE enum step walk_step(struct rule_walk *walk, const struct allow_list *list
 		return list->paths[masked(walk->in_rule, ALLOW_PATHS_SIZE - 1)] ? STEP_MORE
 										: STEP_ON;
 	}
-	if (!walk->after_any || walk->any_end >= path.length)
+	if (!walk->after_any || walk->any_end >= walk->note.length)
 		return STEP_FAIL;
 	walk->in_rule = walk->after_any;
 	walk->in_path = ++walk->any_end;
@@ -87,14 +108,13 @@ INLINE enum step walk_step(struct rule_walk *walk, const struct allow_list *list
 }
 
 // walk_rule gives STEP_MORE if the walk has run out of steps.
-GLOBAL enum step walk_rule(struct rule_walk *walk, const struct allow_list *list,
-			   struct request_lines *lines)
+GLOBAL enum step walk_rule(struct rule_walk *walk, const struct allow_list *list)
 {
-	if (!walk || !list || !lines)
+	if (!walk || !list)
 		return STEP_FAIL;
 	walk->in_path = walk->after_any = 0;
 	repeat (ALLOW_STEPS_MAX - walk->steps) {
-		enum step step = walk_step(walk, list, lines, (union note){ONCE(walk->path)});
+		enum step step = walk_step(walk, list);
 
 		walk->steps++;
 		if (step != STEP_MORE)
@@ -103,8 +123,7 @@ GLOBAL enum step walk_rule(struct rule_walk *walk, const struct allow_list *list
 	return STEP_MORE;
 }
 
-INLINE enum reason walk_rules(struct rule_walk *walk, const struct allow_list *list,
-			      struct request_lines *lines)
+INLINE enum reason walk_rules(struct rule_walk *walk, const struct allow_list *list)
 {
 	u32 i;
 
@@ -114,7 +133,7 @@ INLINE enum reason walk_rules(struct rule_walk *walk, const struct allow_list *l
 		walk->in_rule = rule->path;
 
 		enum step step =
-		    rule->methods & walk->method_bit ? walk_rule(walk, list, lines) : STEP_FAIL;
+		    rule->methods & walk->method_bit ? walk_rule(walk, list) : STEP_FAIL;
 
 		if (step != STEP_FAIL)
 			return step == STEP_ON ? 0 : REASON_REQUEST_AMBIGUOUS;
@@ -127,10 +146,12 @@ GLOBAL enum reason allow_refusal(struct connection *c, struct secret_work *w)
 	if (!c || !w)
 		return REASON_REQUEST_AMBIGUOUS;
 
-	struct request_lines *lines = lines_of(c);
-	struct request_line *line = line_of(c, lines);
+	struct request_line *line = line_of(c);
 
-	if (!line || !line_is_plain(lines, line))
+	if (!line || line->is_ambiguous || !walk_load(c, &w->walk, line->method.word))
+		return REASON_REQUEST_AMBIGUOUS;
+	method_set(&w->walk.method, w->walk.text, w->walk.note.length);
+	if (!walk_load(c, &w->walk, line->path.word))
 		return REASON_REQUEST_AMBIGUOUS;
 	if (line->allowed == w->match.secret)
 		return 0;
@@ -139,10 +160,10 @@ GLOBAL enum reason allow_refusal(struct connection *c, struct secret_work *w)
 
 	if (!list)
 		return REASON_SECRET_CHANGED;
-	w->walk = (struct rule_walk){.path = line->path.word};
-	w->walk.method_bit = method_bit(&w->walk, list, lines, line->method.word);
+	w->walk.steps = 0;
+	w->walk.method_bit = method_bit(&w->walk, list);
 
-	enum reason reason = walk_rules(&w->walk, list, lines);
+	enum reason reason = walk_rules(&w->walk, list);
 
 	// The memory of a list that has been deleted meanwhile may be another's.
 	if (!bpf_map_lookup_elem(&allow_lists, &w->match.secret))

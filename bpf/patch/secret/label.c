@@ -2,14 +2,6 @@
 // them.
 #include "private.h"
 
-INLINE void label_set_method(struct request_label *label, const u8 *text, u32 length)
-{
-	UNROLL
-	for (u32 at = 0; at < METHOD_SIZE; at += sizeof(u64))
-		store64(&label->method.text[at],
-			at < length ? load64(&text[at]) & first_bytes(length - at) : 0);
-}
-
 // label_from_line is for HTTP/1.1.
 INLINE void label_from_line(struct request_label *label, struct connection *c)
 {
@@ -20,11 +12,21 @@ INLINE void label_from_line(struct request_label *label, struct connection *c)
 
 	u32 method = at_most(line->method_length, METHOD_SIZE);
 
-	label_set_method(label, line->text, method);
+	method_set(&label->method, line->text, method);
 	label->path_length = line->length - method - LENGTH(" ");
 	label->is_cut = true;
 	copy_short(label->path, &line->text[method + LENGTH(" ")], label->path_length,
 		   EVENT_PATH_SIZE);
+}
+
+// note_copy fills as much of a buffer as it can, and gives the note's length.
+INLINE u32 note_copy(u8 *to, const u32 size, struct request_lines *lines, union note note)
+{
+	u32 length = note_is_kept(lines, note) ? note.length : 0, i;
+
+	for_range (i, 0, min(length, size))
+		to[at_most(i, size - 1)] = *note_at(lines, note, i);
+	return length;
 }
 
 // note_is_straight says that a text can be read without regard to its ring.
@@ -45,7 +47,7 @@ INLINE void label_from_notes(struct request_label *label, struct connection *c, 
 	union note method = line->method, path = line->path;
 
 	if (note_is_straight(lines, method))
-		label_set_method(label, note_at(lines, method, 0), method.length);
+		method_set(&label->method, note_at(lines, method, 0), method.length);
 	else
 		note_copy(label->method.text, METHOD_SIZE, lines, method);
 	label->path_length = path.length;
@@ -107,38 +109,23 @@ GLOBAL int label_read(struct connection *c, struct secret_work *w, u32 stream, u
 	return 0;
 }
 
-// tag_bit is of a Bloom filter, which saves most lookups.
-INLINE u64 tag_bit(u64 tag)
-{
-	return 1ULL << (tag * 0x9e3779b97f4a7c15 >> 58);
-}
-
-GLOBAL u64 tags_filter(struct connection *c)
-{
-	struct pod *pod = c ? bpf_map_lookup_elem(&pods, &c->key.pod) : NULL;
-	u64 filter = 0;
-
-	NO_UNROLL
-	for (u32 i = 0; pod && i < POD_SECRETS_MAX && i < pod->tag_count; i++)
-		filter |= tag_bit(pod->tags[i]);
-	return filter;
-}
-
-GLOBAL int label_zero_tags(struct connection *c, struct secret_work *w, u64 filter)
+GLOBAL int label_zero_tags(struct connection *c, struct secret_work *w)
 {
 	if (!c || !w)
 		return 0;
 
 	struct request_label *label = &w->request_event.request;
+	u64 letters = 0; // a bit for each byte so far
 
 	NO_UNROLL
-	for (u32 at = 0; at + TAG_SIZE <= EVENT_PATH_SIZE; at++) {
-		u64 tag = load64(&label->path[at]);
+	for (u32 at = 0; at < EVENT_PATH_SIZE && at < ONCE(label->path_length); at++) {
+		letters = letters << 1 | placeholder_letters[label->path[at]];
 
-		if (at + TAG_SIZE > ONCE(label->path_length))
-			break;
-		if (unlikely(filter & tag_bit(tag)) && binding_of(c, tag))
-			store64(&label->path[at], 0);
+		u8 *tag = &label->path[masked(at + 1 - TAG_SIZE, EVENT_PATH_SIZE - 1)];
+
+		if (at + 1 >= TAG_SIZE && unlikely((u8)letters == 0xff) &&
+		    binding_of(c, load64(tag)))
+			store64(tag, 0);
 	}
 	return 0;
 }
@@ -149,7 +136,7 @@ INLINE void label_make(struct connection *c, struct connection *asker, struct se
 	label_read(asker, w, c->http2.stream, place);
 	w->label_digest = label_finish(&w->request_event.request, secret);
 	if (w->request_event.request.path_length >= TAG_SIZE)
-		label_zero_tags(c, w, tags_filter(c));
+		label_zero_tags(c, w);
 }
 
 GLOBAL int label_report(struct connection *c, struct secret_work *w, enum reason reason, u64 secret)

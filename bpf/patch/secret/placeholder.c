@@ -12,6 +12,29 @@ GLOBAL bool tag_is_bound(struct connection *c, struct text *text, u32 at, u32 to
 	return false;
 }
 
+#define STRIDE 32
+
+// letters_ahead gives the offset of the first run of TAG_SIZE letters that starts in the stride. It
+// has no branch: in Base64 every second byte is a letter, and none could be predicted.
+GLOBAL u32 letters_ahead(struct text *text, u32 at)
+{
+	if (!text)
+		return 0;
+
+	const u8 *bytes = text_at(text, at);
+	u64 runs = 0;
+
+	UNROLL
+	for (u32 i = STRIDE + TAG_SIZE - 1; i > 0; i--) {
+		runs = runs << 1 | placeholder_letters[bytes[i - 1]];
+		barrier_var(runs);
+	}
+	runs &= runs >> 1;
+	runs &= runs >> 2;
+	runs &= runs >> 4;
+	return likely(!runs) ? STRIDE : __builtin_ctzll(runs);
+}
+
 GLOBAL u32 placeholder_find(struct connection *c, struct text *text, u32 from, u32 to, bool open)
 {
 	if (!c || !text)
@@ -20,6 +43,13 @@ GLOBAL u32 placeholder_find(struct connection *c, struct text *text, u32 from, u
 	repeat (TEXT_MAX) {
 		if (from >= to || (!open && to - from < TAG_SIZE))
 			break;
+		if (to - from >= 2 * STRIDE) {
+			u32 ahead = letters_ahead(text, from);
+
+			from += ahead;
+			if (ahead == STRIDE)
+				continue;
+		}
 
 		// A tag that starts anywhere in this window covers its last byte, so search from
 		// there.

@@ -5,8 +5,7 @@
 
 // allow.c
 
-// note_copy fills as much of a buffer as it can, and gives the note's length.
-INLINE u32 note_copy(u8 *to, const u32 size, struct request_lines *lines, union note note);
+INLINE void method_set(struct method *method, const u8 *text, u32 length);
 
 // allow_refusal tries the rules of the work area's match on the request that the parser is in.
 GLOBAL enum reason allow_refusal(struct connection *c, struct secret_work *w);

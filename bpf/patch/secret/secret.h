@@ -11,13 +11,14 @@
 // How far a path has been compared with a secret's rules.
 struct rule_walk {
 	struct method method;
-	u64 path; // its note
+	union note note; // of the text
 	u32 method_bit;
 	u32 steps;
 	u32 in_rule;
 	u32 in_path;
-	u32 after_any; // the place in the rule after its last **, or 0
-	u32 any_end;   // and the end of what that has taken of the path
+	u32 after_any;			     // the place in the rule after its last **, or 0
+	u32 any_end;			     // and the end of what that has taken of the path
+	u8 text[2 * NOTED_PATH_MAX] ALIGNED; // the path; half of it for the verifier
 };
 
 struct secret_work {

@@ -30,9 +30,7 @@ INLINE bool connection_lock(struct connection *c, const struct connection_key *k
 {
 	if (unlikely(!connection_try_lock(c)) && !connection_wait(c))
 		return false;
-	if (ONCE(c->stage) != STAGE_UNUSED && c->key.pod == key->pod &&
-	    c->key.local_port == key->local_port && c->key.remote_port == key->remote_port &&
-	    addr_equal(&c->key.local, &key->local) && addr_equal(&c->key.remote, &key->remote))
+	if (ONCE(c->stage) != STAGE_UNUSED && connection_is(c, key))
 		return true;
 	connection_unlock(c);
 	return false;

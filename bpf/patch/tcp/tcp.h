@@ -93,6 +93,17 @@ INLINE bool checksum_update(struct __sk_buff *skb, u32 offset, s64 old_sum, s64 
 // segment_is_intact verifies the checksum, unless a device has.
 INLINE bool segment_is_intact(struct __sk_buff *skb, struct tcp_work *w);
 
+// hairpin.c
+
+// hairpin_syn_sent is for each SYN. It gives STEP_MORE if the pod must send it again, since another
+// connection has its number just now, and fails if there is no room.
+GLOBAL enum step hairpin_syn_sent(struct connection *c, u32 first);
+INLINE void hairpin_syn_received(u64 pod, u32 seq);
+INLINE void hairpin_accepted(u64 pod, u32 first);
+
+// hairpin_forget is for when nothing will be patched, or the server has answered, and so accepted.
+GLOBAL int hairpin_forget(struct connection *c);
+
 // lock.c
 
 INLINE bool connection_try_lock(struct connection *c);

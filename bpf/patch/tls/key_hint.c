@@ -2,10 +2,10 @@
 #include "common/key_index.h"
 #include "private.h"
 
-// hints_add notes the keys, of the `added` so far, whose keystream starts so.
-GLOBAL int hints_add(struct connection *c, struct tls_work *w, u32 keystream, u64 added)
+GLOBAL int hints_add_from(struct connection *c, struct tls_work *w, u32 keystream, u64 added,
+			  bool is_wide)
 {
-	const struct key_bucket *bucket = c ? key_bucket_of(c->key.pod, keystream) : NULL;
+	const struct key_bucket *bucket = c ? key_bucket_of(c->key.pod, keystream, is_wide) : NULL;
 	u32 i;
 
 	if (!bucket || !w)
@@ -18,6 +18,13 @@ GLOBAL int hints_add(struct connection *c, struct tls_work *w, u32 keystream, u6
 			    added - ((added - entry) & KEY_NUMBER_MASK);
 	}
 	return 0;
+}
+
+// hints_add notes the keys, of the `added` so far, whose keystream starts so.
+INLINE void hints_add(struct connection *c, struct tls_work *w, u32 keystream, u64 added)
+{
+	hints_add_from(c, w, keystream, added, false);
+	hints_add_from(c, w, keystream, added, true);
 }
 
 // hints_find is for the first record under a key.

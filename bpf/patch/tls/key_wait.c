@@ -73,7 +73,7 @@ GLOBAL int key_wait_begin(struct connection *c)
 	if (!upkeep)
 		return 0;
 	if (!__sync_fetch_and_add(&upkeep->awaited, 1))
-		upkeep->indexed = added;
+		upkeep->awaited_from = upkeep->indexed = added;
 	c->stream.key_wait = WAIT_COUNTED;
 	if (group_hold(pod, added / KEYS_PER_GROUP, HOLD_ONWARD))
 		c->stream.key_wait |= WAIT_ONWARD;
