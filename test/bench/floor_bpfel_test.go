@@ -20,6 +20,7 @@ const (
 	floorProgPatch          = "patch"
 	floorProgReplies        = "replies"
 	floorVarDefinedFlowKeys = "defined_flow_keys"
+	floorVarSearchesBodies  = "searches_bodies"
 )
 
 // loadFloor returns the embedded CollectionSpec for floor.
@@ -80,6 +81,7 @@ type floorMapSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type floorVariableSpecs struct {
 	DefinedFlowKeys *ebpf.VariableSpec `ebpf:"defined_flow_keys"`
+	SearchesBodies  *ebpf.VariableSpec `ebpf:"searches_bodies"`
 }
 
 // floorObjects contains all objects after they have been loaded into the kernel.
@@ -116,6 +118,7 @@ func (m *floorMaps) Close() error {
 // It can be passed to loadFloorObjects or ebpf.CollectionSpec.LoadAndAssign.
 type floorVariables struct {
 	DefinedFlowKeys *ebpf.Variable `ebpf:"defined_flow_keys"`
+	SearchesBodies  *ebpf.Variable `ebpf:"searches_bodies"`
 }
 
 // floorPrograms contains all programs after they have been loaded into the kernel.

@@ -28,10 +28,13 @@ func floorOf(key string) report.Figure {
 	return report.Figure{Key: "floor_" + key, Title: "The floor of `" + key + "`"}
 }
 
-// withFloor is allRoutes with one more: a pod that has all of Kloak's hooks, but testdata/floor.c
-// for its packets and otherwise programs that return at once. Only a faster cipher or fewer
-// hooks could take Kloak past it.
 func withFloor(t *testing.T, api *server) []route {
+	return slices.Insert(allRoutes(t, api), floorRoute, newFloor(t, api, false))
+}
+
+// newFloor is a pod that has all of Kloak's hooks, but testdata/floor.c for its packets and otherwise
+// programs that return at once. Only a faster cipher or fewer hooks could take Kloak past it.
+func newFloor(t *testing.T, api *server, searchesBodies bool) route {
 	build, err := loader.BuiltIn()
 	testnet.Must(t, err)
 	goOn := map[ebpf.ProgramType]int32{ebpf.SchedCLS: -1, ebpf.CGroupSockAddr: 1, ebpf.CGroupSKB: 1, ebpf.SockOps: 1, ebpf.Kprobe: 0}
@@ -47,10 +50,11 @@ func withFloor(t *testing.T, api *server) []route {
 	}
 	least, err := loadFloor()
 	testnet.Must(t, err)
+	testnet.Must(t, least.Variables["searches_bodies"].Set(searchesBodies))
 	build.Specs = append(build.Specs, least)
 	floor := installBuild(t, "floor-"+path.Base(t.Name()), build).kloak(t, api, "auth")
 	floor.name, floor.credential = "floor", api.Value
-	return slices.Insert(allRoutes(t, api), floorRoute, floor)
+	return floor
 }
 
 // allowEveryOpen holds up a pod's opens in /tmp as a watcher does, but looks at none.

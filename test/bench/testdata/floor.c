@@ -2,8 +2,9 @@
 //
 // It decrypts a request's head, looks once at each word of it, and writes it back. It does the same
 // with a response's head and 4 KiB of its body, without writing. Of a record in a large
-// body it reads the header and the content type. It finds no pod, connection or secret, takes no
-// lock, keeps nothing for a resend, corrects no MAC and changes no byte.
+// body it reads the header and the content type, or all if the body is searched. It finds no pod,
+// connection or secret, takes no lock, keeps nothing for a resend, corrects no MAC and changes no
+// byte.
 #include "common/license.h"
 #include "common/packet.h"
 #include "common/reproducible.h"
@@ -18,6 +19,9 @@
 #define REQUEST_READ 448
 #define RESPONSE_MAX 9000
 #define RESPONSE_READ (256 + 4096)
+#define PIECE 4096
+
+const volatile bool searches_bodies;
 
 struct scratch {
 	u64 records;
@@ -38,7 +42,8 @@ GLOBAL int read_start(struct __sk_buff *skb, struct scratch *s, u32 offset, u32 
 {
 	u64 size = at_most(length - 1, RESPONSE_READ - 1) + 1, line_ends = 0;
 
-	if (!s || bpf_skb_load_bytes(skb, offset, s->wire, size) || s->wire[0] != APPLICATION_DATA)
+	if (!s || bpf_skb_load_bytes(skb, offset, s->wire, size) ||
+	    (s->wire[0] != APPLICATION_DATA && !searches_bodies))
 		return 0;
 	cipher_stream(&s->cipher, s->records++, 0,
 		      (length - HEADER_SIZE - AEAD_MAC_SIZE - 1) / KEYSTREAM_UNIT + 1, &s->stream);
@@ -77,7 +82,10 @@ INLINE int read_packet(struct __sk_buff *skb, const bool is_reply)
 		return VERDICT_NEXT;
 	if (s->cipher.kind == CIPHER_NONE)
 		cipher_init(&s->cipher, CIPHER_AES_128_GCM, &(struct aes_key){});
-	if (length > (is_reply ? RESPONSE_MAX : REQUEST_MAX))
+	if (searches_bodies && !is_reply && length > REQUEST_MAX)
+		for_range (i, 0, length / PIECE)
+			read_start(skb, s, offset + i * PIECE, PIECE);
+	else if (length > (is_reply ? RESPONSE_MAX : REQUEST_MAX))
 		for_range (i, 0, length / FULL_RECORD)
 			read_record(skb, s, offset + i * FULL_RECORD);
 	else if (is_reply)
