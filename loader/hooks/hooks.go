@@ -68,6 +68,9 @@ func (r Report) Hooks() []Hook {
 	return all
 }
 
+// IsDynamic says that the file needs libraries, and so a loader.
+func (r Report) IsDynamic() bool { return len(r.needed) > 0 }
+
 // Analyze reports on an open file.
 func Analyze(file *os.File) (report Report, err error) {
 	info, err := file.Stat()

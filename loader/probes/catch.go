@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"getkloak.io/kloak/loader/hooks"
 	"getkloak.io/kloak/maps"
 )
@@ -26,7 +28,7 @@ func (w *Watcher) opened(o opening) {
 	t, err := w.probes.examine(o.file)
 	hasNoTLS := err == nil && (t == nil || len(t.report.Stacks) == 0)
 	if hasNoTLS {
-		w.gate.wave(o.file, examined.version)
+		w.gate.wave(o.file, unix.FAN_OPEN_PERM, examined.version)
 	}
 	pid := o.thread
 	if o.isExec || t != nil && (w.options.Confined || t.report.Hooks() != nil) {
@@ -37,6 +39,10 @@ func (w *Watcher) opened(o opening) {
 	}
 	if err == nil && hasNoTLS && o.isExec {
 		w.plain.add(examined)
+		// Each exec must be seen, for followThread. That of the interpreter or the loader will do.
+		if examined.isSettled() && (t == nil || t.report.IsDynamic()) {
+			w.gate.wave(o.file, unix.FAN_OPEN_EXEC_PERM, examined.version)
+		}
 	}
 	w.complain(c.pod, err)
 }

@@ -52,12 +52,12 @@ func (g *gate) guard(mountRoot *os.File) error {
 	return g.mark(unix.FAN_MARK_ADD|unix.FAN_MARK_MOUNT, unix.FAN_OPEN_PERM|unix.FAN_OPEN_EXEC_PERM, mountRoot)
 }
 
-// wave lets a file be opened without a stop, though not executed, until it is next written.
-func (g *gate) wave(file *os.File, examined version) {
+// wave lets a file pass these events without a stop, until it is next written.
+func (g *gate) wave(file *os.File, events uint64, examined version) {
 	// If either fails, the file is merely examined again, or is left to the notices.
-	_ = g.mark(unix.FAN_MARK_ADD|unix.FAN_MARK_IGNORED_MASK|unix.FAN_MARK_EVICTABLE, unix.FAN_OPEN_PERM, file)
+	_ = g.mark(unix.FAN_MARK_ADD|unix.FAN_MARK_IGNORED_MASK|unix.FAN_MARK_EVICTABLE, events, file)
 	if now, _ := versionOf(file); now != examined {
-		_ = g.mark(unix.FAN_MARK_REMOVE|unix.FAN_MARK_IGNORED_MASK, unix.FAN_OPEN_PERM, file)
+		_ = g.mark(unix.FAN_MARK_REMOVE|unix.FAN_MARK_IGNORED_MASK, events, file)
 	}
 }
 

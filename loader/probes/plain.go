@@ -55,6 +55,6 @@ func (w *Watcher) isPlain(o opening) bool {
 	if n != len(magic) || string(magic[:]) == elf.ELFMAG {
 		return false
 	}
-	w.gate.wave(o.file, now.version)
+	w.gate.wave(o.file, unix.FAN_OPEN_PERM, now.version)
 	return true
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -54,6 +55,31 @@ func TestProgramsOfAContainerAreProbedAsTheyRun(t *testing.T) {
 	testnet.Must(t, watcher.Close())
 	root.run(t, "/bin/client", tap.URL)
 	tap.WantOpened(t, pod)
+}
+
+func TestAProgramWithNoTLSIsNotStoppedUntilItIsWrittenOver(t *testing.T) {
+	pod, tap := newPod(t), newTap(t)
+	program := copyTo(t, filepath.Join(testnet.TempDir(t), "program"), "/usr/bin/true")
+	info, err := os.Stat(program)
+	testnet.Must(t, err)
+	var stops atomic.Int64
+	watch(t, pod, probes.WatchOptions{Confined: true, MayRefuse: func(file *os.File) bool {
+		if opened, err := file.Stat(); err == nil && os.SameFile(opened, info) {
+			stops.Add(1)
+		}
+		return false
+	}})
+	testnet.Eventually(t, "an exec with no stop", func() bool {
+		stops.Store(0)
+		pod.Run(t, program)
+		return stops.Load() == 0
+	})
+
+	pod.Run(t, copyTo(t, program, goClient), tap.URL)
+	tap.WantOpened(t, pod)
+	if stops.Load() == 0 {
+		t.Error("the new contents were not stopped")
+	}
 }
 
 // execFromThread replaces the process from a thread that is not its first.
