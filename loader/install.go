@@ -77,7 +77,11 @@ func (l *Loader) installFirst(build *Build, manifest maps.Manifest) error {
 	if err := l.writeManifest(manifest); err != nil {
 		return err
 	}
-	return l.open(build, manifest)
+	if err := l.open(build, manifest); err != nil {
+		return err
+	}
+	l.state.NoteNew()
+	return nil
 }
 
 // hasAllPins is false if someone has removed one. An upgrade to the same build then makes it anew.

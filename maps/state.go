@@ -23,6 +23,7 @@ type State struct {
 
 	syncing sync.Mutex
 	mirror  *mirror
+	isNew   bool
 	// beforeWrite lets a test count the writes of a Sync, and stop it at any of them.
 	beforeWrite func() error
 }

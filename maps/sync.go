@@ -18,6 +18,13 @@ func (s *State) Sync(d Desired) error {
 	return s.sync(d)
 }
 
+// NoteNew says that the maps have just been made, which saves the first Sync a search of them all.
+func (s *State) NoteNew() {
+	s.syncing.Lock()
+	defer s.syncing.Unlock()
+	s.isNew = true
+}
+
 // Resync is Sync that first reads the maps again, and so repairs what anyone else did to them.
 func (s *State) Resync(d Desired) error {
 	s.syncing.Lock()
@@ -45,6 +52,7 @@ func (s *State) syncOnce(d Desired) (refused []error, err error) {
 		if s.mirror, err = readMirror(s); err != nil {
 			return nil, err
 		}
+		s.mirror.purged, s.isNew = s.isNew, false
 	}
 	p := newPass(s)
 	pods := p.admitPods(d.Pods)

@@ -63,8 +63,15 @@ func (i installation) Close() error {
 	return nil
 }
 
+// inBackground starts the work, and gives a function that waits for its result.
+func inBackground[T any](work func() (T, error)) func() (T, error) {
+	result := sync.OnceValues(work)
+	go func() { _, _ = result() }()
+	return result
+}
+
 // install starts to load the data plane, which takes longer than all the rest of a start.
-func (s *Sandbox) install(ctx context.Context) (installation, error) {
+func (s *Sandbox) install(ctx context.Context, objects func() (*loader.Build, error)) (installation, error) {
 	bpffs, err := detachedMount("bpf")
 	if err != nil {
 		return nil, err
@@ -76,14 +83,13 @@ func (s *Sandbox) install(ctx context.Context) (installation, error) {
 		}
 	}
 	s.PinDir = filepath.Join(namespace.Path(bpffs), pinName)
-	installed := installation(sync.OnceValues(func() (*loader.Loader, error) {
-		build, err := loader.BuiltIn()
+	installed := installation(inBackground(func() (*loader.Loader, error) {
+		build, err := objects()
 		if err != nil {
 			return nil, err
 		}
 		return loader.InstallContext(ctx, loader.Options{PinDir: s.PinDir, Version: s.config.Version, Build: build.ForOnePod()})
 	}))
-	go func() { _, _ = installed() }()
 	s.closers = append(s.closers, installed)
 	return installed, nil
 }

@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"net/netip"
 	"os"
+	"runtime/debug"
 	"slices"
 	"syscall"
 	"time"
@@ -88,6 +89,9 @@ func New(ctx context.Context, config Config) (*Sandbox, error) {
 	if err := checkArguments(config.Command, config.Secrets); err != nil {
 		return nil, err
 	}
+	// Loading makes much garbage, and collecting it at the usual pace takes a seventh of a start.
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
+	objects := inBackground(loader.BuiltIn)
 	if err := loader.Check(); err != nil {
 		return nil, err
 	}
@@ -99,18 +103,18 @@ func New(ctx context.Context, config Config) (*Sandbox, error) {
 		config.Warn = func(error) {}
 	}
 	s := &Sandbox{config: config}
-	if err := s.build(ctx); err != nil {
+	if err := s.build(ctx, objects); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *Sandbox) build(ctx context.Context) (err error) {
+func (s *Sandbox) build(ctx context.Context, objects func() (*loader.Build, error)) (err error) {
 	if s.views, err = views.Read(s.config.Files, s.config.Warn); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.views)
-	installed, err := s.install(ctx)
+	installed, err := s.install(ctx, objects)
 	if err != nil {
 		return err
 	}

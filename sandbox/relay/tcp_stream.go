@@ -36,10 +36,10 @@ func splice(ctx context.Context, client, server *net.TCPConn, sent func()) {
 func forward(to, from *net.TCPConn) {
 	_, err := io.CopyN(struct{ io.Writer }{to}, from, copiedFirst)
 	if err == nil {
-		_, err = to.ReadFrom(from)
+		err = forwardBulk(to, from)
 	}
 	switch {
-	case err == nil || errors.Is(err, io.EOF):
+	case errors.Is(err, io.EOF):
 		_ = to.CloseWrite() // fails only if the peer is gone, which the other way finds out
 	case isGone(to):
 		// What that side sent before it went is still to be delivered, by the other way.

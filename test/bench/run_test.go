@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"getkloak.io/kloak/loader"
 	"getkloak.io/kloak/test/bench/report"
 	"getkloak.io/kloak/test/testnet"
 )
@@ -66,10 +67,13 @@ func runStart(t *testing.T) {
 	api := startAPI(t)
 	routes := []route{sandboxed(t, api, "kloakctl-release"), sandboxed(t, api, "kloakctl")}
 	all := []series{{route: "release 0.1.0"}, {route: "this build"}}
+	pause := sized(200*time.Millisecond, 0) // in which the kernel frees the last sandbox
+	var loads []float64
 	for number := range sized(12, 2) {
+		time.Sleep(pause)
+		loads = append(loads, loadAlone(t))
 		for _, i := range rand.Perm(len(routes)) {
-			// The kernel is still freeing the last sandbox.
-			time.Sleep(sized(200*time.Millisecond, 0))
+			time.Sleep(pause)
 			cmd, start := routes[i].pod.Command("true"), time.Now()
 			testnet.Output(t, cmd)
 			if took := time.Since(start); number > 0 {
@@ -78,8 +82,22 @@ func runStart(t *testing.T) {
 			}
 		}
 	}
+	results.AddFigure(floorOf("run_start"), pairwise(loads[1:], all[0].medians(), over)...)
 	milliseconds.record("run_start", "`run -- true`", all)
 	results.AddRatio("run_start", "`kloakctl run -- true` ÷ the same with release 0.1.0", report.AtMost(0.5), pairwise(all[1].medians(), all[0].medians(), over))
+}
+
+// loadAlone times the making of a sandbox's maps and programs, from objects that have been read.
+func loadAlone(t *testing.T) float64 {
+	build, err := loader.BuiltIn()
+	testnet.Must(t, err)
+	options := loader.Options{PinDir: filepath.Join(testnet.BPFFS, "alone"), Build: build.ForOnePod()}
+	start := time.Now()
+	l, err := loader.Install(options)
+	took := time.Since(start)
+	testnet.Must(t, err)
+	testnet.Must(t, errors.Join(l.Close(), os.RemoveAll(options.PinDir)))
+	return float64(took.Microseconds())
 }
 
 // runFiles measures what the watch on opens and execs costs, in the sandbox and in a pod.

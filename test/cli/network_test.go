@@ -36,6 +36,13 @@ func dial(args []string) error {
 		case args[2] == "read":
 			_, _ = conn.Write(sent[:1])
 			_, err = conn.Read(got)
+		case args[2] == "turns":
+			for _, size := range []int{len(got), 1, 1} {
+				if _, err = io.ReadFull(conn, got[:size]); err != nil {
+					return fmt.Sprint("read of ", size), err
+				}
+				_, _ = conn.Write(sent[:1])
+			}
 		case args[0] == "udp":
 			_, _ = conn.Write(sent)
 			_, err = conn.Read(got)
@@ -129,6 +136,16 @@ func TestReachesWhatTheMachineReaches(t *testing.T) {
 		_ = conn.SetLinger(0)
 	})
 	want(t, "a reset", s.do("testnet:dial tcp %s read", resetter.Addr()), "read: connection reset by peer")
+
+	talker := testnet.Node.Listen(t, "192.0.2.1:0")
+	go serve(talker, func(conn *net.TCPConn) {
+		for _, size := range []int{1 << 20, 1} {
+			_, _ = conn.Write(make([]byte, size))
+			_, _ = conn.Read(make([]byte, 1))
+		}
+		_ = conn.SetLinger(0)
+	})
+	want(t, "one byte and a reset after a download", s.do("testnet:dial tcp %s turns", talker.Addr()), "read of 1: connection reset by peer")
 
 	// The machine has these ports too, and the sandbox's own servers come first.
 	for _, loopback := range []string{"127.0.0.1", "::1"} {
