@@ -40,7 +40,7 @@ struct key_index_key {
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, 128 * KEY_INDEX_PAGES);
+	__uint(max_entries, 64 * KEY_INDEX_PAGES);
 	__type(key, struct key_index_key);
 	__type(value, struct key_index_page);
 	PINNED;

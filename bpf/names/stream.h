@@ -35,7 +35,7 @@ struct dns_stream {
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, STREAMS_PER_POD * 512);
+	__uint(max_entries, STREAMS_PER_POD * 256);
 	__type(key, struct stream_key);
 	__type(value, struct dns_stream);
 	PINNED;

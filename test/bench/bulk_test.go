@@ -70,7 +70,7 @@ func downloadMasked(t *testing.T) {
 // uploadInBody has a placeholder at the very end of the body, so that all of it must be read.
 func uploadInBody(t *testing.T) {
 	api := startBulkAPI(t, aes128)
-	all := transfer(t, "in_body", "Upload with `in: body`", figurePlan, uploadTo("/v1/checked"), direct(t, api), shared.kloak(t, api, "auth,body"), newFloor(t, api, true))
+	all := transfer(t, "in_body", "Upload with `in: body`", figurePlan, uploadTo("/v1/checked"), direct(t, api), shared.kloak(t, api, "auth,body"), newFloor(t, api, floorReadingREADS_BODIES))
 	results.AddFigure(floorOf("in_body"), ofDirect(all, floorRoute)...)
 	results.AddRatio("in_body", "Throughput of an upload with `in: body` ÷ direct", report.AtLeast(0.2), ofDirect(all, 1))
 }

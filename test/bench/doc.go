@@ -8,4 +8,4 @@
 //	HAProxy  client ── lo ── HAProxy ─ eth0 ═══ veth ─────────┘
 package bench
 
-//go:generate ../../scripts/bpf2go.sh -target bpfel -output-suffix _test -tags bench -no-global-types floor testdata/floor.c
+//go:generate ../../scripts/bpf2go.sh -target bpfel -output-suffix _test -tags bench -no-global-types -type reading floor testdata/floor.c

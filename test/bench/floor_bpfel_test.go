@@ -12,6 +12,15 @@ import (
 	"github.com/cilium/ebpf"
 )
 
+type floorReading uint32
+
+const (
+	floorReadingREADS_NOTHING   floorReading = 0
+	floorReadingREADS_REQUESTS  floorReading = 1
+	floorReadingREADS_RESPONSES floorReading = 2
+	floorReadingREADS_BODIES    floorReading = 3
+)
+
 // Names of all BPF objects in the ELF.
 //
 // Used for safe lookups in a Collection or CollectionSpec.
@@ -20,7 +29,7 @@ const (
 	floorProgPatch          = "patch"
 	floorProgReplies        = "replies"
 	floorVarDefinedFlowKeys = "defined_flow_keys"
-	floorVarSearchesBodies  = "searches_bodies"
+	floorVarReads           = "reads"
 )
 
 // loadFloor returns the embedded CollectionSpec for floor.
@@ -81,7 +90,7 @@ type floorMapSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type floorVariableSpecs struct {
 	DefinedFlowKeys *ebpf.VariableSpec `ebpf:"defined_flow_keys"`
-	SearchesBodies  *ebpf.VariableSpec `ebpf:"searches_bodies"`
+	Reads           *ebpf.VariableSpec `ebpf:"reads"`
 }
 
 // floorObjects contains all objects after they have been loaded into the kernel.
@@ -118,7 +127,7 @@ func (m *floorMaps) Close() error {
 // It can be passed to loadFloorObjects or ebpf.CollectionSpec.LoadAndAssign.
 type floorVariables struct {
 	DefinedFlowKeys *ebpf.Variable `ebpf:"defined_flow_keys"`
-	SearchesBodies  *ebpf.Variable `ebpf:"searches_bodies"`
+	Reads           *ebpf.Variable `ebpf:"reads"`
 }
 
 // floorPrograms contains all programs after they have been loaded into the kernel.

@@ -29,12 +29,12 @@ func floorOf(key string) report.Figure {
 }
 
 func withFloor(t *testing.T, api *server) []route {
-	return slices.Insert(allRoutes(t, api), floorRoute, newFloor(t, api, false))
+	return slices.Insert(allRoutes(t, api), floorRoute, newFloor(t, api, floorReadingREADS_RESPONSES))
 }
 
 // newFloor is a pod that has all of Kloak's hooks, but testdata/floor.c for its packets and otherwise
 // programs that return at once. Only a faster cipher or fewer hooks could take Kloak past it.
-func newFloor(t *testing.T, api *server, searchesBodies bool) route {
+func newFloor(t *testing.T, api *server, reading floorReading) route {
 	build, err := loader.BuiltIn()
 	testnet.Must(t, err)
 	goOn := map[ebpf.ProgramType]int32{ebpf.SchedCLS: -1, ebpf.CGroupSockAddr: 1, ebpf.CGroupSKB: 1, ebpf.SockOps: 1, ebpf.Kprobe: 0}
@@ -50,9 +50,9 @@ func newFloor(t *testing.T, api *server, searchesBodies bool) route {
 	}
 	least, err := loadFloor()
 	testnet.Must(t, err)
-	testnet.Must(t, least.Variables["searches_bodies"].Set(searchesBodies))
+	testnet.Must(t, least.Variables["reads"].Set(reading))
 	build.Specs = append(build.Specs, least)
-	floor := installBuild(t, "floor-"+path.Base(t.Name()), build).kloak(t, api, "auth")
+	floor := installBuild(t, fmt.Sprint("floor-", path.Base(t.Name()), reading), build).kloak(t, api, "auth")
 	floor.name, floor.credential = "floor", api.Value
 	return floor
 }

@@ -27,7 +27,11 @@ func withUnmasked(t *testing.T, api *server) []route {
 }
 
 func keepAlive(t *testing.T, kind, protocol string) {
-	key, routes := "keepalive_"+kind, withUnmasked(t, startAPI(t))
+	const unmaskedFloorRoute = unmaskedRoute + 1
+	api := startAPI(t)
+	floor := newFloor(t, api, floorReadingREADS_REQUESTS)
+	floor.name = "floor, mask: off"
+	key, routes := "keepalive_"+kind, slices.Insert(withUnmasked(t, api), unmaskedFloorRoute, floor)
 	all := measure(t, keepAlivePlan, work{client: tool(t, "go"), kind: kind, size: 1, varied: variety}, routes...)
 	latency.record(key, "Keep-alive request, "+protocol, all)
 
@@ -38,6 +42,7 @@ func keepAlive(t *testing.T, kind, protocol string) {
 	}
 	share := func(route int) []float64 { return pairwise(added(all[route]), better, over) }
 	results.AddFigure(floorOf(key), share(floorRoute)...)
+	results.AddFigure(floorOf(key+"_unmasked"), share(unmaskedFloorRoute)...)
 	results.AddRatio(key, "Latency added over "+protocol+" ÷ that added by the better sidecar", report.AtMost(0.15), share(1))
 	results.AddRatio(key+"_unmasked", "The same with `mask: off`", report.AtMost(0.07), share(unmaskedRoute))
 }
@@ -69,10 +74,12 @@ func otherTraffic(t *testing.T) {
 	other := startAPI(t)
 	bound := shared.kloak(t, startAPI(t), "auth")
 	bound.to, bound.credential = other, other.Value
+	floor := newFloor(t, other, floorReadingREADS_NOTHING)
 
-	all := measure(t, plan{rounds: 15, turns: 40, batch: 5, warmUp: 10, countedRounds: 1},
-		work{client: tool(t, "go"), kind: "h1", size: connections, varied: variety}, direct(t, other), bound)
+	all := measure(t, plan{rounds: 15, turns: 100, batch: 2, warmUp: 10, countedRounds: 1},
+		work{client: tool(t, "go"), kind: "h1", size: connections, varied: variety}, direct(t, other), bound, floor)
 	rate := view{"requests/s", func(microseconds float64) float64 { return connections * 1e6 / microseconds }, connections}
 	rate.record("other_traffic", "Host with no secret, 32 connections", all)
+	results.AddFigure(floorOf("other_traffic"), pairwise(all[0].medians(), all[floorRoute].medians(), over)...)
 	results.AddRatio("other_traffic", "Requests a second to a host with no secret ÷ direct", report.AtLeast(0.99), pairwise(all[0].medians(), all[1].medians(), over))
 }

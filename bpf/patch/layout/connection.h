@@ -128,7 +128,7 @@ struct syn_key {
 // Recent SYNs, to know one that comes back into the pod, however it was translated on the way.
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 4096);
+	__uint(max_entries, 2048);
 	__type(key, struct syn_key);
 	__type(value, struct connection_key);
 	PINNED;

@@ -56,7 +56,7 @@ struct lines_key {
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, CONNECTIONS_MAX / 2);
+	__uint(max_entries, CONNECTIONS_MAX / 4);
 	__type(key, struct lines_key);
 	__type(value, struct request_lines);
 	PINNED;

@@ -21,7 +21,15 @@
 #define RESPONSE_READ (256 + 4096)
 #define PIECE 4096
 
-const volatile bool searches_bodies;
+// Each reads what the one before it does, and more.
+enum reading {
+	READS_NOTHING,
+	READS_REQUESTS,
+	READS_RESPONSES,
+	READS_BODIES
+};
+
+const volatile enum reading reads;
 
 struct scratch {
 	u64 records;
@@ -43,7 +51,7 @@ GLOBAL int read_start(struct __sk_buff *skb, struct scratch *s, u32 offset, u32 
 	u64 size = at_most(length - 1, RESPONSE_READ - 1) + 1, line_ends = 0;
 
 	if (!s || bpf_skb_load_bytes(skb, offset, s->wire, size) ||
-	    (s->wire[0] != APPLICATION_DATA && !searches_bodies))
+	    (s->wire[0] != APPLICATION_DATA && reads != READS_BODIES))
 		return 0;
 	cipher_stream(&s->cipher, s->records++, 0,
 		      (length - HEADER_SIZE - AEAD_MAC_SIZE - 1) / KEYSTREAM_UNIT + 1, &s->stream);
@@ -67,6 +75,9 @@ GLOBAL int read_record(struct __sk_buff *skb, struct scratch *s, u32 offset)
 
 INLINE int read_packet(struct __sk_buff *skb, const bool is_reply)
 {
+	if (reads < (is_reply ? READS_RESPONSES : READS_REQUESTS))
+		return VERDICT_NEXT;
+
 	struct scratch *s = bpf_map_lookup_elem(&scratches, &(u32){0});
 	struct packet p;
 	struct tcphdr tcp;
@@ -82,7 +93,7 @@ INLINE int read_packet(struct __sk_buff *skb, const bool is_reply)
 		return VERDICT_NEXT;
 	if (s->cipher.kind == CIPHER_NONE)
 		cipher_init(&s->cipher, CIPHER_AES_128_GCM, &(struct aes_key){});
-	if (searches_bodies && !is_reply && length > REQUEST_MAX)
+	if (reads == READS_BODIES && !is_reply && length > REQUEST_MAX)
 		for_range (i, 0, length / PIECE)
 			read_start(skb, s, offset + i * PIECE, PIECE);
 	else if (length > (is_reply ? RESPONSE_MAX : REQUEST_MAX))
