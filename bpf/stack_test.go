@@ -11,6 +11,7 @@ import (
 
 // The limits of Linux 6.6. Newer verifiers are more generous, so loading the programs is no test.
 const (
+	functionsMax   = 256
 	framesMax      = 8
 	stackMax       = 512
 	frameAlignment = 32
@@ -70,6 +71,9 @@ func TestCallsFitTheOldestKernel(t *testing.T) {
 		}
 		for name, program := range spec.Programs {
 			all := functions(program.Instructions)
+			if len(all) > functionsMax {
+				t.Errorf("%s: %s has %d functions: inline some", object, name, len(all))
+			}
 			if frames, chain := heaviest(all, name, func(*function) int { return 1 }); frames > framesMax {
 				t.Errorf("%s: %d frames: %s", object, frames, chain)
 			}

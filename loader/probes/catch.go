@@ -38,11 +38,7 @@ func (w *Watcher) opened(o opening) {
 		err = w.probe(c, pid, t, o.isExec)
 	}
 	if err == nil && hasNoTLS && o.isExec {
-		w.plain.add(examined)
-		// Each exec must be seen, for followThread. That of the interpreter or the loader will do.
-		if examined.isSettled() && (t == nil || t.report.IsDynamic()) {
-			w.gate.wave(o.file, unix.FAN_OPEN_EXEC_PERM, examined.version)
-		}
+		w.passExecs(o.file, t, examined)
 	}
 	w.complain(c.pod, err)
 }

@@ -50,17 +50,17 @@ func (s story) wantOwnRequest(t *testing.T, listener net.Listener, dial func() *
 	s.pod.WantCounted(t, "routed_back")
 }
 
-// passOnlySYNs keeps a listener from accepting, while its clients take themselves to be connected.
-func passOnlySYNs(t *testing.T, listener *net.TCPListener, only bool) {
-	const flagsAt, syn = 13, 2
+const synFlag, anyFlag = 2, 0xff
+
+// passOnly lets a listener have the segments with one of these flags. With only SYNs it accepts
+// nothing, while its clients take themselves to be connected.
+func passOnly(t *testing.T, listener *net.TCPListener, flags uint32) {
+	const flagsAt = 13
 	program := []unix.SockFilter{
 		{Code: unix.BPF_LD | unix.BPF_B | unix.BPF_ABS, K: flagsAt},
-		{Code: unix.BPF_JMP | unix.BPF_JSET | unix.BPF_K, K: syn, Jt: 1},
+		{Code: unix.BPF_JMP | unix.BPF_JSET | unix.BPF_K, K: flags, Jt: 1},
 		{Code: unix.BPF_RET | unix.BPF_K},
 		{Code: unix.BPF_RET | unix.BPF_K, K: ^uint32(0)},
-	}
-	if !only {
-		program = program[3:]
 	}
 	raw, err := listener.SyscallConn()
 	testnet.Must(t, err)
@@ -90,20 +90,39 @@ func TestAHairpinIntoAnotherInterfaceGivesThePodNoValue(t *testing.T) {
 	})
 }
 
-func TestAHairpinThatIsAcceptedLateGivesThePodNoValue(t *testing.T) {
+// Another socket might take the connection over.
+func TestAHairpinThatIsNeverAcceptedIsNoticed(t *testing.T) {
 	eachFamily(t, func(t *testing.T, family testnet.Family) {
 		s, listener := newHairpin(t, family)
-		passOnlySYNs(t, listener, true)
-		s.wantOwnRequest(t, listener, func() *testnet.Wire {
-			conn := s.pod.DialWire(t, s.server.Address())
-			// A flood of SYNs would do this.
-			recent := dataplane.Loader.State().Map("syns")
-			for _, key := range s.entriesOf(t, recent) {
-				testnet.Must(t, recent.Delete(key))
+		passOnly(t, listener, synFlag)
+		_, err := io.WriteString(s.pod.DialWire(t, s.server.Address()), "\x16\x03")
+		testnet.Must(t, err)
+		testnet.Eventually(t, "the hairpin to be noticed", func() bool { return s.pod.Count(t, "routed_back") > 0 })
+	})
+}
+
+func TestAHairpinThatBothEndsOpenGetsNoSwap(t *testing.T) {
+	eachFamily(t, func(t *testing.T, family testnet.Family) {
+		s, listener := newHairpin(t, family)
+		passOnly(t, listener, 0)
+		const port = 40123
+		dial := func(from *net.TCPAddr, to string) error {
+			dialer := s.pod.Dialer()
+			dialer.LocalAddr, dialer.Timeout = from, testnet.Patience
+			conn, err := dialer.DialContext(t.Context(), "tcp", to)
+			if err == nil {
+				t.Cleanup(func() { _ = conn.Close() })
 			}
-			passOnlySYNs(t, listener, false)
-			return conn
-		})
+			return err
+		}
+		first := make(chan error, 1)
+		go func() { first <- dial(&net.TCPAddr{Port: port}, s.server.Address()) }()
+		testnet.Eventually(t, "the first SYN", func() bool { return len(s.entriesOf(t, dataplane.Loader.State().Map("unanswered"))) > 0 })
+		testnet.Must(t, listener.Close())
+
+		testnet.Must(t, dial(listener.Addr().(*net.TCPAddr), netip.AddrPortFrom(s.server.Addrs[0], port).String()))
+		testnet.Must(t, <-first)
+		s.pod.WantCounted(t, "tcp_unsupported")
 	})
 }
 
@@ -113,15 +132,20 @@ func TestAHairpinThatASYNCookieAcceptsGivesThePodNoValue(t *testing.T) {
 	eachFamily(t, func(t *testing.T, family testnet.Family) {
 		s, listener := newHairpin(t, family)
 		testnet.Must(t, s.pod.Do(func() error { return os.WriteFile("/proc/sys/net/ipv4/tcp_syncookies", []byte("2"), 0) }))
-		passOnlySYNs(t, listener, true)
+		passOnly(t, listener, synFlag)
 		s.wantOwnRequest(t, listener, func() *testnet.Wire {
 			conn := s.pod.DialWire(t, s.server.Address())
+			// A flood of SYNs would do this.
+			recent := dataplane.Loader.State().Map("syns")
+			for _, key := range s.entriesOf(t, recent) {
+				testnet.Must(t, recent.Delete(key))
+			}
 			unanswered := dataplane.Loader.State().Map("unanswered")
 			var value []byte
 			key := s.entriesOf(t, unanswered)[0]
 			testnet.Must(t, unanswered.LookupAndDelete(key, &value))
 			testnet.Must(t, unanswered.Put([2]uint64{key[0], uint64(uint32(key[1]) - 3)}, value))
-			passOnlySYNs(t, listener, false)
+			passOnly(t, listener, anyFlag)
 			return conn
 		})
 	})

@@ -12,6 +12,7 @@ GLOBAL enum outcome give_up(struct connection *c, enum reason reason, bool can_g
 	}
 	c->stage = can_go_on && records_can_stop(c) ? STAGE_PASSING : STAGE_RESET;
 	c->stream.held_since = 0;
+	hairpin_forget(c);
 	edit_end(c);
 	key_wait_end(c);
 	connection_forget_values(c);

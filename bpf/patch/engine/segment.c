@@ -15,24 +15,34 @@ GLOBAL int work_wipe(struct request_work *w)
 	return 0;
 }
 
+// segment_syn begins the stream at its first SYN. It says whether that may go on.
+GLOBAL bool segment_syn(struct __sk_buff *skb, struct connection *c, struct request_work *w)
+{
+	if (!c || !w)
+		return false;
+
+	enum step noted = hairpin_syn_sent(c, w->segment.seq);
+
+	if (c->stage != STAGE_SYN || noted == STEP_MORE)
+		return noted != STEP_MORE;
+	c->veth = skb->ifindex;
+	c->parser.left = UNFRAMED;
+	c->stage = STAGE_HELLO;
+	stream_begin(c, w->segment.seq);
+	if (noted == STEP_FAIL)
+		give_up(c, REASON_CONNECTIONS_FULL, true);
+	return true;
+}
+
 // segment_handle is called with the connection locked.
 INLINE enum outcome segment_handle(struct __sk_buff *skb, struct connection *c,
 				   struct request_work *w)
 {
 	struct stream *s = &c->stream;
 	struct segment *segment = &w->segment;
-	enum step noted = unlikely(w->tcp_header.syn) ? hairpin_syn_sent(c, segment->seq) : STEP_ON;
 
-	if (unlikely(c->stage == STAGE_SYN)) {
-		if (!w->tcp_header.syn || noted == STEP_MORE)
-			return OUTCOME_DROP;
-		c->veth = skb->ifindex;
-		c->parser.left = UNFRAMED;
-		c->stage = STAGE_HELLO;
-		stream_begin(c, segment->seq);
-		if (noted == STEP_FAIL)
-			give_up(c, REASON_CONNECTIONS_FULL, true);
-	}
+	if (unlikely(w->tcp_header.syn) ? !segment_syn(skb, c, w) : unlikely(c->stage == STAGE_SYN))
+		return OUTCOME_DROP;
 	segment->fresh = s->seen;
 	segment->held = unlikely(s->held_since) ? s->released : segment->seq;
 	segment->patched = false;
@@ -101,13 +111,8 @@ INLINE int engine_segment(struct __sk_buff *skb, struct connection *c, struct re
 		if (c->stage > STAGE_HELLO)
 			destination_update(c, &w->secret);
 	}
-
-	bool was_opening = c->stage < STAGE_HANDSHAKE;
-
 	if (likely(c->stage != STAGE_RESET))
 		outcome = segment_handle(skb, c, w);
-	if (unlikely(was_opening) && c->stage >= STAGE_HANDSHAKE)
-		hairpin_forget(c);
 
 	u32 place = outcome == OUTCOME_ANSWER ? c->debt.end : c->stream.released;
 

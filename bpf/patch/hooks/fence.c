@@ -54,6 +54,8 @@ INLINE int fence_segment(struct __sk_buff *skb, const struct packet *p, u64 pod)
 		return fence_refuse(pod, REASON_PACKET_ERROR);
 	if (!tcp.syn && p->transport + 4 * tcp.doff >= p->end)
 		return PACKET_PASSES;
+	if (unlikely(tcp.syn) && tcp.ack)
+		hairpin_answered(pod, bpf_ntohl(tcp.ack_seq));
 
 	u16 from_port = bpf_ntohs(tcp.source), to_port = bpf_ntohs(tcp.dest);
 	struct connection_key key = {pod, p->source, p->destination, from_port, to_port};
@@ -85,8 +87,9 @@ int fence_out(struct __sk_buff *skb)
 		return PACKET_PASSES;
 
 	u16 port = sk->src_port;
+	bool answers_syn = sk->state == BPF_TCP_LISTEN || sk->state == BPF_TCP_SYN_RECV;
 
-	if (likely(!dns_is_served_on(port) &&
+	if (likely(!answers_syn && !dns_is_served_on(port) &&
 		   !ports_may_be_followed(port, bpf_ntohs(sk->dst_port))))
 		return PACKET_PASSES;
 

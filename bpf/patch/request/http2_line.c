@@ -72,9 +72,10 @@ GLOBAL int http2_expect_method(struct connection *c, struct request_work *w)
 {
 	if (!c || !w || (lines_are_wanted(c) && !line_lacks(c, FIELD_METHOD)))
 		return 0;
-	return line_expect_method(c, w->head.indexed ? http2_indexed_note(c, w)
-						     : note_method(c, false, &w->temporary, 0,
-								   hpack_decode(w, &w->temporary)));
+	line_expect_method(c, w->head.indexed ? http2_indexed_note(c, w)
+					      : note_method(c, false, &w->temporary, 0,
+							    hpack_decode(w, &w->temporary)));
+	return 0;
 }
 
 // http2_line_value notes the literal in the work area's string, before anything is swapped in it.

@@ -173,13 +173,12 @@ GLOBAL bool line_lacks(struct connection *c, enum field_kind kind)
 	       !(kind == FIELD_PATH ? line->path.word : line->method.word);
 }
 
-GLOBAL int line_expect_method(struct connection *c, u64 note)
+INLINE void line_expect_method(struct connection *c, u64 note)
 {
-	struct request_line *line = c ? line_of(c) : NULL;
+	struct request_line *line = line_of(c);
 
 	if (line) {
 		line->method.word = note;
 		line->method_is_ahead = true;
 	}
-	return 0;
 }

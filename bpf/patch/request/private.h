@@ -98,7 +98,7 @@ GLOBAL int line_label(struct connection *c, enum field_kind kind, u64 note);
 GLOBAL bool line_lacks(struct connection *c, enum field_kind kind);
 
 // line_expect_method is for one that a look ahead has found.
-GLOBAL int line_expect_method(struct connection *c, u64 note);
+INLINE void line_expect_method(struct connection *c, u64 note);
 
 // first_line.c
 

@@ -16,11 +16,8 @@ GLOBAL bool tag_is_bound(struct connection *c, struct text *text, u32 at, u32 to
 
 // letters_ahead gives the offset of the first run of TAG_SIZE letters that starts in the stride. It
 // has no branch: in Base64 every second byte is a letter, and none could be predicted.
-GLOBAL u32 letters_ahead(struct text *text, u32 at)
+INLINE u32 letters_ahead(struct text *text, u32 at)
 {
-	if (!text)
-		return 0;
-
 	const u8 *bytes = text_at(text, at);
 	u64 runs = 0;
 

@@ -1,8 +1,9 @@
 // Noticing a connection that leads back into its own pod, which would then get its patched bytes.
 //
 // Addresses and ports may be translated on the way, so it is known by its first sequence number.
-// `replies` sees its SYN come in by a veth. By any other interface, `track` sees the pod accept it.
-// That saves a hook on every packet, but the pod can put it off for as long as it likes.
+// `replies` sees its SYN come in by a veth. A hook for the other interfaces would cost every
+// packet, so there `fence_out` sees the pod's answer. A SYN cookie passes no hook, and `track` sees
+// the pod accept it, which the pod can put off for as long as it likes.
 #include "tcp.h"
 
 // In Linux 6 a SYN cookie holds for a segment that starts this far off, and the socket then counts
@@ -23,6 +24,11 @@ INLINE void hairpin_syn_received(u64 pod, u32 seq)
 	hairpin_mark(&syns, pod, seq + 1);
 }
 
+INLINE void hairpin_answered(u64 pod, u32 ack)
+{
+	hairpin_mark(&unanswered, pod, ack);
+}
+
 INLINE void hairpin_accepted(u64 pod, u32 first)
 {
 	u32 i;
@@ -31,11 +37,8 @@ INLINE void hairpin_accepted(u64 pod, u32 first)
 		hairpin_mark(&unanswered, pod, first + i - COOKIE_SLACK);
 }
 
-GLOBAL enum step hairpin_syn_sent(struct connection *c, u32 first)
+INLINE enum step hairpin_syn_sent(struct connection *c, u32 first)
 {
-	if (!c)
-		return STEP_FAIL;
-
 	struct syn_key key = {c->key.pod, first};
 
 	bpf_map_update_elem(&syns, &key, &c->key, BPF_ANY);

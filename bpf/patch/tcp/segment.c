@@ -58,9 +58,10 @@ GLOBAL bool syn_offers_mptcp(struct __sk_buff *skb, struct tcp_work *w)
 
 INLINE enum reason segment_hazard(struct __sk_buff *skb, struct connection *c, struct tcp_work *w)
 {
+	// A SYN with an ACK is a simultaneous open, which would hide a hairpin.
 	if (w->tcp_header.urg || w->packet.has_options || w->packet.is_fragment ||
 	    (unlikely(w->tcp_header.syn) && syn_offers_mptcp(skb, w)) ||
-	    (w->tcp_header.syn && w->segment.seq != c->stream.first))
+	    (w->tcp_header.syn && (w->tcp_header.ack || w->segment.seq != c->stream.first)))
 		return REASON_TCP_UNSUPPORTED;
 	if (c->stream.routed_back || skb->pkt_type == PACKET_BROADCAST ||
 	    skb->pkt_type == PACKET_MULTICAST)

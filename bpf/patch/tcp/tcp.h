@@ -97,8 +97,9 @@ INLINE bool segment_is_intact(struct __sk_buff *skb, struct tcp_work *w);
 
 // hairpin_syn_sent is for each SYN. It gives STEP_MORE if the pod must send it again, since another
 // connection has its number just now, and fails if there is no room.
-GLOBAL enum step hairpin_syn_sent(struct connection *c, u32 first);
+INLINE enum step hairpin_syn_sent(struct connection *c, u32 first);
 INLINE void hairpin_syn_received(u64 pod, u32 seq);
+INLINE void hairpin_answered(u64 pod, u32 ack);
 INLINE void hairpin_accepted(u64 pod, u32 first);
 
 // hairpin_forget is for when nothing will be patched, or the server has answered, and so accepted.

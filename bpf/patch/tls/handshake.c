@@ -40,6 +40,7 @@ INLINE enum step encryption_begin(struct connection *c, struct tls_work *w,
 	// A server that does not speak TLS might echo or store a patched record.
 	if (!c->stream.server_hello)
 		return fail(w, REASON_NOT_TLS);
+	hairpin_forget(c);
 	c->tls.version = version;
 	c->tls.in_record = false;
 	c->tls.key_near = keys_added(c);
