@@ -284,7 +284,8 @@ func converseWithEchoes(t testing.TB, k *kernel, all []*secret, seed uint64, tot
 		t.Fatalf("%d of %d credentials were swapped; %s", swaps, len(credentials), l)
 	}
 	l.hadGap, l.podDropped = false, false
-	l.send(slices.Concat(unasked[early:], server.records), true)
+	rest := slices.Concat(unasked[early:], server.records)
+	l.send(rest, true)
 	l.checkNothingIsLeft()
 
 	got, err := read(l.read(s), answers)
@@ -299,7 +300,7 @@ func converseWithEchoes(t testing.TB, k *kernel, all []*secret, seed uint64, tot
 		}
 	}
 	counts := k.counts(t)
-	mayReset := mixed || l.wasSlow || l.hadGap && (l.podDropped || len(server.records) > reshapedMax) ||
+	mayReset := mixed || l.wasSlow || l.hadGap && (l.podDropped || len(rest) > reshapedMax) ||
 		slices.ContainsFunc(answers, func(a *answer) bool { return a.mayPause })
 	if l.wasReset && (!mayReset || counts["unmaskable_echo"] == 0) || counts["response_unread"] > 0 {
 		t.Fatalf("the client read %d of %d answers; %s", len(got), len(answers), l)

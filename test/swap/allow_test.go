@@ -243,3 +243,23 @@ func TestTheLinesOfAClosedConnectionAreForgotten(t *testing.T) {
 	testnet.Must(t, conn.Close())
 	testnet.Eventually(t, "the lines to be deleted", func() bool { return noted() == 0 })
 }
+
+func TestWhatFollowsARetirementCostsTheClientNoGoAway(t *testing.T) {
+	t.Parallel()
+	s := bind(t, goServer(t), dataplane.Spec{Allow: "GET /"})
+	conn := s.pod.DialHTTP2(t, s.server)
+	get := testnet.PseudoHeaders(s.server.Name)
+	post := slices.Concat([]byte{0x83}, get[1:])
+	credential := testnet.Literal(testnet.Indexed, false, "authorization", "Bearer "+s.Placeholder)
+	testnet.Must(t, conn.Exchange(0, slices.Concat(post, credential)))
+	want(t, "the number of requests with the placeholder", len(s.server.Take()), 1)
+
+	// The first of these retires the connection, and the second names its credential.
+	conn.Queue(t, slices.Concat(get, credential))
+	err := conn.Exchange(0, append(post, testnet.NewestEntry))
+	if err == nil || !strings.Contains(err.Error(), "went away") {
+		t.Errorf("the client got %v, and no GOAWAY", err)
+	}
+	want(t, "the number of later requests", len(s.server.Take()), 0)
+	want(t, "the number of swaps", s.pod.Count(t, "swapped"), 0)
+}

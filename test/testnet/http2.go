@@ -84,6 +84,13 @@ func (c *HTTP2Conn) Exchange(padding uint8, fragments ...[]byte) error {
 	return c.finish(err)
 }
 
+// Queue writes a request, which leaves in the next one's record.
+func (c *HTTP2Conn) Queue(t testing.TB, block []byte) {
+	t.Helper()
+	Must(t, c.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: c.stream, BlockFragment: block, EndStream: true, EndHeaders: true}))
+	c.stream += 2
+}
+
 // Post is Exchange for a request with a body, sent as a padded DATA frame for each part.
 func (c *HTTP2Conn) Post(block []byte, padding uint8, parts ...string) error {
 	err := c.framer.WriteHeaders(http2.HeadersFrameParam{StreamID: c.stream, BlockFragment: block, EndHeaders: true})

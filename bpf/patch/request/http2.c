@@ -148,7 +148,9 @@ GLOBAL enum step http2_value(struct connection *c, struct request_work *w)
 	else if (entry.kind == FIELD_HOST ||
 		 (entry.kind >= FIELD_PSEUDO && entry.kind != FIELD_PATH))
 		step = http2_control(c, w, &entry);
-	else if (c->parser.place && !recall(c, &w->secret))
+	// The server of a retired connection reads no further. A value that entered the table now
+	// could only make a later request reset the connection, before its GOAWAY.
+	else if (c->parser.place && !c->http2.is_retired && !recall(c, &w->secret))
 		step = http2_swap_value(c, w);
 	if (step != STEP_ON)
 		return step;
