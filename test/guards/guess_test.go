@@ -91,3 +91,17 @@ func TestAnUnsafeCutFailsItsConnectionAndNoOther(t *testing.T) {
 		s.wantValue(t)
 	}
 }
+
+// A client does this when its time runs out between two records.
+func TestARequestThatIsGivenUpIsResetAndBlamesNoPlaceholder(t *testing.T) {
+	t.Parallel()
+	s := newStory(t)
+	for _, end := range []func(*testnet.Conn) error{(*testnet.Conn).CloseWrite, func(c *testnet.Conn) error { return c.Wire.CloseWrite() }} {
+		conn, resets := s.dial(t), s.pod.Count(t, "connection_reset")
+		testnet.Must(t, errors.Join(conn.Send(strings.TrimSuffix(s.request(), "\r\n")), end(conn)))
+		testnet.Eventually(t, "the reset", func() bool { return s.pod.Count(t, "connection_reset") > resets })
+	}
+	if requests, blamed := len(s.server.Take()), s.pod.Count(t, "placeholder_altered"); requests > 0 || blamed > 0 {
+		t.Errorf("the server got %d requests, and %d placeholders were said to be altered", requests, blamed)
+	}
+}

@@ -43,7 +43,7 @@ GLOBAL enum step cursor_control(struct __sk_buff *skb, struct connection *c, str
 	if (!stream_has(c, r->end))
 		return STEP_MORE;
 	if (r->type == ALERT)
-		return swap_is_unfinished(c) ? fail(w, REASON_PLACEHOLDER_ALTERED)
+		return swap_is_unfinished(c) ? fail(w, REASON_UNCOUNTED)
 					     : cursor_end_record(skb, c, w);
 	if (c->tls.version == TLS_1_2)
 		return fail(w, REASON_RENEGOTIATION);

@@ -109,6 +109,6 @@ INLINE enum outcome segment_follow(struct __sk_buff *skb, struct connection *c,
 	}
 	outcome = outcome ?: segment_hold(skb, c, w);
 	if (outcome == OUTCOME_PASS && unlikely(w->tcp_header.fin) && swap_is_unfinished(c))
-		return give_up(c, REASON_PLACEHOLDER_ALTERED, false);
+		return give_up(c, REASON_UNCOUNTED, false);
 	return outcome;
 }

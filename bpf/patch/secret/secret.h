@@ -192,7 +192,8 @@ INLINE bool swap_ready(const struct connection *c)
 }
 
 // swap_is_unfinished says that a value, or the head that carries one, has not ended. The pod may
-// not end its stream there.
+// not end its stream there. A client that gives its request up does, so the reset that follows
+// blames no placeholder.
 INLINE bool swap_is_unfinished(const struct connection *c)
 {
 	return c->edit.length || c->parser.request.swapped;
