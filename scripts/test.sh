@@ -26,4 +26,4 @@ export KLOAK_NODE_DOTENV
 scripts/as-root.sh true
 
 [ $# -gt 0 ] || set -- ./...
-PATH=$PATH:/usr/sbin:/sbin exec go test -exec "$PWD/scripts/as-root.sh" "$@"
+PATH=$PATH:/usr/sbin:/sbin exec go test -timeout 30m -exec "$PWD/scripts/as-root.sh" "$@"

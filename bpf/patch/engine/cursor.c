@@ -101,8 +101,8 @@ INLINE enum step cursor_skip(struct __sk_buff *skb, struct connection *c, struct
 	if (!r->closed && r->mac - r->body <= KEY_UPDATE_SIZE + 1)
 		return STEP_MORE;
 	// Padding that is skipped by mistake ends the connection's swaps, so look where it is
-	// likely.
-	if (!r->closed && (c->tls.pads || !r->number)) {
+	// likely. A server's first record with data may follow others.
+	if (!r->closed && (c->tls.pads || !r->number || p->position == cursor - r->body)) {
 		if (!record_find_last(skb, c, &w->tls, r, range(cursor, length)))
 			return STEP_FAIL;
 		if (is_inner_type(w->found_byte))
