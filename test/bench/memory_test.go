@@ -24,12 +24,12 @@ func idleMemory(t *testing.T) {
 }
 
 func (f *fleet) recordMemoryAtScale(t *testing.T, open int) {
-	record := func(key string, connections int) {
+	record := func(key string, connections int, target *report.Target) {
 		title := fmt.Sprintf("Kernel memory with %d values, %d pods and %d connections", len(f.desired.Secrets), len(f.pods), connections)
 		now, _ := f.memory(t)
-		results.AddFigure(report.Figure{Key: key, Title: title, Unit: "MiB"}, now)
+		results.AddFigure(report.Figure{Key: key, Title: title, Unit: "MiB", Target: target}, now)
 	}
-	record("memory_scale", open)
+	record("memory_scale", open, report.AtMost(234))
 
 	// An empty entry is as large as any, and needs no socket.
 	connections := f.State().Map(bpf.PatchMapConnections)
@@ -41,7 +41,7 @@ func (f *fleet) recordMemoryAtScale(t *testing.T, open int) {
 		binary.NativeEndian.PutUint64(key[8:], uint64(i))
 		testnet.Must(t, connections.Update(key, entry, ebpf.UpdateNoExist))
 	}
-	record("memory_limits", limit)
+	record("memory_limits", limit, nil)
 }
 
 func (n *node) entries(t *testing.T) map[string]int {
