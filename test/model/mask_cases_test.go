@@ -129,13 +129,13 @@ func TestAForgedRecordIsNotSignedAnew(t *testing.T) {
 	})
 }
 
-// The test's own record in the midst of the download is noise, which no key would decrypt.
+// The content of a record in the midst of the download is noise, which no key would decrypt.
 func TestTheRestOfADownloadIsNotDecrypted(t *testing.T) {
 	full := strings.Repeat("a", 16384)
 	head := fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n", 3*len(full))
 	records := []string{head, full, full, full, "HTTP/1.1 401 No\r\nX-Note: " + fuzzed.value + "\r\n\r\n"}
 	eachCipher(t, records, func(t *testing.T, l *downlink, _ *session, sealed [][]byte) {
-		copy(sealed[2][5:], l.text(letters, len(sealed[2])-5))
+		copy(sealed[2][5:], l.text(letters, len(full)))
 		l.once(slices.Concat(sealed[:4]...), 1448)
 		if !slices.Equal(l.pod, l.stream) {
 			t.Errorf("the download has changed; %s", l)
@@ -144,6 +144,42 @@ func TestTheRestOfADownloadIsNotDecrypted(t *testing.T) {
 			t.Errorf("the next answer was not masked; %s", l)
 		}
 	})
+}
+
+// The padded record is as long as a full one, and is the first with padding.
+func TestAnEchoIsMaskedAfterADownloadWithPadding(t *testing.T) {
+	const full, padding = 16384, 3000
+	body := func(size int) []byte { return []byte(strings.Repeat("a", size)) }
+	head := fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n", 3*full-padding)
+	refusal := errorHead + chunk(fuzzed.value+string(body(9000))+fuzzed.value) + chunk("") + "\r\n"
+	k := newKernel(t)
+	k.bind(t, []*secret{fuzzed})
+	for name, c := range map[string]struct{ lastPacket, unread int }{
+		"the padding comes in one packet": {padding + 100, 0},
+		"a packet ends amid the padding":  {padding - 100, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var download, rest []byte
+			s := newSession(t, sessionOptions{serverName: host, suite: tls.TLS_AES_128_GCM_SHA256})
+			l, _ := k.answered(t, newDice(1), s, []*answer{{}, {}}, false, func(server *session) {
+				server.write(typeData, []byte(head), 0)
+				server.write(typeData, body(full), 0)
+				server.write(typeData, body(full-padding), padding)
+				download = server.take()
+				server.write(typeData, body(full), 0)
+				server.write(typeData, []byte(refusal), 0)
+				rest = server.take()
+			})
+			cut := len(download) - c.lastPacket
+			l.once(download[:cut], 1448)
+			l.once(download[cut:], c.lastPacket)
+			l.once(rest, 1448)
+			want := head + string(body(3*full-padding)) + strings.ReplaceAll(refusal, fuzzed.value, fuzzed.placeholder)
+			if got := string(l.read(s)); got != want || int(k.counts(t)["response_unread"]) != c.unread {
+				t.Errorf("the client has %d bytes of %d, with the value: %v; %s", len(got), len(want), strings.Contains(got, fuzzed.value), l)
+			}
+		})
+	}
 }
 
 func TestWhatCannotBeSearchedPassesAndIsReported(t *testing.T) {

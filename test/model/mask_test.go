@@ -211,7 +211,6 @@ func (d dice) writeAnswers(t testing.TB, server *session, parts [][]byte) (inter
 		size = func() int { return 16384 }
 	}
 	var pending []byte
-	hasPadded := false
 	for i, part := range parts {
 		pending = append(pending, part...)
 		updates := server.is13 && len(server.keys) < 6 && d.oneIn(30)
@@ -222,12 +221,6 @@ func (d dice) writeAnswers(t testing.TB, server *session, parts [][]byte) (inter
 			padding := 0
 			if pads {
 				padding = min(1+d.IntN(30), 16384-len(content))
-				// Until it has seen padding, the kernel takes a full record for all data.
-				if padding == 0 && !hasPadded {
-					server.write(typeData, content[:1], 1)
-					content = content[1:]
-				}
-				hasPadded = true
 			}
 			server.write(typeData, content, padding)
 		}

@@ -1,7 +1,7 @@
 // Passing the header and the end of a record in a body that is not read, straight from the packet.
 //
-// This is only a shortcut, for uploads. It takes either part or leaves it, untouched, to
-// engine/cursor.c.
+// This is only a shortcut, for uploads, though downloads share its batches. It takes either part or
+// leaves it, untouched, to engine/cursor.c.
 #include "private.h"
 
 // With fewer records to go, a batch of keystream costs more than it saves.

@@ -13,10 +13,9 @@ INLINE bool download_is_next(const struct reply *reply, const struct response_wo
 
 	return c->stage == STAGE_DATA && s->seen == seq && s->cursor == seq && s->released == seq &&
 	       reply->delivery.given == seq && !before(seq, reply->delivery.early_end) &&
-	       !s->patched && !c->debt.is_open && !c->tls.in_record && !c->tls.pads &&
-	       !c->tls.changed && c->tls.key_state != KEY_MISSING && !c->edit.length &&
-	       !c->plaintext.keep && c->plaintext.skip > RECORD_CONTENT_MAX && !w->tcp_header.syn &&
-	       !w->tcp_header.fin;
+	       !s->patched && !c->debt.is_open && !c->tls.in_record && !c->tls.changed &&
+	       c->tls.key_state != KEY_MISSING && !c->edit.length && !c->plaintext.keep &&
+	       c->plaintext.skip > RECORD_CONTENT_MAX && !w->tcp_header.syn && !w->tcp_header.fin;
 }
 
 INLINE bool download_record(struct __sk_buff *skb, struct reply *reply, struct response_work *w)
@@ -26,14 +25,17 @@ INLINE bool download_record(struct __sk_buff *skb, struct reply *reply, struct r
 
 	struct connection *c = &reply->connection;
 	u32 size = w->segment.end - w->segment.seq;
-	u8 *header = w->wire.bytes;
+	u8 *header = w->wire.bytes, *type = header + RECORD_HEADER_SIZE;
+	bool has_type = c->tls.version == TLS_1_3;
 
-	if (size != record_header_size(c) + RECORD_CONTENT_MAX + (c->tls.version == TLS_1_3) +
-			AEAD_MAC_SIZE ||
+	if (size != record_header_size(c) + RECORD_CONTENT_MAX + has_type + AEAD_MAC_SIZE ||
 	    !segment_is_intact(skb, &w->tcp) ||
 	    bpf_skb_load_bytes(skb, w->segment.offset, header, RECORD_HEADER_SIZE) ||
 	    header[0] != APPLICATION_DATA || header[1] != 3 ||
 	    load_be16(header + 3) != size - RECORD_HEADER_SIZE)
+		return false;
+	if (has_type && (bpf_skb_load_bytes(skb, w->packet.end - RECORD_END_SIZE, type, 1) ||
+			 !bulk_is_data(c, &w->request, RECORD_CONTENT_MAX, *type)))
 		return false;
 	c->tls.record.start = w->segment.seq;
 	c->tls.record.end = c->stream.seen = c->stream.cursor = c->stream.released =

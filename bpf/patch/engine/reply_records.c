@@ -26,17 +26,30 @@ INLINE enum step reply_pass_unread(struct connection *c, const struct response_w
 INLINE enum step reply_open_record(struct __sk_buff *skb, struct connection *c,
 				   struct response_work *w)
 {
-	struct record *r = &c->tls.record;
-	enum step step = record_open(skb, c, &w->tls, r, c->stream.cursor);
+	enum step step = record_open(skb, c, &w->tls, &c->tls.record, c->stream.cursor);
 
 	c->tls.in_record = step == STEP_ON;
-	// Only data fills a record, so a download needs no keystream.
-	if (c->tls.in_record && !r->closed && record_room(r, r->body) == RECORD_CONTENT_MAX &&
-	    c->plaintext.position && !c->tls.pads) {
-		r->closed = true;
-		r->content_end--;
-	}
 	return step;
+}
+
+// reply_close_record finds a record's type and padding. If that is the stream's first padding and
+// began in an earlier packet, an unknown part of it has been skipped for data.
+GLOBAL enum step reply_close_record(struct __sk_buff *skb, struct reply *reply,
+				    struct response_work *w)
+{
+	if (!reply || !w)
+		return STEP_FAIL;
+
+	struct connection *c = &reply->connection;
+	struct record *r = &c->tls.record;
+
+	if (likely(record_close(skb, c, &w->tls, r, c->stream.cursor) == STEP_ON))
+		return STEP_ON;
+	if (w->failure != REASON_TLS_MALFORMED || w->found_byte)
+		return STEP_FAIL;
+	r->content_end = c->stream.cursor;
+	r->closed = c->tls.pads = true;
+	return response_lose_framing(reply);
 }
 
 INLINE enum step reply_find_key(struct __sk_buff *skb, struct connection *c,
@@ -179,7 +192,7 @@ INLINE enum step reply_step(struct __sk_buff *skb, struct reply *reply, struct r
 	if (unlikely(c->tls.key_state == KEY_MISSING))
 		return reply_find_key(skb, c, w);
 	s->cursor = later(s->cursor, r->body);
-	if (record_can_close(c, r) && record_close(skb, c, &w->tls, r, s->cursor) != STEP_ON)
+	if (record_can_close(c, r) && reply_close_record(skb, reply, w) != STEP_ON)
 		return STEP_FAIL;
 	if (unlikely(r->type != APPLICATION_DATA))
 		return reply_control(skb, c, w);

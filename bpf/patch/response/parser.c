@@ -19,6 +19,15 @@ INLINE enum step response_unframe(struct reply *reply)
 	return STEP_ON;
 }
 
+INLINE enum step response_lose_framing(struct reply *reply)
+{
+	response_unframe(reply);
+	body_of(reply)->budget = ALL_SEARCHED;
+	reply->connection.plaintext.skip = 0;
+	reply->response.is_unread = true;
+	return STEP_ON;
+}
+
 INLINE void response_note_swaps(struct reply *reply, u32 swaps)
 {
 	struct connection *c = &reply->connection;
@@ -27,7 +36,7 @@ INLINE void response_note_swaps(struct reply *reply, u32 swaps)
 	if (likely(c->parser.protocol != PROTOCOL_OTHER) || swaps == reply->response.swaps)
 		return;
 	reply->response.swaps = swaps;
-	body->budget = reply->sent.places & PLACE_WHOLE_RESPONSE
+	body->budget = reply->sent.places & PLACE_WHOLE_RESPONSE || body->budget == ALL_SEARCHED
 			   ? ALL_SEARCHED
 			   : body->tail_length + START_SEARCHED;
 	c->parser.left = UNFRAMED;
@@ -66,12 +75,9 @@ GLOBAL enum step response_run(struct reply *reply, struct response_work *w)
 		step = response_step(reply, w);
 		if ((step == STEP_MORE || step == STEP_HOLD) && ahead_is_final(&w->tls))
 			step = fail(w, REASON_FIELD_TOO_LONG);
-		// What cannot be parsed can still be searched as it is.
 		if (step == STEP_FAIL && w->failure != REASON_UNMASKABLE_ECHO &&
-		    reply->connection.parser.protocol != PROTOCOL_OTHER) {
-			reply->response.is_unread = true;
-			step = response_unframe(reply);
-		}
+		    reply->connection.parser.protocol != PROTOCOL_OTHER)
+			step = response_lose_framing(reply);
 		if (step != STEP_ON)
 			break;
 	}

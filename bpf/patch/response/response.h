@@ -34,6 +34,9 @@ GLOBAL enum step response_run(struct reply *reply, struct response_work *w);
 // response_want gives how much is worth decrypting before the parser has asked for more.
 INLINE u32 response_want(struct reply *reply, const struct response_work *w);
 
+// response_lose_framing has all that follows searched as it is, since any of it may be a head.
+INLINE enum step response_lose_framing(struct reply *reply);
+
 // response_note_swaps has a stream with no framing searched anew after each swap.
 INLINE void response_note_swaps(struct reply *reply, u32 swaps);
 
