@@ -151,13 +151,9 @@ type PatchConnection struct {
 					High uint64
 					Low  uint64
 				}
-				LastPower struct {
-					_    structs.HostLayout
-					High uint64
-					Low  uint64
-				}
-				LastExponent uint32
-				SquareCount  uint32
+				Reserved      [2]uint64
+				ReservedCache uint32
+				SquareCount   uint32
 			}
 		}
 		Previous struct {
@@ -441,13 +437,13 @@ type PatchReply struct {
 		Longest      uint32
 		Places       uint32
 		Patterns     [32]struct {
-			_        structs.HostLayout
-			Hash     uint64
-			Weight   uint64
-			Tag      uint64
-			Secret   uint64
-			Length   uint32
-			Reserved uint32
+			_      structs.HostLayout
+			Hash   uint64
+			Weight uint64
+			Tag    uint64
+			Secret uint64
+			Length uint32
+			Bound  uint32
 		}
 	}
 }

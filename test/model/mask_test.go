@@ -27,7 +27,7 @@ func drawMaskedSecrets(d dice) (all []*secret) {
 		length := pick(d, 8, 9+d.IntN(24), 36, 36, 40+d.IntN(100), 250+d.IntN(20), pick(d, 36, 600, 2100))
 		all = append(all, &secret{
 			name: name, hosts: host, in: []string{"auth"}, placeholder: d.text(bpf.PlaceholderLetters, length),
-			value: d.text("bcdfghlmpru0123456789", pick(d, length, length, max(8, length-3))),
+			value: d.text("bcdfghlmpru0123456789"+pick(d, "", "", `!"`), pick(d, length, length, max(8, length-3))),
 		})
 	}
 	return all

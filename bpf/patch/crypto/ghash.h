@@ -97,8 +97,9 @@ GLOBAL int element_multiply(struct element *x, const struct element *y)
 
 INLINE void ghash_init(struct ghash *ghash, struct element h)
 {
-	ghash->squares[0] = ghash->last_power = h;
-	ghash->square_count = ghash->last_exponent = 1;
+	ghash->squares[0] = h;
+	ghash->square_count = 1;
+	ghash->reserved_cache = 0;
 }
 
 INLINE void ghash_absorb(struct ghash *ghash, struct element *sum, const void *block)
@@ -110,22 +111,17 @@ INLINE void ghash_absorb(struct ghash *ghash, struct element *sum, const void *b
 // ghash_advance sets x to x * H^exponent, as that many blocks of zeros would.
 GLOBAL int ghash_advance(struct ghash *ghash, struct element *x, u32 exponent)
 {
-	if (!ghash || !x || !exponent)
+	if (!ghash || !x)
 		return 0;
-	if (exponent == 1)
-		return element_multiply(x, &ghash->squares[0]);
-	if (exponent != ghash->last_exponent) {
-		ghash->last_exponent = exponent;
-		ghash->last_power = (struct element){.high = 1ULL << 63};
-		for (u32 i = 0; i < GHASH_SQUARES && ONCE(ghash->last_exponent) >> i; i++) {
-			if (i && i >= ghash->square_count) {
-				ghash->squares[i] = ghash->squares[i - 1];
-				element_multiply(&ghash->squares[i], &ghash->squares[i]);
-				ghash->square_count = i + 1;
-			}
-			if (ONCE(ghash->last_exponent) >> i & 1)
-				element_multiply(&ghash->last_power, &ghash->squares[i]);
+	NO_UNROLL
+	for (u32 i = 0; i < GHASH_SQUARES && exponent >> i; i++) {
+		if (i && i >= ghash->square_count) {
+			ghash->squares[i] = ghash->squares[i - 1];
+			element_multiply(&ghash->squares[i], &ghash->squares[i]);
+			ghash->square_count = i + 1;
 		}
+		if (exponent >> i & 1)
+			element_multiply(x, &ghash->squares[i]);
 	}
-	return element_multiply(x, &ghash->last_power);
+	return 0;
 }

@@ -13,8 +13,8 @@ struct element {
 // The hash key H, and those of its powers that have been needed.
 struct ghash {
 	struct element squares[GHASH_SQUARES]; // H^(2^i)
-	struct element last_power;	       // requests on a connection tend to be alike
-	u32 last_exponent;
+	u64 reserved[2];
+	u32 reserved_cache; // which of H's powers layout 1 has in that space, or 0
 	u32 square_count;
 };
 

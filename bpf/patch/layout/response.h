@@ -6,6 +6,9 @@
 #define PATTERNS_MAX 32
 #define RESPONSE_STREAMS 64
 
+// Controls, the space, ! and " are below this. Nearly no key has one, and JSON and prose have many.
+#define WORD_BOUND '#'
+
 // A text that has gone out on the connection, and must not come back: a value, or Basic
 // credentials with values in them, which have no tag and no secret.
 struct pattern {
@@ -14,7 +17,7 @@ struct pattern {
 	u64 tag;
 	u64 secret;
 	u32 length;
-	u32 reserved;
+	u32 bound; // that none of its bytes is below: WORD_BOUND or 0
 };
 
 // What the connection's own direction has sent. It writes this without the reply's lock.

@@ -38,7 +38,9 @@ GLOBAL enum step http1_encoding(struct connection *c, struct request_work *w)
 	    c->plaintext.position + a->at == c->parser.line + LENGTH("accept-encoding:"))
 		store64(&w->field.bytes[1], IDENTITY_WORD);
 	encoding_write(c, w, length);
-	return pass_over(c, length);
+	take(c, &w->framing, length);
+	// The credential's line is then read with no edit in the way, and can be recalled.
+	return STEP_YIELD;
 }
 
 // http2_encoding is for the literal in the work area's string. The server's entry for it is never

@@ -5,6 +5,7 @@
 #define FRAMING_WANT 16
 #define BODY_START_WANT 144
 #define HEAD_WANT_MAX 4096
+#define BODY_SEARCH_WANT 4096
 
 // protocol_detect looks at the first bytes. It consumes them if they are HTTP.
 GLOBAL enum step protocol_detect(struct connection *c, struct request_work *w)
@@ -79,6 +80,17 @@ GLOBAL enum step parser_run(struct connection *c, struct request_work *w)
 	return step == STEP_ON || step == STEP_AGAIN ? fail(w, REASON_HTTP_MALFORMED) : step;
 }
 
+// head_left takes an HTTP/1.1 head to be as long as the last, until it has proved longer.
+INLINE u32 head_left(const struct connection *c)
+{
+	const struct parser *p = &c->parser;
+	u32 read = (u32)c->plaintext.position - p->request.start;
+
+	return p->state == HTTP1_METHOD || p->state == HTTP1_BODY || read > p->head_length
+		   ? p->head_length
+		   : p->head_length - read;
+}
+
 INLINE u32 parser_want(const struct connection *c)
 {
 	const struct parser *p = &c->parser;
@@ -87,9 +99,12 @@ INLINE u32 parser_want(const struct connection *c)
 			   : p->state == HTTP1_BODY && (p->left || p->request.chunked);
 
 	if (!in_body && p->head_length)
-		return min(p->head_length + BODY_START_WANT, HEAD_WANT_MAX);
-	if (!in_body || c->destination.places & (PLACE_BODY | PLACE_ANYWHERE))
+		return min(head_left(c) + BODY_START_WANT, HEAD_WANT_MAX);
+	if (!in_body)
 		return RUN_MAX;
+	// After a swap more may follow, and each has the text ahead filled anew.
+	if (c->destination.places & (PLACE_BODY | PLACE_ANYWHERE))
+		return c->tls.changed ? RUN_MAX : BODY_SEARCH_WANT;
 	return p->request.body_seen ? FRAMING_WANT : BODY_START_WANT;
 }
 

@@ -75,12 +75,19 @@ INLINE bool body_may_wait(const struct connection *c, const struct body *body,
 		last != ',');
 }
 
-// body_gather puts the tail and the content after it into the plain buffer, and gives their length.
+// body_text gives the buffer that has the tail and the content after it.
+INLINE struct text *body_text(struct response_work *w, u32 tail)
+{
+	return tail ? &w->plain : &w->field;
+}
+
+// body_gather fills that, and gives their length.
 INLINE u32 body_gather(struct reply *reply, struct response_work *w, u32 tail, u32 window)
 {
 	u32 count = gather(&reply->connection, &w->framing, window - tail);
 
-	text_copy(&w->plain, tail, &w->field, 0, count);
+	if (tail)
+		text_copy(&w->plain, tail, &w->field, 0, count);
 	return tail + count;
 }
 
@@ -102,7 +109,7 @@ GLOBAL enum step body_search(struct reply *reply, struct response_work *w)
 
 	u32 window = min(min(body->budget, SEARCH_STRIDE + lag) + lag, TEXT_MAX);
 	u32 length = body_gather(reply, w, tail, window);
-	u32 found = mask_find(reply, w, &w->plain, 0, length);
+	u32 found = mask_find(reply, w, body_text(w, tail), 0, length);
 
 	if (found < min(length, body->budget)) {
 		if (found < tail)
@@ -129,9 +136,11 @@ GLOBAL enum step body_search(struct reply *reply, struct response_work *w)
 		return pass_over(c, decided - tail);
 	}
 	if (!w->gather.closed && length < window && !ahead_is_final(&w->tls) &&
-	    (!w->ahead.exhausted || body_may_wait(c, body, w, *text_at(&w->plain, length - 1))))
+	    (!w->ahead.exhausted ||
+	     body_may_wait(c, body, w, *text_at(body_text(w, tail), length - 1))))
 		return STEP_HOLD;
 	body_spend(reply, body, decided);
-	return tail_save(reply, w, decided, length) ? pass_over(c, length - tail)
-						    : fail(w, REASON_PAGES_FULL);
+	return tail_save(reply, w, body_text(w, tail), decided, length)
+		   ? pass_over(c, length - tail)
+		   : fail(w, REASON_PAGES_FULL);
 }

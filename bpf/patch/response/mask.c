@@ -4,9 +4,43 @@
 // rotation, and its time is the same for a near miss as for any other text.
 #include "private.h"
 
-INLINE u32 pattern_find(const struct pattern *pattern, struct text *text, u32 from, u32 to)
+// stretch_find gives the first offset from which the pattern's length of text has no byte below its
+// bound, or `to`. It reads from the end of that, and so passes most of JSON unseen.
+GLOBAL u32 stretch_find(const struct pattern *pattern, struct text *text, u32 from, u32 to)
 {
-	if (from + pattern->length > to)
+	if (!pattern || !text)
+		return to;
+
+	u32 unread = pattern->length;
+
+	repeat (4 * TEXT_MAX) {
+		if (from + pattern->length > to)
+			break;
+		if (!unread)
+			return from;
+
+		u64 known = first_bytes(unread);
+
+		unread -= min(unread, sizeof(u64));
+
+		u64 below =
+		    known & bytes_below(load64(text_at(text, from + unread)), pattern->bound);
+
+		if (below) {
+			from += unread + first_marked(below) + 1;
+			unread = pattern->length;
+		}
+	}
+	return to;
+}
+
+#define PATTERN_FOUND (1ULL << 32)
+
+// stretch_search gives the offset of the pattern with PATTERN_FOUND, or where to go on once the
+// stretch has ended.
+GLOBAL u64 stretch_search(const struct pattern *pattern, struct text *text, u32 from, u32 to)
+{
+	if (!pattern || !text || from + pattern->length > to)
 		return to;
 
 	u32 length = pattern->length, i;
@@ -20,9 +54,11 @@ INLINE u32 pattern_find(const struct pattern *pattern, struct text *text, u32 fr
 		UNROLL
 		for (u32 j = 0; j < 8; j++) {
 			if (unlikely(hash == wanted))
-				return at + j + length <= to ? at + j : to;
+				return at + j + length <= to ? PATTERN_FOUND | (at + j) : to;
 			hash = hash * PATTERN_BASE + (entering[j] - leaving[j] * weight);
 		}
+		if (bytes_below(load64(entering), pattern->bound))
+			return at + 8;
 	}
 	return to;
 }
@@ -30,20 +66,35 @@ INLINE u32 pattern_find(const struct pattern *pattern, struct text *text, u32 fr
 GLOBAL u32 mask_find(struct reply *reply, struct response_work *w, struct text *text, u32 from,
 		     u32 to)
 {
-	u32 first = to, i;
-
 	if (!reply || !w || !text)
 		return to;
-	for_range (i, 0, min(reply->sent.pattern_count, PATTERNS_MAX)) {
-		const struct pattern *p = &reply->sent.patterns[masked(i, PATTERNS_MAX - 1)];
-		u32 end = min(first + p->length, to), at = pattern_find(p, text, from, end);
 
-		if (at < end && (at < first || p->length > w->found.length)) {
-			first = at;
+	// The stack has no room for it.
+	volatile struct search *s = &w->search;
+
+	s->from = s->at = from;
+	s->to = s->first = to;
+	s->left = min(reply->sent.pattern_count, PATTERNS_MAX);
+	repeat (PATTERNS_MAX *TEXT_MAX) {
+		if (!s->left)
+			break;
+
+		const struct pattern *p =
+		    &reply->sent.patterns[masked(s->left - 1, PATTERNS_MAX - 1)];
+		u32 end = min(s->first + p->length, s->to);
+		u64 next = stretch_search(p, text, stretch_find(p, text, s->at, end), end);
+
+		s->at = next;
+		if (next < end)
+			continue;
+		if (next & PATTERN_FOUND && (s->at < s->first || p->length > w->found.length)) {
+			s->first = s->at;
 			w->found = *p;
 		}
+		s->at = s->from;
+		s->left--;
 	}
-	return first;
+	return s->first;
 }
 
 // asker_of gives the client's direction, unless HTTP/1.1 has sent another request since the one

@@ -75,7 +75,8 @@ GLOBAL enum step body_search(struct reply *reply, struct response_work *w);
 
 // tail.c
 
-GLOBAL bool tail_save(struct reply *reply, struct response_work *w, u32 from, u32 to);
+GLOBAL bool tail_save(struct reply *reply, struct response_work *w, struct text *text, u32 from,
+		      u32 to);
 GLOBAL bool tail_load(struct reply *reply, struct response_work *w);
 GLOBAL int tail_drop(struct reply *reply, u32 slot);
 

@@ -17,8 +17,18 @@ struct client {
 	bool is_followed;
 };
 
+// A search through a text, one pattern after the other.
+struct search {
+	u32 from;
+	u32 to;
+	u32 at;
+	u32 first; // match so far
+	u32 left;  // patterns
+};
+
 struct response_work {
 	struct pattern found;
+	struct search search;
 	u32 spare_bits; // see field_shorten
 	struct client client;
 	bool is_overdue; // bytes have been held for so long that the server may be waiting

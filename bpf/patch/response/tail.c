@@ -16,18 +16,19 @@ INLINE u32 tail_pages(u32 length)
 	return (length + TAIL_PAGE_SIZE - 1) / TAIL_PAGE_SIZE;
 }
 
-GLOBAL bool tail_save(struct reply *reply, struct response_work *w, u32 from, u32 to)
+GLOBAL bool tail_save(struct reply *reply, struct response_work *w, struct text *text, u32 from,
+		      u32 to)
 {
 	u32 i;
 
-	if (!reply || !w || pages_used(&reply->connection) >= 2 * POD_PAGES_MAX)
+	if (!reply || !w || !text || pages_used(&reply->connection) >= 2 * POD_PAGES_MAX)
 		return false;
 	body_of(reply)->tail_length = to - from;
 	reply->response.tails += tail_pages(to - from);
 	pages_charge(&reply->connection, tail_pages(to - from));
 	for_range (i, 0, tail_pages(to - from)) {
 		wipe(&w->temporary, sizeof(struct page), sizeof(struct page));
-		copy(&w->temporary, text_at(&w->plain, from + i * TAIL_PAGE_SIZE),
+		copy(&w->temporary, text_at(text, from + i * TAIL_PAGE_SIZE),
 		     to - from - i * TAIL_PAGE_SIZE, TAIL_PAGE_SIZE);
 		if (!insert(&pages, tail_key(reply, body_slot(reply), i), &w->temporary))
 			return false;

@@ -10,12 +10,31 @@ INLINE bool scan(struct connection *c, struct secret_work *w, u32 to, bool open)
 	return found < to;
 }
 
+// A shorter stretch costs less to keep for a resend than to skip.
+#define SKIPPED_MIN 1024
+
+// body_scan skips a long stretch with no placeholder, since no decision rests on its bytes. The
+// cursor would not skip into a short record before that is whole.
+INLINE enum step body_scan(struct connection *c, struct secret_work *w)
+{
+	const struct record *last = &w->ahead.record;
+	u32 from = w->ahead.at;
+	bool found = scan(c, w, content_end(c, &w->framing), true);
+
+	if (w->ahead.at - from < SKIPPED_MIN ||
+	    (!last->closed && last->end - last->start < SKIPPED_MIN))
+		return found ? swap_here(c, w) : STEP_ON;
+	c->plaintext.skip = w->ahead.at - from;
+	w->ahead.at = from;
+	return STEP_YIELD;
+}
+
 GLOBAL enum step body_step(struct connection *c, struct secret_work *w)
 {
 	if (!c || !w)
 		return STEP_FAIL;
 	if (place_is_wanted(c))
-		return ahead_left(&w->tls) ? scan_content(c, w) : STEP_MORE;
+		return ahead_left(&w->tls) ? body_scan(c, w) : STEP_MORE;
 
 	if (c->parser.request.body_seen)
 		return skip_content(c);

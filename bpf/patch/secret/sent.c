@@ -33,7 +33,9 @@ GLOBAL bool patterns_have(struct reply *reply, u64 secret, u64 hash)
 	return false;
 }
 
-GLOBAL int patterns_add(struct reply *reply, u64 hash, u32 length, u64 tag, u64 secret)
+// patterns_add takes no swap for Basic credentials.
+GLOBAL int patterns_add(struct reply *reply, const struct match *swap, u64 hash, u32 length,
+			u32 bound)
 {
 	u64 weight = 1 + unknown_zero;
 
@@ -44,8 +46,8 @@ GLOBAL int patterns_add(struct reply *reply, u64 hash, u32 length, u64 tag, u64 
 
 	struct requests_sent *sent = &reply->sent;
 
-	sent->patterns[masked(sent->pattern_count, PATTERNS_MAX - 1)] =
-	    (struct pattern){hash, weight, tag, secret, length};
+	sent->patterns[masked(sent->pattern_count, PATTERNS_MAX - 1)] = (struct pattern){
+	    hash, weight, swap ? swap->tag : 0, swap ? swap->secret : 0, length, bound};
 	sent->pattern_count++;
 	if (length > sent->longest)
 		sent->longest = length;
@@ -63,7 +65,7 @@ GLOBAL bool sent_value(struct connection *c, const struct match *swap)
 
 	const struct secret *secret = bpf_map_lookup_elem(&secrets, &swap->secret);
 	u64 hash = unknown_zero;
-	u32 length = swap->length - swap->shortfall, i, j;
+	u32 length = swap->length - swap->shortfall, bound = WORD_BOUND + unknown_zero, i, j;
 
 	if (!secret || !(secret->places & PLACE_RESPONSE))
 		return false;
@@ -73,11 +75,16 @@ GLOBAL bool sent_value(struct connection *c, const struct match *swap)
 
 		if (!chunk)
 			return false;
-		for_range (j, 0, min(length - i * VALUE_CHUNK_SIZE, VALUE_CHUNK_SIZE))
-			hash = hash * PATTERN_BASE + chunk->value[masked(j, VALUE_CHUNK_SIZE - 1)];
+		for_range (j, 0, min(length - i * VALUE_CHUNK_SIZE, VALUE_CHUNK_SIZE)) {
+			u8 byte = chunk->value[masked(j, VALUE_CHUNK_SIZE - 1)];
+
+			hash = hash * PATTERN_BASE + byte;
+			if (byte < WORD_BOUND)
+				bound = 0;
+		}
 	}
 	reply->sent.places |= secret->places;
-	patterns_add(reply, hash, length, swap->tag, swap->secret);
+	patterns_add(reply, swap, hash, length, bound);
 	return true;
 }
 
@@ -94,6 +101,6 @@ GLOBAL int sent_basic(struct connection *c, struct secret_work *w, u32 start, u3
 	u64 hash = hash_extend(unknown_zero, &w->plain, start, digits);
 
 	if (wanted && !patterns_have(reply, 0, hash))
-		patterns_add(reply, hash, digits, 0, 0);
+		patterns_add(reply, NULL, hash, digits, WORD_BOUND);
 	return 0;
 }

@@ -70,7 +70,9 @@ GLOBAL enum step record_move_begin(struct __sk_buff *skb, struct connection *c, 
 	if (taken + first_piece > most && c->edit.divisible)
 		first_piece -= LAST_PIECE_SIZE;
 	if (taken + first_piece > most || before(r->start, c->stream.released) ||
-	    c->tls.limits_records || (c->tls.skipped && before(r->start, w->segment.fresh)))
+	    c->tls.limits_records ||
+	    (c->tls.skipped && before(r->start, w->segment.fresh) &&
+	     !resend_covers(c, &w->tcp, r->start, w->segment.fresh)))
 		return fail(w, REASON_UNSAFE_CUT);
 	// A record that is the last of one move is rewritten whole before it starts another.
 	if (c->tls.moving && !stream_has(c, r->end))
