@@ -52,6 +52,7 @@
 #include "secret/recall.c"
 #include "secret/scan.c"
 #include "secret/sent.c"
+#include "secret/sieve.c"
 #include "secret/swap.c"
 
 #include "tunnel/authority.c"

@@ -13,6 +13,7 @@ enum shortcut {
 	SHORTCUT_RECALL = 1 << 5,
 	SHORTCUT_RECALL_LINES = 1 << 6,
 	SHORTCUT_DOWNLOAD = 1 << 7,
+	SHORTCUT_SIEVE = 1 << 8,
 };
 
 const volatile enum shortcut shortcuts_off;

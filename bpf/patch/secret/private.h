@@ -54,3 +54,9 @@ GLOBAL bool sent_value(struct connection *c, const struct match *swap);
 
 INLINE bool match_is_current(const struct connection *c, const struct secret_work *w);
 INLINE void swap_enter(struct connection *c, struct secret_work *w, const struct match *swap);
+
+// sieve.c
+
+// sieve_pass gives an offset in the text ahead before which no tag of the pod's starts. It needs
+// more than a tag's length.
+INLINE u32 sieve_pass(struct connection *c, struct secret_work *w, u32 from, u32 to);

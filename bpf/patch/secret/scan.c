@@ -1,5 +1,5 @@
 // Content that may hold placeholders as they are, at any place: searching it, or skipping it.
-#include "secret.h"
+#include "private.h"
 
 INLINE bool scan(struct connection *c, struct secret_work *w, u32 to, bool open)
 {
@@ -18,8 +18,12 @@ INLINE bool scan(struct connection *c, struct secret_work *w, u32 to, bool open)
 INLINE enum step body_scan(struct connection *c, struct secret_work *w)
 {
 	const struct record *last = &w->ahead.record;
-	u32 from = w->ahead.at;
-	bool found = scan(c, w, content_end(c, &w->framing), true);
+	u32 from = w->ahead.at, to = content_end(c, &w->framing);
+
+	if (to - from >= SKIPPED_MIN)
+		take(c, &w->framing, sieve_pass(c, w, from, to) - from);
+
+	bool found = scan(c, w, to, true);
 
 	if (w->ahead.at - from < SKIPPED_MIN ||
 	    (!last->closed && last->end - last->start < SKIPPED_MIN))

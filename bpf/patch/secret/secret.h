@@ -21,6 +21,15 @@ struct rule_walk {
 	u8 text[2 * NOTED_PATH_MAX] ALIGNED; // the path; half of it for the verifier
 };
 
+#define SIEVE_BITS 12
+
+// Which hashes the parts of a pod's tags have. It outlasts the packet.
+struct sieve {
+	u64 pod;
+	u64 generation;
+	u8 has_part[1 << SIEVE_BITS];
+};
+
 struct secret_work {
 	u32 retries;
 	u32 swap_count;
@@ -38,6 +47,7 @@ struct secret_work {
 	LOWER_WORK(framing);
 	struct text plain; // a header's value, decoded
 	struct text temporary;
+	struct sieve sieve;
 };
 
 // label.c
