@@ -1,8 +1,11 @@
 package swap_test
 
 import (
+	"bufio"
 	"crypto/tls"
+	"io"
 	"net/http"
+	"strings"
 	"testing"
 
 	"getkloak.io/kloak/test/testnet"
@@ -27,5 +30,38 @@ func TestEchoesAreMaskedBetweenDownloads(t *testing.T) {
 			testnet.Must(t, s.pod.Nft("table inet loss { chain in { type filter hook input priority 0; tcp sport 443 meta length > 16000 numgen inc mod 50 == 49 drop; }; }"))
 			s.read(t, curls[0], download, refusal, download, refusal)
 		})
+	}
+}
+
+// Each echo starts a full record, which follows others that were not searched.
+func TestAStreamWithNoFramingIsSearchedAfterEachSwap(t *testing.T) {
+	t.Parallel()
+	const exchanges, port = 8, ":7000"
+	answer := func(line string) string { return line + strings.Repeat(" ", 512*kib-len(line)) }
+	s := bind(t, goServer(t), dataplane.Spec{In: "anywhere"})
+	listener := tls.NewListener(testnet.Servers.Listen(t, s.server.Addrs[0].String()+port),
+		&tls.Config{Certificates: []tls.Certificate{s.server.Certificate(t).TLS}})
+	received := make(chan string, exchanges)
+	go func() {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer func() { _ = conn.Close() }()
+		for lines := bufio.NewScanner(conn); lines.Scan(); {
+			received <- lines.Text()
+			_, _ = io.WriteString(conn, answer(lines.Text()))
+		}
+	}()
+
+	conn := s.pod.StartTLS(t, s.pod.DialWire(t, s.server.Name+port), s.server.ClientConfig())
+	for range exchanges {
+		wanted := answer("key=" + s.Placeholder)
+		got := make([]byte, len(wanted))
+		testnet.Must(t, conn.Send("key="+s.Placeholder+"\n"))
+		_, err := io.ReadFull(conn, got)
+		testnet.Must(t, err)
+		want(t, "the line that the server received", <-received, "key="+s.Value)
+		wantText(t, "the answer", string(got), wanted)
 	}
 }

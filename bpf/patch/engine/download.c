@@ -54,7 +54,7 @@ INLINE bool download_pass(struct __sk_buff *skb, struct connection *c, struct re
 	bool passes = false;
 
 	if (reply && connection_lock(&reply->connection, &c->key)) {
-		passes = download_record(skb, reply, w);
+		passes = !response_has_new_swaps(reply, c->swaps) && download_record(skb, reply, w);
 		reply_unlock(reply);
 	}
 	if (c->tls.bulk.is_download != passes)

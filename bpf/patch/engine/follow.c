@@ -19,16 +19,6 @@ INLINE enum outcome segment_release(struct __sk_buff *skb, struct connection *c,
 	return OUTCOME_PASS;
 }
 
-// segment_keep_skipped is for one that is held, or follows one that is. Another packet can carry
-// only what is kept. Where that fails, the pod's resend does.
-INLINE void segment_keep_skipped(struct __sk_buff *skb, struct connection *c,
-				 struct request_work *w)
-{
-	if (before(w->segment.fresh, c->stream.cursor) &&
-	    !resend_covers(c, &w->tcp, w->segment.fresh, c->stream.cursor))
-		stream_keep_range(skb, c, &w->tcp, w->segment.fresh, c->stream.cursor);
-}
-
 // segment_consume takes in the bytes of the segment that have not been seen, and decides again on
 // those that are held.
 INLINE enum outcome segment_consume(struct __sk_buff *skb, struct connection *c,
@@ -63,12 +53,14 @@ INLINE enum outcome segment_consume(struct __sk_buff *skb, struct connection *c,
 			     ? records_advance(skb, c, w)
 			     : STEP_FAIL;
 
+	// Another packet can carry a held one only if that is kept. Otherwise the pod's resend
+	// does.
+	if (unlikely(step == STEP_HOLD || (s->held_since && step != STEP_FAIL)))
+		stream_keep_skipped(skb, c, &w->tcp);
 	if (unlikely(step == STEP_FAIL) || !stream_keep(skb, c, &w->tcp, s->seen))
 		return give_up(c, w->failure, true);
 	if (unlikely(c->edit.length) && !edit_save(c, &w->tls))
 		return give_up(c, REASON_PAGES_FULL, false);
-	if (unlikely(step == STEP_HOLD || s->held_since))
-		segment_keep_skipped(skb, c, w);
 	if (likely(step != STEP_HOLD) || s->cursor == s->seen || before(s->cursor, s->released))
 		return segment_release(skb, c, w);
 	if (!s->held_since || s->cursor != cursor)

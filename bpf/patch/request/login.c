@@ -204,6 +204,8 @@ INLINE enum step login_content(struct connection *c, struct request_work *w)
 			c->parser.place = PLACE_ANYWHERE;
 		}
 	}
-	return c->parser.left <= ahead_left(&w->tls) ? scan_content(c, &w->secret)
-						     : body_step(c, &w->secret);
+	// A StartupMessage was checked as a whole, so no part of it may be resent differently.
+	if (c->parser.left > ahead_left(&w->tls) && c->parser.state != POSTGRESQL_PASSWORD)
+		return body_step(c, &w->secret);
+	return ahead_left(&w->tls) ? scan_content(c, &w->secret) : STEP_MORE;
 }

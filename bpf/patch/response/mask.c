@@ -1,7 +1,7 @@
 // Finding a text that was sent, and writing what the pod had in its place.
 //
 // The search compares a rolling hash, as Karp and Rabin do. So it needs no value, it outlasts a
-// rotation, and its time is the same for a near miss as for any other text.
+// rotation, and its time does not depend on how near a miss is.
 #include "private.h"
 
 // stretch_find gives the first offset from which the pattern's length of text has no byte below its

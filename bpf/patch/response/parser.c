@@ -28,12 +28,18 @@ INLINE enum step response_lose_framing(struct reply *reply)
 	return STEP_ON;
 }
 
+INLINE bool response_has_new_swaps(const struct reply *reply, u32 swaps)
+{
+	return unlikely(reply->connection.parser.protocol == PROTOCOL_OTHER) &&
+	       swaps != reply->response.swaps;
+}
+
 INLINE void response_note_swaps(struct reply *reply, u32 swaps)
 {
 	struct connection *c = &reply->connection;
 	struct body *body = &reply->response.bodies[0];
 
-	if (likely(c->parser.protocol != PROTOCOL_OTHER) || swaps == reply->response.swaps)
+	if (!response_has_new_swaps(reply, swaps))
 		return;
 	reply->response.swaps = swaps;
 	body->budget = reply->sent.places & PLACE_WHOLE_RESPONSE || body->budget == ALL_SEARCHED

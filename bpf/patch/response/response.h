@@ -49,6 +49,7 @@ INLINE enum step response_lose_framing(struct reply *reply);
 
 // response_note_swaps has a stream with no framing searched anew after each swap.
 INLINE void response_note_swaps(struct reply *reply, u32 swaps);
+INLINE bool response_has_new_swaps(const struct reply *reply, u32 swaps);
 
 // body.c
 

@@ -80,6 +80,13 @@ INLINE bool stream_keep(struct __sk_buff *skb, struct connection *c, struct tcp_
 	return likely(!before(from, end)) || stream_keep_range(skb, c, w, from, end);
 }
 
+INLINE bool stream_keep_skipped(struct __sk_buff *skb, struct connection *c, struct tcp_work *w)
+{
+	return !before(w->segment.fresh, c->stream.cursor) ||
+	       resend_covers(c, w, w->segment.fresh, c->stream.cursor) ||
+	       stream_keep_range(skb, c, w, w->segment.fresh, c->stream.cursor);
+}
+
 INLINE bool stream_keep_all(struct __sk_buff *skb, struct connection *c, struct tcp_work *w)
 {
 	if (!stream_keep(skb, c, w, c->stream.seen))

@@ -220,6 +220,10 @@ GLOBAL bool stream_keep_range(struct __sk_buff *skb, struct connection *c, struc
 // stream_keep keeps the bytes from the cursor up to `end`, as they are.
 INLINE bool stream_keep(struct __sk_buff *skb, struct connection *c, struct tcp_work *w, u32 end);
 
+// stream_keep_skipped keeps the packet's new bytes up to the cursor. It comes before those past the
+// cursor are kept, since resend_covers reads in the order of keeping.
+INLINE bool stream_keep_skipped(struct __sk_buff *skb, struct connection *c, struct tcp_work *w);
+
 // stream_keep_all keeps all that has been seen, after which the packet's own bytes no longer count.
 INLINE bool stream_keep_all(struct __sk_buff *skb, struct connection *c, struct tcp_work *w);
 

@@ -77,8 +77,7 @@ GLOBAL enum step record_move_begin(struct __sk_buff *skb, struct connection *c, 
 	// A record that is the last of one move is rewritten whole before it starts another.
 	if (c->tls.moving && !stream_has(c, r->end))
 		return STEP_HOLD;
-	if ((c->tls.skipped && !stream_keep_range(skb, c, &w->tcp, r->start, cursor)) ||
-	    !stream_keep_all(skb, c, &w->tcp))
+	if (!stream_keep_skipped(skb, c, &w->tcp) || !stream_keep_all(skb, c, &w->tcp))
 		return STEP_FAIL;
 	c->record_move = (struct record_move){
 	    .source = *r, .read = cursor, .written = cursor, .first_piece = first_piece};
