@@ -89,7 +89,7 @@ var advice = map[string]struct{ cause, fix string }{
 		"Make the client send one Content-Length, or Transfer-Encoding: chunked, and not both."},
 	"http_upgraded": {"The connection left HTTP through CONNECT or Upgrade, and nothing after that request is swapped.",
 		"Send the credential in the upgrade request's headers. Reach a proxy with http://, not https://."},
-	"tcp_unsupported": {"The connection used urgent data, MPTCP, IP options, fragments or IPv6 extension headers.",
+	"tcp_unsupported": {"The connection used urgent data, MPTCP, IP options, fragments or IPv6 extension headers, or both ends opened it at once.",
 		"Make the client use plain TCP."},
 	"tx_timestamp": {"The socket asked for transmit timestamps, which would hand patched bytes back to it.",
 		"Turn off SO_TIMESTAMPING in the client."},

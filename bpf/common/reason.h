@@ -49,7 +49,7 @@ enum reason {
 	REASON_HTTP_MALFORMED = 40,
 	REASON_HTTP_AMBIGUOUS = 41,
 	REASON_HTTP_UPGRADED = 42,
-	REASON_TCP_UNSUPPORTED = 43, // urgent data, MPTCP, IP options, fragments, extension headers
+	REASON_TCP_UNSUPPORTED = 43, // such as urgent data, MPTCP, IP options and fragments
 	REASON_TX_TIMESTAMP = 44,
 	REASON_ROUTED_BACK = 45,
 	REASON_FALSE_SOURCE = 46,

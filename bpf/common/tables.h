@@ -191,14 +191,17 @@ static const u8 base64_digits[256] __attribute__((aligned(64))) = {
 	each("x\0http\0method\0override", FIELD_METHOD_OVERRIDE) \
 	each("x\0original\0url", FIELD_PATH_OVERRIDE) \
 	each("x\0rewrite\0url", FIELD_PATH_OVERRIDE) \
-	each("accept-encoding", FIELD_ACCEPT_ENCODING)
+	each("accept-encoding", FIELD_ACCEPT_ENCODING) \
+	each("grpc-accept-encoding", FIELD_ACCEPT_ENCODING) \
+	each("connect-accept-encoding", FIELD_ACCEPT_ENCODING) \
+	each("sec-websocket-extensions", FIELD_ACCEPT_ENCODING)
 
 // By length, a bit for the first letter of each of those names, and of Authorization.
 static const u32 header_initials[32] __attribute__((aligned(64))) = {
 	0x0, 0x0, 0x0, 0x0, 0x100, 0x0, 0x0, 0x200000,
 	0x0, 0x0, 0x0, 0x0, 0x0, 0x1000002, 0x1000008, 0x2,
-	0x0, 0x1100000, 0x0, 0x0, 0x0, 0x0, 0x1000000, 0x0,
-	0x0, 0x0, 0x0, 0x0, 0x0, 0x0, 0x0, 0x0,
+	0x0, 0x1100000, 0x0, 0x0, 0x80, 0x0, 0x1000000, 0x8,
+	0x80000, 0x0, 0x0, 0x0, 0x0, 0x0, 0x0, 0x0,
 };
 
 // The Huffman code of each byte: RFC 7541, appendix B.

@@ -39,8 +39,8 @@ func (p *plainPrograms) has(program contents) bool {
 }
 
 // passExecs is for a program with no TLS. Each exec must still be seen, for followThread, but that of
-// its loader will do. The kernel misses a write through a mapping, so only a file that nothing writes
-// goes unseen, or one whose processes wait for Settle.
+// its loader will do. The kernel misses a write through a mapping, so only an image's file, which no
+// ordinary tool rewrites so, goes unseen, or one whose processes wait for Settle.
 func (w *Watcher) passExecs(file *os.File, t *target, examined contents) {
 	if t != nil && t.report.IsDynamic() && (t.inImage || w.options.Confined) && examined.isSettled() {
 		w.gate.wave(file, unix.FAN_OPEN_EXEC_PERM, examined.version)

@@ -70,12 +70,13 @@ func http2Work(t testing.TB, d dice, indexesKey bool) work {
 	}
 }
 
-// What a record of an upload costs does not depend on its size.
-func uploadWork() work {
+// Unless it is searched, what a record of an upload costs does not depend on its size.
+func uploadWork(d dice) work {
+	const base64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 	started := false
 	return func() ([]byte, int) {
 		if started {
-			return bytes.Repeat([]byte("a"), largeRecord), 0
+			return []byte(d.text(base64, largeRecord)), 0
 		}
 		started = true
 		return []byte(requestHead(apiKey.placeholder, 1<<40)), 1
@@ -139,5 +140,10 @@ func BenchmarkShortcuts(b *testing.B) {
 	b.Run("http1", func(b *testing.B) { race(b, contenders, http1Work(newDice(1))) })
 	b.Run("http2", func(b *testing.B) { race(b, contenders, http2Work(b, newDice(1), false)) })
 	b.Run("http2_indexed", func(b *testing.B) { race(b, contenders, http2Work(b, newDice(1), true)) })
-	b.Run("upload", func(b *testing.B) { race(b, contenders, uploadWork()) })
+	b.Run("upload", func(b *testing.B) { race(b, contenders, uploadWork(newDice(1))) })
+
+	searched := *apiKey
+	searched.in = []string{"auth", "body"}
+	k.bind(b, []*secret{&searched})
+	b.Run("in_body", func(b *testing.B) { race(b, contenders, uploadWork(newDice(1))) })
 }

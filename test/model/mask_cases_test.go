@@ -205,6 +205,23 @@ func TestWhatCannotBeSearchedPassesAndIsReported(t *testing.T) {
 	}
 }
 
+// A server sends these when its Content-Length is too small, or with a status that has no body.
+func TestStrayBytesAfterAResponseDoNotHoldItBack(t *testing.T) {
+	for _, stray := range []string{"{}", "\r", "\r\n", "Hi"} {
+		first, next := "HTTP/1.1 204 No Content\r\n\r\n"+stray, errorHead+chunk(fuzzed.value)+chunk("")+"\r\n"
+		eachCipher(t, []string{first, next}, func(t *testing.T, l *downlink, s *session, sealed [][]byte) {
+			l.once(sealed[0], segmentMax)
+			if got := string(l.read(s)); got != first {
+				t.Errorf("the client has %q, want %q", got, first)
+			}
+			l.once(sealed[1], segmentMax)
+			if got, want := string(l.read(s)), first+strings.Replace(next, fuzzed.value, fuzzed.placeholder, 1); got != want {
+				t.Errorf("the client has %q, want %q; %s", got, want, l)
+			}
+		})
+	}
+}
+
 func TestAValueIsMaskedAfterItsRotation(t *testing.T) {
 	eachCipher(t, []string{errorHead + chunk(fuzzed.value) + chunk("")}, func(t *testing.T, l *downlink, s *session, sealed [][]byte) {
 		rotated := *fuzzed

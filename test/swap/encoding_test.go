@@ -1,9 +1,14 @@
 package swap_test
 
 import (
+	"context"
+	"net"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/gorilla/websocket"
 
 	"getkloak.io/kloak/maps/secrets"
 	"getkloak.io/kloak/test/testnet"
@@ -64,5 +69,55 @@ func TestEveryCodingOfAcceptEncoding(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAnEchoInAWebSocketThatWouldBeCompressedIsMasked(t *testing.T) {
+	t.Parallel()
+	// Long enough to be worth compressing.
+	refusal := func(credential string) string { return strings.Repeat("no such key ", 40) + credential }
+	refuse := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if socket, err := (&websocket.Upgrader{EnableCompression: true}).Upgrade(w, r, nil); err == nil {
+			_ = socket.WriteMessage(websocket.TextMessage, []byte(refusal(r.Header.Get("Authorization"))))
+			_ = socket.Close()
+		}
+	})
+	s := bind(t, testnet.StartGo(t, testnet.NewHost(t), testnet.ServerOptions{Handler: refuse}), dataplane.Spec{})
+	dialer := websocket.Dialer{EnableCompression: true, NetDialTLSContext: func(context.Context, string, string) (net.Conn, error) {
+		return s.pod.DialTLS(t, s.server), nil
+	}}
+	read := func() (message string, isCompressed bool) {
+		socket, response, err := dialer.Dial("wss://"+s.server.Name+"/", http.Header{"Authorization": {"Bearer " + s.Placeholder}})
+		testnet.Must(t, err)
+		_, text, err := socket.ReadMessage()
+		testnet.Must(t, err)
+		s.wantSwapped(t, 1)
+		return string(text), response.Header.Get("Sec-WebSocket-Extensions") != ""
+	}
+	message, _ := read()
+	wantText(t, "the message", message, refusal("Bearer "+s.Placeholder))
+
+	s.SetPolicy(t, dataplane.Spec{Hosts: s.server.Name, Mask: secrets.MaskOff})
+	message, isCompressed := read()
+	wantText(t, "the message with no mask", message, refusal("Bearer "+s.Value))
+	want(t, "compression with no mask", isCompressed, true)
+}
+
+func TestOtherOffersOfCompressionAreWithdrawn(t *testing.T) {
+	t.Parallel()
+	const offer = "gzip, permessage-deflate; client_max_window_bits"
+	s := bind(t, goServer(t), dataplane.Spec{})
+	http1, http2 := s.pod.DialTLS(t, s.server), s.pod.DialHTTP2(t, s.server)
+	credential := testnet.Literal(testnet.NotIndexed, true, "authorization", "Bearer "+s.Placeholder)
+	for _, name := range []string{"sec-websocket-extensions", "grpc-accept-encoding", "connect-accept-encoding"} {
+		request := s.server.Get(name+": "+offer, s.bearer())
+		for cut := 1; cut < strings.Index(request, s.bearer()); cut++ {
+			testnet.Must(t, http1.Exchange(request[:cut], request[cut:]))
+			want(t, name, s.wantSwapped(t, 1)[0].Header.Get(name), strings.Repeat("x", 1+len(offer)))
+		}
+		for _, field := range [][]byte{testnet.Literal(testnet.Indexed, true, name, offer), {testnet.NewestEntry}} {
+			testnet.Must(t, http2.Exchange(0, s.block(slices.Concat(field, credential))))
+			want(t, name+" in HTTP/2", s.wantSwapped(t, 1)[0].Header.Get(name), "identity")
+		}
 	}
 }

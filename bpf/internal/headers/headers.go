@@ -14,4 +14,7 @@ var Control = []struct{ Name, Kind string }{
 	{"x?original?url", "FIELD_PATH_OVERRIDE"},
 	{"x?rewrite?url", "FIELD_PATH_OVERRIDE"},
 	{"accept-encoding", "FIELD_ACCEPT_ENCODING"},
+	{"grpc-accept-encoding", "FIELD_ACCEPT_ENCODING"},
+	{"connect-accept-encoding", "FIELD_ACCEPT_ENCODING"},
+	{"sec-websocket-extensions", "FIELD_ACCEPT_ENCODING"},
 }

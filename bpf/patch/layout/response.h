@@ -50,7 +50,7 @@ struct body {
 struct response_parser {
 	u32 answered;	 // HTTP/1.1 requests
 	u32 status;	 // of the current HTTP/1.1 response
-	u32 swaps;	 // of the connection, when a stream with no framing was last searched
+	u32 swaps;	 // of the connection, at the server's last segment
 	u32 lost_stream; // the highest whose body has made way for another's
 	u32 traits;	 // of the current head
 	u32 tails;	 // pages

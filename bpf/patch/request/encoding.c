@@ -1,6 +1,7 @@
 // Keeping requests from asking for compression, since a compressed response cannot be searched for
 // values. Accept-Encoding becomes "identity", or where that does not fit, empty, which means the
-// same: RFC 9110, section 12.5.3.
+// same: RFC 9110, section 12.5.3. In HTTP/1.1 another offer becomes a row of x, which is a name
+// that no server knows, wherever it is cut. Some refuse an empty list of WebSocket extensions.
 #include "private.h"
 
 #define IDENTITY "identity"
@@ -32,7 +33,7 @@ GLOBAL enum step http1_encoding(struct connection *c, struct request_work *w)
 		return pass_over(c, min(length, a->released - a->at));
 	if (!swap_ready(c))
 		return STEP_YIELD;
-	text_fill(&w->field, 0, length, ' ');
+	text_fill(&w->field, 0, length, c->parser.state == HTTP1_OFFER ? 'x' : ' ');
 	// Only a value's first piece can say it, and that follows the name at once.
 	if (length > LENGTH(IDENTITY) &&
 	    c->plaintext.position + a->at == c->parser.line + LENGTH("accept-encoding:"))

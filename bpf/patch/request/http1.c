@@ -105,7 +105,7 @@ GLOBAL enum step http1_name(struct connection *c, struct request_work *w)
 	c->parser.line = c->plaintext.position + a->at;
 	take(c, &w->framing, colon + 1 - a->at);
 	if (kind == FIELD_ACCEPT_ENCODING && !in_trailers && encoding_is_unwanted(c))
-		return http1_enter(c, HTTP1_ENCODING);
+		return http1_enter(c, w->header.text[0] == 'a' ? HTTP1_ENCODING : HTTP1_OFFER);
 	return http1_enter(c, kind == FIELD_AUTHORIZATION ? HTTP1_SCHEME : HTTP1_VALUE);
 }
 
@@ -150,6 +150,7 @@ INLINE enum step http1_content(struct connection *c, struct request_work *w)
 	case HTTP1_BASIC:
 		return http1_basic(c, w);
 	case HTTP1_ENCODING:
+	case HTTP1_OFFER:
 		return http1_encoding(c, w);
 	}
 

@@ -25,6 +25,7 @@ enum http1_state {
 	HTTP1_VALUE = 5,
 	HTTP1_BODY = 6,
 	HTTP1_ENCODING = 7, // in the value of Accept-Encoding
+	HTTP1_OFFER = 8,    // in that of another header that offers compression
 };
 
 #define HPACK_USUAL_SIZE 4096

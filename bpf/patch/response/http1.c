@@ -3,6 +3,7 @@
 #include "private.h"
 
 #define WORD_CHUNKED 0x64656b6e756863
+#define WORD_HTTP_1 0x2e312f50545448 // with its dot
 
 INLINE bool http1_response_is_in_body(const struct parser *p)
 {
@@ -104,6 +105,18 @@ GLOBAL u32 line_feed_find(struct response_work *w)
 	return a->have;
 }
 
+// http1_status_start is for a line that has not ended. Stray bytes after a response never will.
+INLINE enum step http1_status_start(struct connection *c, struct response_work *w)
+{
+	u32 length = min(ahead_left(&w->tls), LENGTH("HTTP/1."));
+	u64 start = load64(ahead_here(&w->tls));
+
+	if (length && (u8)start == '\r')
+		return pass_over(c, 1);
+	return length && (start ^ WORD_HTTP_1) << (64 - 8 * length) ? fail(w, REASON_HTTP_MALFORMED)
+								    : STEP_HOLD;
+}
+
 GLOBAL enum step http1_response_head(struct reply *reply, struct response_work *w)
 {
 	if (!reply || !w)
@@ -114,7 +127,7 @@ GLOBAL enum step http1_response_head(struct reply *reply, struct response_work *
 	u32 feed = line_feed_find(w);
 
 	if (feed >= a->have)
-		return STEP_HOLD;
+		return c->parser.state == AT_STATUS ? http1_status_start(c, w) : STEP_HOLD;
 
 	u32 end = feed - (feed > a->at && *text_at(&a->text, feed - 1) == '\r');
 

@@ -38,10 +38,11 @@ INLINE void response_note_swaps(struct reply *reply, u32 swaps)
 {
 	struct connection *c = &reply->connection;
 	struct body *body = &reply->response.bodies[0];
+	bool has_new = response_has_new_swaps(reply, swaps);
 
-	if (!response_has_new_swaps(reply, swaps))
-		return;
 	reply->response.swaps = swaps;
+	if (!has_new)
+		return;
 	body->budget = reply->sent.places & PLACE_WHOLE_RESPONSE || body->budget == ALL_SEARCHED
 			   ? ALL_SEARCHED
 			   : body->tail_length + START_SEARCHED;

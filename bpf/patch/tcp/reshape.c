@@ -41,7 +41,8 @@ GLOBAL bool reshape(struct __sk_buff *skb, struct connection *c, struct tcp_work
 		return false;
 
 	struct segment *segment = &w->segment;
-	u32 from = part, length = part >> 32, i;
+	// A BIG TCP packet loses what its header cannot count, and the server resends that.
+	u32 from = part, length = min(part >> 32, 0xffff - segment->offset), i;
 	u32 room = min(segment->seq - from, length), own_end = segment->offset + length - room;
 
 	if (w->packet.transport > PACKET_HEADERS_MAX ||
