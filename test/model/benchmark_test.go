@@ -76,7 +76,7 @@ func uploadWork(d dice) work {
 	started := false
 	return func() ([]byte, int) {
 		if started {
-			return []byte(d.text(base64, largeRecord)), 0
+			return []byte(d.text(base64, largeRecord-1) + "\n"), 0
 		}
 		started = true
 		return []byte(requestHead(apiKey.placeholder, 1<<40)), 1
