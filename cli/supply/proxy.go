@@ -2,6 +2,7 @@ package supply
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -19,8 +20,12 @@ func (s *Supply) proxyCautions() []error {
 		upper, _ := lookUp(s.config.Environ, name)
 		return cmp.Or(lower, upper)
 	}
-	_, err := sandbox.ParseProxy(setting("HTTPS_PROXY"))
-	if err == nil || setting("HTTPS_PROXY") == "" {
+	variable := "HTTPS_PROXY"
+	_, err := sandbox.ParseProxy(setting(variable))
+	if setting(variable) == "" {
+		variable, err = "ALL_PROXY", errors.New("set HTTPS_PROXY to the proxy's http:// port")
+	}
+	if err == nil || setting(variable) == "" {
 		return nil
 	}
 	proxyFor := (&httpproxy.Config{HTTPSProxy: "any.example", NoProxy: setting("NO_PROXY")}).ProxyFunc()
@@ -37,5 +42,5 @@ func (s *Supply) proxyCautions() []error {
 	if hosts == nil {
 		return nil
 	}
-	return []error{fmt.Errorf("a request through HTTPS_PROXY keeps its placeholder: %w, or add %s to NO_PROXY", err, strings.Join(hosts, ","))}
+	return []error{fmt.Errorf("a request through %s keeps its placeholder: %w, or add %s to NO_PROXY", variable, err, strings.Join(hosts, ","))}
 }

@@ -268,6 +268,8 @@ func TestAProxyThatCannotBeReadIsWarnedOf(t *testing.T) {
 		"HTTPS_PROXY=https://me:0123456789@proxy:3128":                 "add a.example,.b.example to NO_PROXY",
 		"https_proxy=socks5://proxy:1080 NO_PROXY=a.example":           "add .b.example to NO_PROXY",
 		"HTTPS_PROXY=https://proxy:3128 no_proxy=a.example,.b.example": "",
+		"ALL_PROXY=socks5h://proxy:1080":                               "add a.example,.b.example to NO_PROXY",
+		"ALL_PROXY=socks5h://proxy:1080 HTTPS_PROXY=http://proxy:3128": "",
 		"HTTP_PROXY=http://proxy:3128":                                 "",
 	} {
 		s := newStory(t, "secrets: [{name: KEY, hosts: 'a.example, *.b.example', value: "+value+"}]", map[string]string{},

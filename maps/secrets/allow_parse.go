@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -89,6 +90,9 @@ func parseMethods(list string) (string, error) {
 	return strings.Join(slices.Compact(methods), ","), nil
 }
 
+// namedSegment is how the documents of APIs write a part that varies.
+var namedSegment = regexp.MustCompile(`[{}<>]|/(:\w+|\[\w+\])(/|$)`)
+
 // checkRulePath also refuses what only an ambiguous request could match, since none ever does.
 func checkRulePath(path string) error {
 	decoded, err := url.PathUnescape(path)
@@ -99,8 +103,8 @@ func checkRulePath(path string) error {
 		return errors.New("the rule ends in a comma: remove that, since only a line's end comes between rules")
 	case strings.ContainsAny(path, "?#"):
 		return errors.New("the path has a query or a fragment, which rules do not look at: remove it")
-	case strings.ContainsAny(path, "{}<>"):
-		return errors.New("the path has a name in brackets: write * for any one segment")
+	case namedSegment.MatchString(path):
+		return errors.New("the path has a name in brackets or after a colon: write * for any one segment")
 	case strings.ContainsAny(path, `;\`):
 		return errors.New("the path has a semicolon or a backslash, and no request with one matches a rule: remove it")
 	case odd >= 0:

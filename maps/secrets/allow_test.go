@@ -42,6 +42,8 @@ var faultyRules = map[string]string{
 	"GET /a?key=SECRET":         "has a query",
 	"GET /a#b":                  "has a query or a fragment",
 	"GET /repos/{owner}":        "write * for any one segment",
+	"GET /customers/:id":        "write * for any one segment",
+	"GET /users/[id]/keys":      "write * for any one segment",
 	"GET /SECRET*":              "a whole segment",
 	"GET /a/***":                "a whole segment",
 	"GET /a/../b":               "dot segment",
@@ -95,7 +97,7 @@ var (
 	noRule   = regexp.MustCompile(`^[ \t]*(#(?s:.*))?$`)
 	ruleForm = regexp.MustCompile(`^[ \t]*(\*|[-_A-Z0-9]{1,24}(?:[ \t]*,[ \t]*[-_A-Z0-9]{1,24})*)[ \t]+` +
 		`((?:/(?:\*\*?|(?:[-\w.~!$&'()+,=:@\[\]|^]|%[[:xdigit:]]{2})+))*/?)(?:[ \t]*|[ \t]+#(?s:.*))$`)
-	uselessPath = regexp.MustCompile(`(?i)^$|,/|,$|/(\.|%2e|%20)+(/|$)|%([01].|2[35f]|3[bf]|5c|7f|c[01])`)
+	uselessPath = regexp.MustCompile(`(?i)^$|,/|,$|/:\w+(/|$)|/\[\w+\](/|$)|/(\.|%2e|%20)+(/|$)|%([01].|2[35f]|3[bf]|5c|7f|c[01])`)
 	listItem    = regexp.MustCompile(`^[ \t]*-[ \t]`)
 )
 

@@ -67,7 +67,7 @@ func parseHost(text string) (HostRule, error) {
 		}
 		return networkRule(netip.PrefixFrom(addr, addr.BitLen()))
 	}
-	if network, err := netip.ParsePrefix(text); err == nil {
+	if network, err := netip.ParsePrefix(bare); err == nil {
 		return networkRule(network)
 	}
 	if addr, bits, ok := strings.Cut(text, "/"); ok && typed.IsDigits(bits) && net.ParseIP(addr) != nil {

@@ -70,7 +70,7 @@ func (d dice) connectRequest(host string, port uint16, more ...string) string {
 
 func (d dice) grant() string {
 	return pick(d, "HTTP/1.1 200 Connection established\r\n", "HTTP/1.0 200\r\n", "HTTP/1.1 204 No Content\r\n") +
-		pick(d, "", "", "Content-Length: 5\r\n", "Transfer-Encoding: chunked\r\n", "Via: "+d.text(letters, 200)+"\r\n") + "\r\n"
+		pick(d, "", "", "Content-Length: 5\r\n", "Transfer-Encoding: chunked\r\n", "Via: "+d.text(letters, 200)+"\r\n") + pick(d, "\r\n", "\r\n", "\n")
 }
 
 // refusal has a page that quotes what the pod would like it to.

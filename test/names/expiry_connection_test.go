@@ -1,8 +1,11 @@
 package names
 
 import (
+	"bufio"
 	"errors"
+	"fmt"
 	"net"
+	"net/http"
 	"net/netip"
 	"syscall"
 	"testing"
@@ -81,4 +84,35 @@ func TestAPutOffConnectGetsNoValueToAnExpiredAddress(t *testing.T) {
 	m.give(m.next.Addrs...)
 	m.wait(soon)
 	m.expectOn(m.shakeHands(&testnet.Wire{TCPConn: conn.(*net.TCPConn)}), m.old, m.secret.Placeholder)
+}
+
+func TestASilentTunnelToAProxysExpiredAddressIsClosed(t *testing.T) {
+	m := newMove(t, testnet.IPv4)
+	api := testnet.StartGo(t, testnet.NewHost(t), testnet.ServerOptions{})
+	m.secret.SetPolicy(t, dataplane.Spec{Hosts: api.Name})
+	dataplane.TrustProxy(t, m.name+":3128")
+	testnet.StartTinyproxy(t, testnet.Servers, testnet.Proxy{Addr: netip.AddrPortFrom(m.old.Addrs[0], 3128)})
+
+	wire := m.pod.DialWire(t, netip.AddrPortFrom(m.lookUp(), 3128).String())
+	_, err := fmt.Fprintf(wire, "CONNECT %s HTTP/1.1\r\n\r\n", api.Address())
+	must(t, err)
+	_, err = http.ReadResponse(bufio.NewReader(wire), nil)
+	must(t, err)
+	tunnel := m.pod.StartTLS(t, wire, api.ClientConfig())
+	m.expectOn(tunnel, api, m.secret.Value)
+
+	const silence = time.Second
+	closeSilent := func() int {
+		time.Sleep(silence + silence/10)
+		closed, err := heal.CloseSilent(dataplane.Loader, m.pod.Network.ID, m.pod.Path(), silence)
+		must(t, err)
+		return closed
+	}
+	expectEqual(t, "tunnels closed before the move", closeSilent(), 0)
+	m.give(m.next.Addrs...)
+	m.wait(soon)
+	expectEqual(t, "tunnels closed after it", closeSilent(), 1)
+	if err := tunnel.Exchange(api.Get()); !errors.Is(err, syscall.ECONNABORTED) {
+		t.Errorf("a request in the silent tunnel gave %v", err)
+	}
 }

@@ -41,7 +41,6 @@ GLOBAL bool reshape(struct __sk_buff *skb, struct connection *c, struct tcp_work
 
 GLOBAL bool resend_keep(struct connection *c, struct tcp_work *w, u32 seq, u32 length);
 GLOBAL bool resend_read(struct connection *c, struct tcp_work *w, u32 seq, u32 end);
-GLOBAL bool resend_covers(struct connection *c, struct tcp_work *w, u32 seq, u32 end);
 GLOBAL bool resend_overwrite(struct __sk_buff *skb, struct connection *c, struct tcp_work *w);
 
 // overwrite.c

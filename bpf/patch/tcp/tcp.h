@@ -161,6 +161,7 @@ INLINE enum reason segment_hazard(struct __sk_buff *skb, struct connection *c, s
 INLINE void pages_charge(struct connection *c, s64 count);
 INLINE s64 pages_used(struct connection *c);
 INLINE bool page_store(struct connection *c);
+GLOBAL bool resend_covers(struct connection *c, struct tcp_work *w, u32 seq, u32 end);
 
 INLINE bool page_has_room(const struct page *page, u32 length)
 {

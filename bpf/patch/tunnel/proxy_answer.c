@@ -87,8 +87,9 @@ GLOBAL enum answer_state proxy_answer_line(struct proxy_answer *a)
 
 	bool is_empty = starts_with(a->line, "\r\n");
 
+	// Small proxies end a grant so, and clients take it.
 	if (a->line[0] == '\n')
-		return ANSWER_LOST;
+		return a->state == ANSWER_FIELDS && a->is_granted ? ANSWER_OPENED : ANSWER_LOST;
 	switch (a->state) {
 	case ANSWER_STATUS:
 		return proxy_status_take(a);

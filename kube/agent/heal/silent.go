@@ -21,6 +21,10 @@ const Silence = time.Duration(bpf.NamesExpiryLimitPATIENCE_MIN) * time.Second
 // be kept until the address has a new owner, whom the pod can tell how to take it over.
 func CloseSilent(l *loader.Loader, pod maps.PodID, netns string, silence time.Duration) (closed int, err error) {
 	silent, err := silentSockets(netns, silence)
+	if err != nil || len(silent) == 0 {
+		return 0, err
+	}
+	proxies, err := l.State().Proxies()
 	if err != nil {
 		return 0, err
 	}
@@ -33,13 +37,28 @@ func CloseSilent(l *loader.Loader, pod maps.PodID, netns string, silence time.Du
 		if c == nil {
 			continue
 		}
-		if hasExpired, err := l.HasExpired(pod, c.Host, s.remote.Addr()); err != nil {
-			return 0, err
-		} else if hasExpired {
-			expired = append(expired, s)
+		for _, name := range peerNames(c, proxies) {
+			if hasExpired, err := l.HasExpired(pod, name, s.remote.Addr()); err != nil {
+				return 0, err
+			} else if hasExpired {
+				expired = append(expired, s)
+				break
+			}
 		}
 	}
 	return closeSockets(netns, expired)
+}
+
+// peerNames gives those under which the pod may have found a connection's address. A tunnel's is
+// its proxy's.
+func peerNames(c *maps.Connection, proxies []maps.Proxy) []string {
+	names := []string{c.Host}
+	for _, proxy := range proxies {
+		if proxy.Host.IsName() && (proxy.Port == 0 || proxy.Port == c.Remote.Port()) {
+			names = append(names, proxy.Host.Name())
+		}
+	}
+	return names
 }
 
 // silentSockets takes any state, since a connection that is half closed can still send.
