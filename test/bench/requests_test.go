@@ -76,10 +76,10 @@ func otherTraffic(t *testing.T) {
 	bound.to, bound.credential = other, other.Value
 	floor := newFloor(t, other, floorReadingREADS_NOTHING)
 
-	all := measure(t, plan{rounds: 15, turns: 100, batch: 2, warmUp: 10, countedRounds: 1},
+	all := measure(t, plan{rounds: 21, turns: 100, batch: 2, warmUp: 10, countedRounds: 1},
 		work{client: tool(t, "go"), kind: "h1", size: connections, varied: variety}, direct(t, other), bound, floor)
 	rate := view{"requests/s", func(microseconds float64) float64 { return connections * 1e6 / microseconds }, connections}
 	rate.record("other_traffic", "Host with no secret, 32 connections", all)
-	results.AddFigure(floorOf("other_traffic"), pairwise(all[0].medians(), all[floorRoute].medians(), over)...)
-	results.AddRatio("other_traffic", "Requests a second to a host with no secret ÷ direct", report.AtLeast(0.99), pairwise(all[0].medians(), all[1].medians(), over))
+	results.AddFigure(floorOf("other_traffic"), ofDirect(all, floorRoute)...)
+	results.AddRatio("other_traffic", "Requests a second to a host with no secret ÷ direct", report.AtLeast(0.99), ofDirect(all, 1))
 }
