@@ -16,6 +16,9 @@ import (
 // Large enough that no DNS answer is fragmented, since the data plane reads only whole ones.
 const mtu = 9000
 
+// Every kernel has this one. A machine's own may pace packets, which on a veth only costs timers.
+const congestionControl = "reno"
+
 // The kernel is up to a second late to see the carrier of a veth whose ends share an index.
 const outerIndex = 100
 
@@ -61,7 +64,7 @@ func configureSandbox() error {
 		err = errors.Join(err,
 			netlink.AddrAdd(eth0, &netlink.Addr{IPNet: ipNet(family.sandbox), Flags: unix.IFA_F_NODAD}),
 			addNeighbour(eth0, gateway, gatewayMAC),
-			netlink.RouteAdd(&netlink.Route{LinkIndex: eth0.Attrs().Index, Dst: ipNet(family.all), Gw: gateway}))
+			netlink.RouteAdd(&netlink.Route{LinkIndex: eth0.Attrs().Index, Dst: ipNet(family.all), Gw: gateway, Congctl: congestionControl}))
 	}
 	return err
 }
@@ -79,7 +82,7 @@ func configureRelay() error {
 			addNeighbour(veth, sandbox.AsSlice(), sandboxMAC),
 			netlink.RouteAdd(&netlink.Route{
 				LinkIndex: veth.Attrs().Index, Dst: ipNet(netip.PrefixFrom(sandbox, sandbox.BitLen())),
-				Table: unix.RT_TABLE_LOCAL, Scope: netlink.SCOPE_LINK,
+				Table: unix.RT_TABLE_LOCAL, Scope: netlink.SCOPE_LINK, Congctl: congestionControl,
 			}),
 			netlink.RouteAdd(&netlink.Route{
 				LinkIndex: lo.Attrs().Index, Dst: ipNet(family.all),
