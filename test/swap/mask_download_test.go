@@ -39,7 +39,7 @@ func TestAStreamWithNoFramingIsSearchedAfterEachSwap(t *testing.T) {
 	const exchanges, port = 8, ":7000"
 	answer := func(line string) string { return line + strings.Repeat(" ", 512*kib-len(line)) }
 	s := bind(t, goServer(t), dataplane.Spec{In: "anywhere"})
-	listener := tls.NewListener(testnet.Servers.Listen(t, s.server.Addrs[0].String()+port),
+	listener := tls.NewListener(testnet.Servers.Listen(t, firstAddress(s.server.Host)+port),
 		&tls.Config{Certificates: []tls.Certificate{s.server.Certificate(t).TLS}})
 	received := make(chan string, exchanges)
 	go func() {
@@ -57,10 +57,8 @@ func TestAStreamWithNoFramingIsSearchedAfterEachSwap(t *testing.T) {
 	conn := s.pod.StartTLS(t, s.pod.DialWire(t, s.server.Name+port), s.server.ClientConfig())
 	for range exchanges {
 		wanted := answer("key=" + s.Placeholder)
-		got := make([]byte, len(wanted))
 		testnet.Must(t, conn.Send("key="+s.Placeholder+"\n"))
-		_, err := io.ReadFull(conn, got)
-		testnet.Must(t, err)
+		got := readBytes(t, conn, len(wanted))
 		want(t, "the line that the server received", <-received, "key="+s.Value)
 		wantText(t, "the answer", string(got), wanted)
 	}

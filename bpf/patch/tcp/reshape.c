@@ -4,10 +4,16 @@
 // What bpf_skb_adjust_room adds in one call.
 #define ROOM_STEP 4095
 
+// payload_max is what an IP header can count.
+INLINE u32 payload_max(const struct segment *segment)
+{
+	return 0xffff - segment->offset;
+}
+
 INLINE u32 reshape_limit(struct __sk_buff *skb, const struct tcp_work *w, bool grows_at_end)
 {
 	// The helpers refuse a longer packet, unless it is several segments and its end stays.
-	return skb->gso_size && !grows_at_end ? 0xffff - w->segment.offset : RESHAPED_MAX;
+	return skb->gso_size && !grows_at_end ? payload_max(&w->segment) : RESHAPED_MAX;
 }
 
 // reshape_headers writes the headers in the piece buffer, for the work area's segment.
@@ -42,7 +48,7 @@ GLOBAL bool reshape(struct __sk_buff *skb, struct connection *c, struct tcp_work
 
 	struct segment *segment = &w->segment;
 	// A BIG TCP packet loses what its header cannot count, and the server resends that.
-	u32 from = part, length = min(part >> 32, 0xffff - segment->offset), i;
+	u32 from = part, length = min(part >> 32, payload_max(segment)), i;
 	u32 room = min(segment->seq - from, length), own_end = segment->offset + length - room;
 
 	if (w->packet.transport > PACKET_HEADERS_MAX ||
