@@ -69,8 +69,5 @@ func NewAddress(t testing.TB, family Family) netip.Addr {
 }
 
 func addServerAddress(addr netip.Addr) error {
-	if addr.Is6() {
-		return Servers.IP("address add %s dev lo nodad", addr)
-	}
 	return Servers.IP("address add %s dev lo", addr)
 }

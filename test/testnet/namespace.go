@@ -6,10 +6,13 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/vishvananda/netlink"
 	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
 )
@@ -87,9 +90,39 @@ func (ns Namespace) Sysctl(settings ...string) error {
 	})
 }
 
-// IP runs commands of ip(8), one to a line.
+var addsIPv6 = regexp.MustCompile(`address add ([0-9a-f]*:[0-9a-f:]+)\S* dev (\S+)`)
+
+// IP runs commands of ip(8), one to a line. The addresses that they add work when it returns.
 func (ns Namespace) IP(format string, args ...any) error {
-	return ns.tool(fmt.Sprintf(format, args...)+"\n", "ip", "-batch", "-")
+	commands := fmt.Sprintf(format, args...) + "\n"
+	if err := ns.tool(commands, "ip", "-batch", "-"); err != nil {
+		return err
+	}
+	for _, added := range addsIPv6.FindAllStringSubmatch(commands, -1) {
+		if err := ns.Do(func() error { return awaitLocalRoute(net.ParseIP(added[1]), added[2]) }); err != nil {
+			return fmt.Errorf("%s in %s: %w", added[0], ns.Name, err)
+		}
+	}
+	return nil
+}
+
+// awaitLocalRoute waits for the kernel's worker that finishes an IPv6 address, even with `nodad`.
+func awaitLocalRoute(addr net.IP, device string) error {
+	link, err := netlink.LinkByName(device)
+	if err != nil {
+		return err
+	}
+	local := &netlink.Route{Table: unix.RT_TABLE_LOCAL, Dst: netlink.NewIPNet(addr), LinkIndex: link.Attrs().Index}
+	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+		routes, err := netlink.RouteListFiltered(netlink.FAMILY_V6, local, netlink.RT_FILTER_TABLE|netlink.RT_FILTER_DST|netlink.RT_FILTER_OIF)
+		if len(routes) > 0 {
+			return nil
+		}
+		if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
+			return err
+		}
+	}
+	return errors.New("the address got no local route")
 }
 
 // Nft loads an nftables script.
