@@ -436,7 +436,10 @@ type PatchReply struct {
 		PatternCount uint32
 		Longest      uint32
 		Places       uint32
-		Patterns     [32]struct {
+		HasUnbounded uint32
+		Reserved     uint32
+		Cancelled    [64]uint32
+		Patterns     [16]struct {
 			_      structs.HostLayout
 			Hash   uint64
 			Weight uint64

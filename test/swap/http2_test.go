@@ -151,12 +151,20 @@ func TestATableOfOver4096Bytes(t *testing.T) {
 	}
 	want(t, "the number of connections", connections(s.wantSwapped(t, count)), 1)
 
-	pages := func() int64 {
-		var state bpf.StatePodState
-		testnet.Must(t, dataplane.Loader.State().Map("pod_states").Lookup(uint64(s.pod.Info(t).ID), &state))
-		return state.Pages
-	}
-	want(t, "the use of stored entries", pages() >= 16, true)
+	want(t, "the use of stored entries", s.pages(t) >= 16, true)
 	transport.CloseIdleConnections()
-	testnet.Eventually(t, "the stored entries to be freed", func() bool { return pages() == 0 })
+	s.waitForNoPages(t)
+}
+
+// pages counts what the pod's connections have stored beside their entries.
+func (s story) pages(t *testing.T) int64 {
+	t.Helper()
+	var state bpf.StatePodState
+	testnet.Must(t, dataplane.Loader.State().Map("pod_states").Lookup(uint64(s.pod.Info(t).ID), &state))
+	return state.Pages
+}
+
+func (s story) waitForNoPages(t *testing.T) {
+	t.Helper()
+	testnet.Eventually(t, "the pod's pages to be freed", func() bool { return s.pages(t) == 0 })
 }

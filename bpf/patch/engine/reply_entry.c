@@ -64,6 +64,7 @@ GLOBAL int reply_delete(struct reply *reply)
 		return 0;
 	}
 	reply_forget(reply);
+	patterns_forget(reply);
 	resend_free_all(c);
 	// It stays locked, for whoever has already looked it up.
 	wipe(&c->stage, REPLY_WIPED, REPLY_WIPED);

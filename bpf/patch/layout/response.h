@@ -3,7 +3,11 @@
 
 #include "common/kernel.h"
 
-#define PATTERNS_MAX 32
+// A connection remembers a ring of patterns. The first lie in its reply, and the rest in pages.
+#define PATTERNS_MAX 256
+#define PATTERNS_AT_HAND 16
+#define PAGE_PATTERNS 40
+
 #define RESPONSE_STREAMS 64
 
 // Controls, the space, ! and " are below this. Nearly no key has one, and JSON and prose have many.
@@ -25,10 +29,18 @@ struct requests_sent {
 	u64 heads;    // for each of the last HTTP/1.1 requests, whether its method is HEAD
 	u32 requests; // of HTTP/1.1
 	u32 pattern_count;
-	u32 longest;			       // of all patterns so far
-	u32 places;			       // of their secrets
-	struct pattern patterns[PATTERNS_MAX]; // the newest
+	u32 longest;	   // of all patterns so far
+	u32 places;	   // of their secrets
+	u32 has_unbounded; // one of them has no bound
+	u32 reserved;
+	u32 cancelled[RESPONSE_STREAMS]; // HTTP/2 streams, by stream_place
+	struct pattern patterns[PATTERNS_AT_HAND];
 };
+
+INLINE u64 stream_place(u32 stream)
+{
+	return masked(stream / 2, RESPONSE_STREAMS - 1);
+}
 
 // What a response's head says of its body.
 enum trait {

@@ -220,6 +220,8 @@ GLOBAL enum step http2_framing(struct connection *c, struct request_work *w)
 		h->body_open = !(frame->flags & FLAG_END_STREAM);
 	if (frame->type == FRAME_DATA)
 		p->place = PLACE_BODY;
+	if (unlikely(frame->type == FRAME_RST_STREAM))
+		sent_cancel(c, frame->stream);
 	if (frame->type == FRAME_HEADERS) {
 		h->in_block = true;
 		p->request = (struct request){.in_trailers = frame->stream <= h->last_stream};

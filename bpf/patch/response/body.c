@@ -5,6 +5,67 @@
 // body's tail. A match that starts there cannot be masked.
 #include "private.h"
 
+// body_note_lost is for a body that leaves its place.
+INLINE void body_note_lost(struct reply *reply, const struct body *body)
+{
+	if (body->budget && body->stream > reply->response.lost_stream)
+		reply->response.lost_stream = body->stream;
+}
+
+// body_exchange puts another body into the current stream's place.
+INLINE void body_exchange(struct reply *reply, struct body *other)
+{
+	struct body *body = body_of(reply), moved = *body;
+
+	body_note_lost(reply, body);
+	*body = *other;
+	*other = moved;
+}
+
+GLOBAL int body_fetch(struct reply *reply)
+{
+	u32 i;
+
+	if (!reply)
+		return 0;
+	for_range (i, 0, RESPONSE_STREAMS) {
+		struct body *other = &reply->response.bodies[masked(i, RESPONSE_STREAMS - 1)];
+
+		if (other->stream == reply->connection.http2.stream) {
+			body_exchange(reply, other);
+			break;
+		}
+	}
+	return 0;
+}
+
+// Any other body can be begun anew, and is then only searched further.
+INLINE bool body_must_stay(const struct reply *reply, const struct body *body)
+{
+	return body->tail_length &&
+	       reply->sent.cancelled[stream_place(body->stream)] != body->stream;
+}
+
+// body_make_way moves the body that has the current stream's place to one that can be given up.
+GLOBAL int body_make_way(struct reply *reply)
+{
+	u32 i;
+
+	if (!reply)
+		return 0;
+	for_range (i, 1, RESPONSE_STREAMS) {
+		// From the place whose turn is furthest off.
+		struct body *other =
+		    &reply->response.bodies[stream_place(reply->connection.http2.stream - 2 * i)];
+
+		if (!body_must_stay(reply, other)) {
+			body_exchange(reply, other);
+			break;
+		}
+	}
+	return 0;
+}
+
 GLOBAL int body_begin(struct reply *reply, u32 traits)
 {
 	if (!reply)
@@ -12,8 +73,9 @@ GLOBAL int body_begin(struct reply *reply, u32 traits)
 
 	struct body *body = body_of(reply);
 
-	if (body->budget && body->stream > reply->response.lost_stream)
-		reply->response.lost_stream = body->stream;
+	if (unlikely(body_must_stay(reply, body)) && !body_is_own(reply))
+		body_make_way(reply);
+	body_note_lost(reply, body);
 	body_end(reply);
 	*body = (struct body){
 	    .stream = reply->connection.http2.stream,
@@ -31,7 +93,7 @@ GLOBAL int body_begin(struct reply *reply, u32 traits)
 INLINE void body_spend(struct reply *reply, struct body *body, u32 length)
 {
 	if (body->tail_length)
-		tail_drop(reply, body_slot(reply));
+		tail_drop(reply, body);
 	if (body->budget != ALL_SEARCHED)
 		body->budget -= min(length, body->budget);
 }
@@ -139,8 +201,10 @@ GLOBAL enum step body_search(struct reply *reply, struct response_work *w)
 	    (!w->ahead.exhausted ||
 	     body_may_wait(c, body, w, *text_at(body_text(w, tail), length - 1))))
 		return STEP_HOLD;
+	decided = tail_start(reply, body_text(w, tail), decided, length);
 	body_spend(reply, body, decided);
-	return tail_save(reply, w, body_text(w, tail), decided, length)
+	return decided == length || !body->budget ||
+		       tail_save(reply, w, body_text(w, tail), decided, length)
 		   ? pass_over(c, length - tail)
 		   : fail(w, REASON_PAGES_FULL);
 }

@@ -1,11 +1,6 @@
 // The frames of a server: RFC 9113.
 #include "private.h"
 
-INLINE bool body_is_own(struct reply *reply)
-{
-	return body_of(reply)->stream == reply->connection.http2.stream;
-}
-
 INLINE enum step http2_response_end_block(struct reply *reply, struct response_work *w)
 {
 	struct connection *c = &reply->connection;
@@ -76,6 +71,11 @@ GLOBAL enum step http2_response_framing(struct reply *reply, struct response_wor
 	if (step != STEP_ON || h->in_block != (frame->type == FRAME_CONTINUATION))
 		return fail(w, REASON_HTTP_MALFORMED);
 	frame_enter(c, &w->framing);
+
+	bool may_be_lost = h->stream && h->stream <= reply->response.lost_stream;
+
+	if (unlikely(may_be_lost) && !body_is_own(reply))
+		body_fetch(reply);
 	if ((h->type == FRAME_HEADERS || h->type == FRAME_RST_STREAM) && body_is_own(reply))
 		body_end(reply);
 	if (h->type == FRAME_HEADERS || h->type == FRAME_PUSH_PROMISE) {
@@ -84,8 +84,7 @@ GLOBAL enum step http2_response_framing(struct reply *reply, struct response_wor
 		reply->response.traits = 0;
 	}
 	// It may be one that has made way for another, before all of its start was searched.
-	if (h->type == FRAME_DATA && !body_is_own(reply) &&
-	    h->stream <= reply->response.lost_stream)
+	if (unlikely(may_be_lost) && h->type == FRAME_DATA && !body_is_own(reply))
 		body_begin(reply, 0);
 	return STEP_ON;
 }

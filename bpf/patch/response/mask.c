@@ -76,11 +76,11 @@ GLOBAL u32 mask_find(struct reply *reply, struct response_work *w, struct text *
 	s->to = s->first = to;
 	s->left = min(reply->sent.pattern_count, PATTERNS_MAX);
 	repeat (PATTERNS_MAX *TEXT_MAX) {
-		if (!s->left)
+		const struct pattern *p = s->left ? pattern_at(reply, s->left - 1) : NULL;
+
+		if (!p)
 			break;
 
-		const struct pattern *p =
-		    &reply->sent.patterns[masked(s->left - 1, PATTERNS_MAX - 1)];
 		u32 end = min(s->first + p->length, s->to);
 		u64 next = stretch_search(p, text, stretch_find(p, text, s->at, end), end);
 

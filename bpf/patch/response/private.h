@@ -56,16 +56,19 @@ GLOBAL bool text_has_word(struct text *text, u32 from, u32 to, u64 word);
 
 // body.c
 
-INLINE u64 body_slot(const struct reply *reply)
-{
-	return masked(reply->connection.http2.stream / 2, RESPONSE_STREAMS - 1);
-}
-
 // body_of gives the place for the current stream's body, which may have another's.
 INLINE struct body *body_of(struct reply *reply)
 {
-	return &reply->response.bodies[body_slot(reply)];
+	return &reply->response.bodies[stream_place(reply->connection.http2.stream)];
 }
+
+INLINE bool body_is_own(struct reply *reply)
+{
+	return body_of(reply)->stream == reply->connection.http2.stream;
+}
+
+// body_fetch brings the current stream's body back to its place, if it was moved to another.
+GLOBAL int body_fetch(struct reply *reply);
 
 // body_begin is called where a head has ended.
 GLOBAL int body_begin(struct reply *reply, u32 traits);
@@ -75,10 +78,13 @@ GLOBAL enum step body_search(struct reply *reply, struct response_work *w);
 
 // tail.c
 
+// tail_start gives the first offset from which a pattern could reach past the text's end.
+GLOBAL u32 tail_start(struct reply *reply, struct text *text, u32 from, u32 to);
+
 GLOBAL bool tail_save(struct reply *reply, struct response_work *w, struct text *text, u32 from,
 		      u32 to);
 GLOBAL bool tail_load(struct reply *reply, struct response_work *w);
-GLOBAL int tail_drop(struct reply *reply, u32 slot);
+GLOBAL int tail_drop(struct reply *reply, struct body *body);
 
 // http1.c
 

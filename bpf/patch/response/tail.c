@@ -7,13 +7,26 @@
 _Static_assert(TAIL_PAGE_SIZE <= COPY_MAX && TAIL_PAGE_SIZE <= sizeof(struct page), "one copy");
 
 // The pages of the stream have numbers of 32 bits.
-#define tail_key(reply, slot, number)                                            \
+#define tail_key(reply, body, number)                                            \
 	(&(struct page_key){(reply)->connection.key.pod, (reply)->connection.id, \
-			    2ULL << 32 | (slot) << 8 | (number)})
+			    1ULL << 63 | (u64)(body)->stream << 8 | (number)})
 
 INLINE u32 tail_pages(u32 length)
 {
 	return (length + TAIL_PAGE_SIZE - 1) / TAIL_PAGE_SIZE;
+}
+
+// An event of a stream ends with a line feed, and so as a rule leaves no tail.
+GLOBAL u32 tail_start(struct reply *reply, struct text *text, u32 from, u32 to)
+{
+	u32 i;
+
+	if (!reply || !text || reply->sent.has_unbounded)
+		return from;
+	for_range (i, 0, to - from)
+		if (*text_at(text, to - 1 - i) < WORD_BOUND)
+			return to - i;
+	return from;
 }
 
 GLOBAL bool tail_save(struct reply *reply, struct response_work *w, struct text *text, u32 from,
@@ -30,7 +43,7 @@ GLOBAL bool tail_save(struct reply *reply, struct response_work *w, struct text 
 		wipe(&w->temporary, sizeof(struct page), sizeof(struct page));
 		copy(&w->temporary, text_at(text, from + i * TAIL_PAGE_SIZE),
 		     to - from - i * TAIL_PAGE_SIZE, TAIL_PAGE_SIZE);
-		if (!insert(&pages, tail_key(reply, body_slot(reply), i), &w->temporary))
+		if (!insert(&pages, tail_key(reply, body_of(reply), i), &w->temporary))
 			return false;
 	}
 	return true;
@@ -47,24 +60,23 @@ GLOBAL bool tail_load(struct reply *reply, struct response_work *w)
 
 	for_range (i, 0, tail_pages(length))
 		if (copy(text_at(&w->plain, i * TAIL_PAGE_SIZE),
-			 bpf_map_lookup_elem(&pages, tail_key(reply, body_slot(reply), i)),
+			 bpf_map_lookup_elem(&pages, tail_key(reply, body_of(reply), i)),
 			 length - i * TAIL_PAGE_SIZE, TAIL_PAGE_SIZE))
 			return false;
 	return true;
 }
 
-GLOBAL int tail_drop(struct reply *reply, u32 slot)
+GLOBAL int tail_drop(struct reply *reply, struct body *body)
 {
 	u32 i;
 
-	if (!reply)
+	if (!reply || !body)
 		return 0;
 
-	struct body *body = &reply->response.bodies[masked(slot, RESPONSE_STREAMS - 1)];
 	u32 count = tail_pages(body->tail_length);
 
 	for_range (i, 0, count)
-		bpf_map_delete_elem(&pages, tail_key(reply, slot, i));
+		bpf_map_delete_elem(&pages, tail_key(reply, body, i));
 	pages_charge(&reply->connection, -(s64)count);
 	reply->response.tails -= count;
 	body->tail_length = 0;
@@ -77,5 +89,5 @@ INLINE void tails_forget(struct reply *reply)
 
 	if (unlikely(reply->response.tails))
 		for_range (i, 0, RESPONSE_STREAMS)
-			tail_drop(reply, i);
+			tail_drop(reply, &reply->response.bodies[masked(i, RESPONSE_STREAMS - 1)]);
 }

@@ -47,8 +47,8 @@ INLINE enum reason policy_refusal(struct connection *c, struct secret_work *w,
 
 // sent.c
 
-// sent_value has the reply searched for the swap's value, if its policy says so. It says whether.
-GLOBAL bool sent_value(struct connection *c, const struct match *swap);
+// sent_value has the reply searched for the swap's value, if its policy says so.
+GLOBAL int sent_value(struct connection *c, const struct match *swap);
 
 // placeholder.c
 

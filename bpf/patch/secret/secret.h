@@ -153,6 +153,13 @@ GLOBAL enum reason swap_repeat(struct connection *c, struct secret_work *w);
 // sent_request is called at the start of each HTTP/1.1 request.
 GLOBAL int sent_request(struct connection *c, bool is_head);
 
+// sent_cancel is called when the client resets an HTTP/2 stream, which the server need not end.
+INLINE void sent_cancel(const struct connection *c, u32 stream);
+
+// pattern_at gives the pattern of that number, or the one that has since taken its place.
+INLINE struct pattern *pattern_at(struct reply *reply, u32 number);
+INLINE void patterns_forget(struct reply *reply);
+
 // sent_basic is for Base64 digits in the plain buffer, which hold the swaps in the work area.
 GLOBAL int sent_basic(struct connection *c, struct secret_work *w, u32 start, u32 digits);
 
