@@ -409,6 +409,8 @@ type PatchReply struct {
 		BlocksFrom uint32
 		FirstBlock uint32
 		Blocks     uint32
+		Fin        uint32
+		HasFin     uint32
 	}
 	Response struct {
 		_          structs.HostLayout

@@ -353,6 +353,7 @@ const (
 	StateReasonREASON_CROWDED_RECORD       StateReason = 51
 	StateReasonREASON_UNTRUSTED_PROXY      StateReason = 52
 	StateReasonREASON_TUNNEL_UNREAD        StateReason = 53
+	StateReasonREASON_NO_TUNNEL            StateReason = 54
 	StateReasonREASON_UNMASKABLE_ECHO      StateReason = 56
 	StateReasonREASON_RESPONSE_UNREAD      StateReason = 57
 	StateReasonREASON_KEYS_FULL            StateReason = 64

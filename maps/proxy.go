@@ -32,6 +32,9 @@ func ParseProxies(list string) (proxies []Proxy, err error) {
 	items := strings.Fields(strings.ReplaceAll(list, ",", " "))
 	for i, item := range items {
 		proxy, err := ParseProxy(item)
+		if name := proxy.Host.String(); err == nil && proxy.Host.IsName() && (!strings.Contains(name, ".") || strings.HasSuffix(name, ".svc")) {
+			err = fmt.Errorf("%s is a short name, and only the name that DNS answers for is trusted: write it in full, as in squid.egress.svc.cluster.local:3128", typed.Quote(name))
+		}
 		// A comma or space in a password cuts it off from the @ that shows what it is.
 		if err != nil && strings.Contains(strings.Join(items[i+1:], ""), "@") {
 			err = fmt.Errorf("proxy %d is not valid, and is not shown since it may hold a password: write HOST:PORT, with no login", i+1)

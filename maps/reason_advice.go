@@ -68,7 +68,7 @@ var advice = map[string]struct{ cause, fix string }{
 	"request_not_allowed": {"The request's method and path match none of the secret's rules.",
 		"If that request should have the value, add it to the secret's rules (getkloak.io/allow)."},
 	"request_ambiguous": {"Servers could read the request's method or path in more than one way, so it matches none of the secret's rules.",
-		"Make the client send a plain path, with no dot segment, doubled or encoded slash, backslash or semicolon, and no header that overrides the method."},
+		"Make the client send a plain path, with no dot segment, doubled or encoded slash, backslash or semicolon, and no header that overrides the method. If the API needs %2F, use a credential with narrower rights and no rules."},
 
 	"not_tls": {"A connection to an allowed host did not start with TLS.",
 		"Use https:// or rediss://. For PostgreSQL, require TLS, set gssencmode=disable, and add login to the secret's places (getkloak.io/in); for another protocol with a cleartext preamble, add anywhere."},
@@ -107,6 +107,8 @@ var advice = map[string]struct{ cause, fix string }{
 		"Make the client send one request with the credential before it sends many at once, or use HTTP/2."},
 	"untrusted_proxy": {"The pod asked a proxy that is not trusted for a tunnel to a secret's host.",
 		"Add the proxy to the agent's --trusted-proxies, or let the pod reach the host directly. Under `kloakctl run`, set HTTPS_PROXY for kloakctl itself."},
+	"no_tunnel": {"The pod gave a proxy an https:// URL of a secret's host in plain text, and asked for no tunnel. Some versions of axios do that.",
+		"Make the client tunnel with CONNECT, or add the host to NO_PROXY."},
 	"tunnel_unread": {"A CONNECT request, or the proxy's answer, could be read in two ways, or the client did not wait for the answer.",
 		"Send CONNECT HOST:PORT with no body and no other Host, and start TLS after the proxy's 200. Or add the host to NO_PROXY."},
 

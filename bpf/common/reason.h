@@ -60,6 +60,7 @@ enum reason {
 	REASON_CROWDED_RECORD = 51, // or holds enough copies of one to do so
 	REASON_UNTRUSTED_PROXY = 52,
 	REASON_TUNNEL_UNREAD = 53,
+	REASON_NO_TUNNEL = 54, // a proxy was asked in plain text for an https:// URL
 
 	// Responses.
 	REASON_UNMASKABLE_ECHO = 56,

@@ -80,6 +80,9 @@ func (s secret) adviseOnWay(seen maps.Sighting) (cause, fix string) {
 	case "untrusted_proxy":
 		return fmt.Sprintf("%s reached %s through the proxy at %s, which is not trusted.", s.workload(), s.name(seen.Host), address(seen)),
 			s.either("Have "+address(seen)+" added to the agent's --trusted-proxies", "Set HTTPS_PROXY to that proxy for kloakctl itself") + ", or add the host to NO_PROXY."
+	case "no_tunnel":
+		return fmt.Sprintf("%s sent a request for %s in plain text to the proxy at %s, and asked for no tunnel. Some versions of axios do that.", s.workload(), s.name(seen.Host), address(seen)),
+			"Make the client tunnel with CONNECT, or add the host to NO_PROXY."
 	case unsupportedProxy:
 		proxy := cmp.Or(s.proxyOfHosts(), s.proxyFor(seen.Host))
 		return fmt.Sprintf("%s reaches the secret's hosts through the proxy %+q, and only a tunnel through an http:// proxy is followed.", s.workload(), proxy),

@@ -120,6 +120,16 @@ func TestEveryRefusalIsWordedForItsReaderAndHoldsOnlyHarmlessText(t *testing.T) 
 	}
 }
 
+func TestAProxyIsNotOfferedAsTheSecretsHost(t *testing.T) {
+	seen := saw(maps.SignOtherName, "proxy.corp.example", 0)
+	if f := diagnose(t, "api.corp.example", "", maps.Binding{}, Hints{}, seen); f.Reason != siblingHost {
+		t.Errorf("with no proxy, got %+v", f)
+	}
+	if f := diagnose(t, "api.corp.example", "", maps.Binding{}, Hints{Proxy: "http://proxy.corp.example:8080"}, seen); f.State != NoEvidence {
+		t.Errorf("got %+v", f)
+	}
+}
+
 func TestAProxyIsNamedWithoutItsLogin(t *testing.T) {
 	hints, seen := Hints{Proxy: "https://alice:sesame@gate.corp.example:8443"}, saw(maps.SignOtherName, "gate.corp.example", 8443)
 	f := diagnose(t, "api.example.com", "", maps.Binding{}, hints, seen)

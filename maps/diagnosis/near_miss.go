@@ -20,7 +20,10 @@ func (s secret) nearMiss() (best maps.Sighting, found bool) {
 		if seen.First.Before(s.LastSwap) {
 			continue
 		}
-		if proxy := s.proxyOfHosts(); proxy != nil && proxy.Scheme != "http" && canonical(proxy.Hostname()) == seen.Host {
+		if proxy := s.proxyOfHosts(); proxy != nil && canonical(proxy.Hostname()) == seen.Host {
+			if proxy.Scheme == "http" {
+				continue
+			}
 			seen.What = unsupportedProxy
 			return seen, true
 		}

@@ -13,7 +13,7 @@ var reasonsOfSteps = map[string][]string{
 	"dns": slices.Concat(dnsFaults, []string{
 		"dns_not_rewritten", "virtual_ips_full", mistypedHost, siblingHost, hostAlias, maps.SignUnresolvedHost, maps.SignNoSuchHost,
 	}),
-	"host":    {"virtual_ip_unknown", "not_tls", "wrong_server_name", "connections_full", "other_interface", "untrusted_proxy", "tunnel_unread", unsupportedProxy},
+	"host":    {"virtual_ip_unknown", "not_tls", "wrong_server_name", "connections_full", "other_interface", "untrusted_proxy", "no_tunnel", "tunnel_unread", unsupportedProxy},
 	"library": {"no_key", "keys_full", "key_unreadable"},
 	"cipher":  {"unsupported_cipher"},
 	"policy":  {"wrong_host", "wrong_port", "wrong_host_header", "echo_request", "secret_changed", "request_not_allowed", "request_ambiguous"},

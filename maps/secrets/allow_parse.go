@@ -19,11 +19,14 @@ func ParseAllow(text string) ([]AllowRule, error) {
 	var rules []AllowRule
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\t", " ").Replace(text)
 	for i, line := range strings.Split(text, "\n") {
-		line, _, _ = strings.Cut(" "+line, " #")
+		line, comment, _ := strings.Cut(" "+line, " #")
 		if strings.Trim(line, " ") == "" {
 			continue
 		}
 		rule, err := parseAllowRule(line)
+		if err == nil && foldedRule.MatchString(comment) {
+			err = errors.New("the comment seems to hold the next rule: put each on a line of its own, in YAML with | and not >")
+		}
 		if err != nil && strings.Contains(strings.TrimSpace(text), "\n") {
 			err = fmt.Errorf("its line %d: %w", i+1, err)
 		}
@@ -45,6 +48,9 @@ func ParseAllow(text string) ([]AllowRule, error) {
 	}
 	return rules, nil
 }
+
+// foldedRule ends a comment when YAML has joined the lines.
+var foldedRule = regexp.MustCompile(` ([A-Z,]{3,}|\*) /\S*( +#.*)? *$`)
 
 func parseAllowRule(line string) (AllowRule, error) {
 	line = strings.Trim(line, " ")
@@ -80,6 +86,10 @@ func parseMethods(list string) (string, error) {
 			return "", errors.New("* is any method: write it alone, or list the methods without it")
 		case upper == "ANY" || upper == "ALL":
 			return "", fmt.Errorf("%s is no method: write * for any", method)
+		case slices.Contains([]string{"DENY", "NOT", "NO", "EXCEPT", "BLOCK", "FORBID", "DISALLOW"}, upper) || strings.HasPrefix(method, "-"):
+			return "", errors.New("a rule cannot forbid: list only what is allowed, and all else is refused")
+		case upper == "ALLOW" || upper == "READ" || upper == "WRITE":
+			return "", fmt.Errorf("%s is no method: list the methods, as in GET,HEAD, or write * for any", method)
 		case method == "" || len(method) > maxMethod || typed.FirstOutside(method, "-_") >= 0:
 			return "", errors.New("what comes before the path is no list of methods: write one such as GET, several as GET,HEAD, or * for any")
 		case method != upper:
@@ -93,6 +103,9 @@ func parseMethods(list string) (string, error) {
 // namedSegment is how the documents of APIs write a part that varies.
 var namedSegment = regexp.MustCompile(`[{}<>]|/(:\w+|\[\w+\])(/|$)`)
 
+// expression is a regular one, or a variable that nothing has expanded.
+var expression = regexp.MustCompile(`\([^/]*\|[^/]*\)|\]\+|\$\(`)
+
 // checkRulePath also refuses what only an ambiguous request could match, since none ever does.
 func checkRulePath(path string) error {
 	decoded, err := url.PathUnescape(path)
@@ -105,6 +118,8 @@ func checkRulePath(path string) error {
 		return errors.New("the path has a query or a fragment, which rules do not look at: remove it")
 	case namedSegment.MatchString(path):
 		return errors.New("the path has a name in brackets or after a colon: write * for any one segment")
+	case expression.MatchString(path):
+		return errors.New("the path has a regular expression or a variable, and only * and ** stand for other text: write a rule for each path, or * for any one segment")
 	case strings.ContainsAny(path, `;\`):
 		return errors.New("the path has a semicolon or a backslash, and no request with one matches a rule: remove it")
 	case odd >= 0:

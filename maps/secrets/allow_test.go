@@ -31,6 +31,13 @@ var faultyRules = map[string]string{
 	"GET POST /a":               "no list of methods",
 	"GET|POST /a":               "no list of methods",
 	"!DELETE /a":                "no list of methods",
+	"* /**\n-DELETE /**":        "cannot forbid",
+	"DENY /admin/**":            "cannot forbid",
+	"READ /v1/**":               "is no method",
+	"GET /a/(shop|api)/**":      "regular expression",
+	"GET /users/[0-9]+":         "regular expression",
+	"GET /repos/$(ORG)/**":      "or a variable",
+	"GET /a/** # read POST /b":  "a line of its own",
 	"GET, /a":                   "no list of methods",
 	"GET,* /a":                  "write it alone",
 	"any /a":                    "write * for any",
@@ -97,8 +104,10 @@ var (
 	noRule   = regexp.MustCompile(`^[ \t]*(#(?s:.*))?$`)
 	ruleForm = regexp.MustCompile(`^[ \t]*(\*|[-_A-Z0-9]{1,24}(?:[ \t]*,[ \t]*[-_A-Z0-9]{1,24})*)[ \t]+` +
 		`((?:/(?:\*\*?|(?:[-\w.~!$&'()+,=:@\[\]|^]|%[[:xdigit:]]{2})+))*/?)(?:[ \t]*|[ \t]+#(?s:.*))$`)
-	uselessPath = regexp.MustCompile(`(?i)^$|,/|,$|/:\w+(/|$)|/\[\w+\](/|$)|/(\.|%2e|%20)+(/|$)|%([01].|2[35f]|3[bf]|5c|7f|c[01])`)
-	listItem    = regexp.MustCompile(`^[ \t]*-[ \t]`)
+	uselessPath   = regexp.MustCompile(`(?i)^$|,/|,$|/:\w+(/|$)|/\[\w+\](/|$)|/(\.|%2e|%20)+(/|$)|%([01].|2[35f]|3[bf]|5c|7f|c[01])|\([^/]*\|[^/]*\)|\]\+|\$\(`)
+	noMethod      = regexp.MustCompile(`^(ANY|ALL|ALLOW|READ|WRITE|DENY|NOT?|EXCEPT|BLOCK|FORBID|DISALLOW|-.*)$`)
+	ruleInComment = regexp.MustCompile(`(?s)[ \t]#.*[ \t]([A-Z,]{3,}|\*)[ \t]/[^ \t\f]*([ \t]+#.*)?[ \t]*$`)
+	listItem      = regexp.MustCompile(`^[ \t]*-[ \t]`)
 )
 
 // byGrammar gives nil for a text that must be refused.
@@ -108,11 +117,11 @@ func byGrammar(text string) (rules []string) {
 			continue
 		}
 		parts := ruleForm.FindStringSubmatch(line)
-		if parts == nil || uselessPath.MatchString(parts[2]) || len(parts[2]) > 255 || listItem.MatchString(line) {
+		if parts == nil || uselessPath.MatchString(parts[2]) || len(parts[2]) > 255 || listItem.MatchString(line) || ruleInComment.MatchString(line) {
 			return nil
 		}
 		methods := slices.Compact(slices.Sorted(strings.FieldsSeq(strings.ReplaceAll(parts[1], ",", " "))))
-		if slices.Contains(methods, "ANY") || slices.Contains(methods, "ALL") {
+		if slices.ContainsFunc(methods, noMethod.MatchString) {
 			return nil
 		}
 		if rule := strings.Join(methods, ",") + " " + parts[2]; !slices.Contains(rules, rule) {

@@ -68,7 +68,7 @@ func CheckValue(v Value, p Policy) error {
 	case len(text) > MaxValueSize:
 		return fmt.Errorf("the value has %d bytes, and the limit is %d (16 KiB)", len(text), MaxValueSize)
 	case len(p.Allow) > 0 && p.In.Login:
-		return errors.New("a login has no method or path, so no rule could allow it: give rules only to values that are sent in HTTP requests")
+		return errors.New("a login has no method or path, so no rule could allow it: give rules only to values that are sent in HTTP requests, in a Secret with getkloak.io/allow.KEY")
 	case p.MaxLength > 0 && !p.In.OnlyHeaders():
 		return errors.New("only a header can carry a value that is shorter than its placeholder: remove the maximum length, or allow only the places auth and header")
 	case p.MaxLength > 0 && len(text) > p.MaxLength:

@@ -32,7 +32,7 @@ async function tunnel(protocol) {
   const { hostname, port } = new URL(url);
   const path = `${hostname}:${port || 443}`;
   const proxy = new URL(process.env.HTTPS_PROXY);
-  const headers = { host: path };
+  const headers = {}; // Node gives the proxy as the Host
   if (proxy.username) headers["proxy-authorization"] = `Basic ${btoa(`${proxy.username}:${proxy.password}`)}`;
   const [response, socket] = await once(http.request(proxy.origin, { method: "CONNECT", path, headers }).end(), "connect");
   assert.equal(response.statusCode, 200);

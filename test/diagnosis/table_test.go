@@ -114,6 +114,11 @@ var ways = map[string]way{
 	}, "dns_untrusted", says("looked $HOST up"), follow},
 
 	"an untrusted proxy": {func(s *story) { throughProxy(s) }, "untrusted_proxy", says("$HOST through the proxy", ":3128"), follow},
+	"a proxy that is asked for no tunnel": {func(s *story) {
+		proxy := throughProxy(s)
+		dataplane.TrustProxy(s, proxy.Addr.String())
+		s.script = withBearer + "--request-target https://$HOST/ " + proxy.URL()
+	}, "no_tunnel", says("$HOST in plain text", ":3128", "CONNECT"), func(s *story, _ string) { s.script = plain + " -x " + s.hints.Proxy }},
 	"a SOCKS proxy": {func(s *story) {
 		s.hints.Proxy = "socks5h://user:sesame@" + startSOCKS(s)
 		s.script = plain + " -x " + strings.Replace(s.hints.Proxy, "user:sesame@", "", 1)

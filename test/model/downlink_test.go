@@ -38,6 +38,7 @@ type downlink struct {
 	podDropped bool // a segment that the kernel had let in
 	wasSlow    bool // a hold may have timed out
 	wasReset   bool
+	hasFIN     bool
 }
 
 func (l *link) downlink() *downlink { return &downlink{link: l, calm: l.oneIn(2)} }
@@ -94,6 +95,7 @@ func (l *downlink) segment(from, to int, flags byte) {
 	case !l.calm && l.oneIn(60):
 		l.podDropped = true
 	default:
+		l.hasFIN = l.hasFIN || frame[tcp+13]&flagFIN != 0
 		l.take(int(be.Uint32(frame[tcp+4:])-serverFirst), frame[tcp+tcpHeaderSize:])
 	}
 }

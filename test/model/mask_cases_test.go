@@ -222,6 +222,78 @@ func TestStrayBytesAfterAResponseDoNotHoldItBack(t *testing.T) {
 	}
 }
 
+// Java sends a ticket whenever the session changes, and pads its alerts.
+func TestARecordThatIsNotDataMayBeCutAnywhere(t *testing.T) {
+	const size = 6000
+	start := fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s", 2*size, strings.Repeat("a", size))
+	rest := strings.Repeat("b", size) + errorHead + chunk(fuzzed.value) + chunk("") + "\r\n"
+	k := newKernel(t)
+	k.bind(t, []*secret{fuzzed})
+	for _, padding := range []int{0, 16} {
+		for cut := 1; cut < 24; cut++ {
+			var records [4][]byte
+			s := newSession(t, sessionOptions{serverName: host, suite: tls.TLS_AES_128_GCM_SHA256})
+			l, _ := k.answered(t, newDice(1), s, []*answer{{}, {}}, false, func(server *session) {
+				for i, content := range [][]byte{[]byte(start), ticket, []byte(rest), {1, 0}} {
+					server.write([]byte{typeData, typeHandshake, typeData, typeAlert}[i], content, padding)
+					records[i] = server.take()
+				}
+			})
+			for _, record := range records {
+				l.once(record[:cut], segmentMax)
+				l.once(record[cut:], segmentMax)
+			}
+			want := start + strings.Replace(rest, fuzzed.value, fuzzed.placeholder, 1)
+			if got := string(l.read(s)); got != want || k.counts(t)["response_unread"] > 0 {
+				t.Errorf("with %d bytes of padding and a cut after %d, the client has the value: %v; %s", padding, cut, strings.Contains(got, fuzzed.value), l)
+			}
+		}
+	}
+}
+
+func TestAFINThatIsSentAgainIsNoFault(t *testing.T) {
+	eachCipher(t, []string{errorHead + chunk("no") + chunk("") + "\r\n"}, func(t *testing.T, l *downlink, _ *session, sealed [][]byte) {
+		l.once(sealed[0], segmentMax)
+		end := len(l.stream)
+		for range 2 {
+			l.segment(end, end, flagACK|flagFIN)
+			if !l.hasFIN || l.kernel.counts(t)["response_unread"] > 0 {
+				t.Errorf("the pod has the FIN: %v; %s", l.hasFIN, l)
+			}
+			l.hasFIN = false
+			run(t, l.kernel.patch, l.flow.packet(l.first+uint32(len(l.sent)), serverFirst+uint32(end+1), flagACK, nil))
+		}
+	})
+}
+
+// The pod's TCP reports the gap at once, and the server does not send the FIN again.
+func TestAFINAheadOfAGapComesInAndEndsTheHold(t *testing.T) {
+	text := "HTTP/1.1 401 No\r\n\r\nno key " + fuzzed.value + ", nor any other"
+	eachCipher(t, []string{text}, func(t *testing.T, l *downlink, s *session, sealed [][]byte) {
+		start := len(l.stream)
+		l.queue(sealed[0])
+		if l.segment(len(l.stream), len(l.stream), flagACK|flagFIN); !l.hasFIN {
+			t.Error("the pod did not get the FIN")
+		}
+		l.segment(start, len(l.stream), flagACK)
+		if got, want := string(l.read(s)), strings.Replace(text, fuzzed.value, fuzzed.placeholder, 1); got != want {
+			t.Errorf("the client has %q, want %q", got, want)
+		}
+	})
+}
+
+func TestAnErrorWithNothingCompressedIsNotReported(t *testing.T) {
+	for _, rest := range []string{"gzip\r\nContent-Length: 0\r\n\r\n", "UTF-8\r\nContent-Length: 2\r\n\r\nno"} {
+		text := "HTTP/1.1 401 No\r\nContent-Encoding: " + rest
+		eachCipher(t, []string{text}, func(t *testing.T, l *downlink, s *session, sealed [][]byte) {
+			l.once(sealed[0], 20)
+			if got := string(l.read(s)); got != text || l.kernel.counts(t)["response_unread"] > 0 {
+				t.Errorf("the client has %q; %s", got, l)
+			}
+		})
+	}
+}
+
 func TestAValueIsMaskedAfterItsRotation(t *testing.T) {
 	eachCipher(t, []string{errorHead + chunk(fuzzed.value) + chunk("")}, func(t *testing.T, l *downlink, s *session, sealed [][]byte) {
 		rotated := *fuzzed

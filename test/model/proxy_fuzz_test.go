@@ -10,6 +10,7 @@ import (
 	"net/textproto"
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -58,12 +59,20 @@ func FuzzConnect(f *testing.F) {
 			strings.Trim(strings.Join(fields["Content-Length"], ""), "0") != "" {
 			t.Fatalf("there is a swap after %q, which Go reads as %q, %q and %q (%v)", head, line, fields, rest, err)
 		}
-		for _, authority := range append(fields["Host"], words[1]) {
+		for _, authority := range append(slices.DeleteFunc(fields["Host"], isTheProxy), words[1]) {
 			if name := (&url.URL{Host: authority}).Hostname(); !strings.EqualFold(strings.TrimSuffix(name, "."), host) {
 				t.Fatalf("there is a swap after %q, which names %q", head, name)
 			}
 		}
 	})
+}
+
+func isTheProxy(authority string) bool {
+	if addr, err := netip.ParseAddrPort(authority); err == nil {
+		own := addr.Addr().Unmap()
+		return addr.Port() == trustedPort && (own.IsLoopback() || slices.Contains(serverAddrs, own))
+	}
+	return slices.Contains([]string{"localhost:3128", "localhost.:3128"}, strings.ToLower(authority))
 }
 
 var plainName = regexp.MustCompile(`^[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*\.?$`)

@@ -13,10 +13,15 @@ import (
 
 const trustedPort, untrustedPort = 3128, 8080
 
+// proxyHosts are what Node may give as the Host of a CONNECT.
+var proxyHosts = []string{"100.99.0.1:3128", "[2001:db8:99::1]:3128", "127.0.0.1:3128", "localhost:3128"}
+
 // dialProxy connects to a proxy that is going to say so many bytes of its own.
 func (k *kernel) dialProxy(t testing.TB, d dice, port uint16, answers int) *link {
-	everywhere := bpf.PatchProxyNetworkKey{PrefixLength: 32, Port: trustedPort}
-	testnet.Must(t, k.state.Map(bpf.PatchMapProxyNetworks).Put(everywhere, uint32(0)))
+	for _, addr := range serverAddrs {
+		listed := bpf.PatchProxyNetworkKey{PrefixLength: 32 + 128, Port: trustedPort, Addr: addr.As16()}
+		testnet.Must(t, k.state.Map(bpf.PatchMapProxyNetworks).Put(listed, uint32(0)))
+	}
 	return k.dialBehind(t, d, "", port, answers)
 }
 
@@ -61,7 +66,7 @@ func (l *link) inside() *link {
 func (d dice) connectRequest(host string, port uint16, more ...string) string {
 	spell := func() string { return pick(d, host, host, strings.ToUpper(host), host+".") }
 	fields := append(more,
-		pick(d, "", fmt.Sprintf("Host: %s:%d\r\n", spell(), port), "host:"+spell()+"\r\n"),
+		pick(d, "", fmt.Sprintf("Host: %s:%d\r\n", spell(), port), "host:"+spell()+"\r\n", "Host: "+pick(d, proxyHosts...)+"\r\n"),
 		pick(d, "", "Proxy-Connection: Keep-Alive\r\n", "Content-Length: 0\r\n", "X-Host: evil.test\r\n", "Via:\r\n"),
 		pick(d, "", "Proxy-Authorization: Negotiate "+d.text(letters, d.IntN(pick(d, 40, 40, 600, 3000)))+"\r\n"))
 	d.Shuffle(len(fields), func(i, j int) { fields[i], fields[j] = fields[j], fields[i] })
@@ -128,6 +133,7 @@ var detours = map[string]func(d dice, turns []turn, port uint16) []turn{
 	},
 	"an unclear field": func(d dice, turns []turn, port uint16) []turn {
 		turns[d.IntN(len(turns))].request = d.connectRequest(host, port, pick(d,
+			"Host: evil.test:3128", "Host: localhost.evil.test:3128", "Host: 100.99.0.2:3128", "Host: 100.99.0.1", "Host: localhost:443",
 			"Host: evil.test", "Host: "+host+":80", "Host : evil.test", "Host:", "Content-Length: 60", "content-length: 0, 60", "Content-Length : 60",
 			"Transfer-Encoding: chunked", " Host: evil.test", "A: b\nHost: evil.test", "A: b\rHost: evil.test", "A: b\n", "no colon", ": a")+"\r\n")
 		return turns
@@ -248,6 +254,10 @@ func TestATunnelThatIsNotFollowedIsCountedWithItsReason(t *testing.T) {
 		{trustedPort, "GET http://" + host + "/ HTTP/1.1\r\n\r\n", ""},
 		{trustedPort, "CONNECT " + podAddrs[0].String() + ":443 HTTP/1.1\r\n\r\n", "routed_back"},
 		{untrustedPort, line + "\r\n", "untrusted_proxy"},
+		{trustedPort, "GET https://" + host + "/ HTTP/1.1\r\n\r\n", "no_tunnel"},
+		{trustedPort, "OPTIONS https://" + host + ":8443?a HTTP/1.1\r\n\r\n", "no_tunnel"},
+		{trustedPort, "GET https://" + host + ".evil.test/ HTTP/1.1\r\n\r\n", ""},
+		{trustedPort, "GET https://" + otherHost + "/ HTTP/1.1\r\n\r\n", ""},
 		{untrustedPort, "CONNECT " + otherHost + ":443 HTTP/1.1\r\n\r\n", ""},
 	} {
 		l := k.dialProxy(t, newDice(0), c.port, 0)

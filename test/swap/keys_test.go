@@ -53,7 +53,10 @@ func TestAnIdleConnectionKeepsItsKey(t *testing.T) {
 	testnet.Must(t, errors.Join(oldest.Exchange(s.request()), newer.Exchange(s.request())))
 	s.wantSwapped(t, 2)
 
-	testnet.Must(t, errors.Join(abandoned.Wire.SetLinger(0), abandoned.Wire.Close()))
+	// This one leaves HTTP with no swap, so neither direction has a use for its key.
+	upgraded := s.pod.DialTLS(t, s.server)
+	testnet.Must(t, upgraded.Exchange(s.server.Get("Connection: Upgrade", "Upgrade: websocket")))
+	testnet.Must(t, errors.Join(abandoned.Wire.SetLinger(0), testnet.CloseNow(abandoned.Wire)))
 	s.makeKeys(t, keysInRing)
 	upkeep := s.keyUpkeep(t)
 	want(t, "the number of pages still saved", upkeep.PagesSaved, 0)

@@ -188,6 +188,33 @@ func TestThePolicyIsAskedAboutTheTunnelAndNotTheProxy(t *testing.T) {
 	}
 }
 
+func TestAURLInPlainTextIsReportedThoughTheProxyIsNotTrusted(t *testing.T) {
+	t.Parallel()
+	s, proxy := bind(t, goServer(t), dataplane.Spec{}), netip.AddrPortFrom(testnet.NewAddress(t, testnet.IPv4), proxyPort).String()
+	listener, conn := testnet.Servers.Listen(t, proxy), s.pod.Dial(t, "tcp", proxy)
+	request := fmt.Sprintf("POST %s HTTP/1.1\r\n%s\r\nContent-Length: 9000\r\n\r\n%s", s.server.URL("/"), s.bearer(), filler(9000))
+	_, err := fmt.Fprint(conn, request)
+	testnet.Must(t, err)
+	accepted, err := listener.Accept()
+	testnet.Must(t, err)
+	defer func() { _ = accepted.Close() }()
+	wantText(t, "what the proxy got", string(readBytes(t, accepted, len(request))), request)
+	s.wantRefusals(t, "no_tunnel")
+	want(t, "the host", s.pod.Info(t).LastRefusal.Host, s.server.Name)
+}
+
+func TestAConnectMayNameTheProxyAsItsHost(t *testing.T) {
+	t.Parallel()
+	proxy, s := startProxy(t, "squid", testnet.IPv4, nil), bind(t, goServer(t), dataplane.Spec{})
+	named := testnet.Host{Addrs: []netip.Addr{proxy.Addr.Addr()}}.Alias(t, "").Name + ":3128"
+	dataplane.TrustProxy(t, named)
+	s.ask(t, named, "--proxy-header", "Host: "+named, s.server.URL("/"))
+	s.wantSwapped(t, 1)
+	s.ask(t, named, "--proxy-header", "Host: other."+named, s.server.URL("/"))
+	wantTokens(t, s.server, s.Placeholder, 1)
+	s.wantRefusals(t, "tunnel_unread")
+}
+
 func TestATunnelsEntryGoesWithItsSocket(t *testing.T) {
 	t.Parallel()
 	proxy, s := trustedProxy(t, "tinyproxy", nil), bind(t, goServer(t), dataplane.Spec{})

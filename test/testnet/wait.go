@@ -2,6 +2,8 @@ package testnet
 
 import (
 	"flag"
+	"io"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -19,6 +21,13 @@ func Must(t testing.TB, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// CloseNow closes a socket while no other test's child, between its fork and its exec, has a copy.
+func CloseNow(socket io.Closer) error {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return socket.Close()
 }
 
 // Eventually waits for a condition, and ends the test if it does not come.

@@ -28,7 +28,11 @@ GLOBAL enum step opening_step(struct __sk_buff *skb, struct connection *c, struc
 
 	enum step step = preamble_pass(skb, c, &w->tls, tunnel_start(c)) ?: records_open(skb, c, w);
 
-	return step == STEP_FAIL ? opening_fail(c, w) : step;
+	if (step != STEP_FAIL)
+		return step;
+	if (!is_tunnel(c))
+		url_notice(skb, &w->secret);
+	return opening_fail(c, w);
 }
 
 // hello_step takes the loaded ClientHello.

@@ -93,12 +93,13 @@ INLINE enum step reply_hold(struct __sk_buff *skb, struct reply *reply, struct r
 						    : w->ahead.record.end == s->seen;
 	bool awaits_client = lacks_key && is_whole;
 	bool may_stop = delivery_may_stop_at(reply, s->cursor);
+	bool has_ended =
+	    w->tcp_header.fin || (reply->delivery.has_fin && reply->delivery.fin == s->seen);
 
 	if (awaits_client && held_for > NEXT_KEY_WAIT)
 		return fail(w, REASON_NO_KEY);
 	// A match in what is let in now can only end the connection.
-	if ((w->tcp_header.fin && !awaits_client) ||
-	    (w->is_overdue && step == STEP_MORE && is_whole) ||
+	if ((has_ended && !awaits_client) || (w->is_overdue && step == STEP_MORE && is_whole) ||
 	    (!may_stop && (awaits_client || !reply_fits_packet(reply))))
 		return c->edit.length ? fail(w, REASON_UNMASKABLE_ECHO)
 				      : reply_release_all(skb, reply, w);

@@ -179,6 +179,25 @@ INLINE enum step reply_parse(struct __sk_buff *skb, struct reply *reply, struct 
 	return STEP_ON;
 }
 
+// reply_skip waits for the type of a record that may be none of the body's, such as a ticket.
+GLOBAL enum step reply_skip(struct __sk_buff *skb, struct connection *c, struct response_work *w,
+			    u32 length)
+{
+	if (!c || !w)
+		return STEP_FAIL;
+
+	struct record *r = &c->tls.record;
+	u32 known = min(length, sizeof(u64));
+
+	if (!r->closed && c->stream.cursor == r->body) {
+		if (!record_decrypt(skb, c, &w->tls, r, range(r->body, known)))
+			return STEP_FAIL;
+		if (record_may_be_control(c, r, w->clear.bytes, known))
+			return STEP_MORE;
+	}
+	return cursor_skip(skb, c, &w->request, length);
+}
+
 INLINE enum step reply_step(struct __sk_buff *skb, struct reply *reply, struct response_work *w)
 {
 	struct connection *c = &reply->connection;
@@ -205,8 +224,7 @@ INLINE enum step reply_step(struct __sk_buff *skb, struct reply *reply, struct r
 		return STEP_MORE;
 	if (c->plaintext.keep)
 		return reply_pass_parsed(skb, reply, w, length);
-	return c->plaintext.skip ? cursor_skip(skb, c, &w->request, length)
-				 : reply_parse(skb, reply, w);
+	return c->plaintext.skip ? reply_skip(skb, c, w, length) : reply_parse(skb, reply, w);
 }
 
 GLOBAL enum step reply_advance(struct __sk_buff *skb, struct reply *reply, struct response_work *w)

@@ -55,8 +55,8 @@ INLINE enum outcome reply_handle(struct __sk_buff *skb, struct reply *reply,
 	if (c->stage < STAGE_PASSING) {
 		if (!segment_is_intact(skb, &w->tcp))
 			return OUTCOME_DROP;
-		// The pod has got bytes some other way.
-		if (unlikely(before(s->seen, ONCE(s->acked))))
+		// The pod has got bytes some other way. One more is the FIN.
+		if (unlikely(before(s->seen + 1, ONCE(s->acked))))
 			reply_give_up(reply, w);
 		else if (unlikely(before(s->seen, segment->seq))) {
 			if (reply_refuses_early(reply, end) || !early_add(skb, reply, &w->tcp))
@@ -96,7 +96,7 @@ INLINE bool reply_is_idle(const struct reply *reply, const struct response_work 
 
 	return reply->sent.longest
 		   ? c->stage == STAGE_PASSING && !c->stream.patched && !reply->response.is_unread
-		   : !w->client.is_followed;
+		   : !w->client.is_followed && c->stage == STAGE_PASSING;
 }
 
 INLINE int reply_segment(struct __sk_buff *skb, struct response_work *w)
@@ -122,6 +122,13 @@ INLINE int reply_segment(struct __sk_buff *skb, struct response_work *w)
 	if (reply->sent.requests)
 		w->client.protocol = PROTOCOL_HTTP1;
 	response_note_swaps(reply, w->client.swaps);
+	// Nothing will be searched for, and the candidates for its key can go.
+	if (unlikely(!w->client.is_followed) && !reply->sent.longest) {
+		reply_forget(reply);
+		resend_free_all(c);
+		c->stage = STAGE_PASSING;
+		c->stream.patched = false;
+	}
 	if (unlikely(w->tcp_header.syn || c->stage == STAGE_SYN ||
 		     (c->stage == STAGE_PASSING && !c->stream.patched)))
 		outcome = OUTCOME_PASS;

@@ -67,7 +67,8 @@ INLINE void connection_create(struct bpf_sock_ops *ops, struct connection_key *k
 
 	const struct name *host = socket_host(sk);
 
-	if (!host && !address_places(key->pod, &key->remote) && !proxy_is_listed(key) &&
+	if (!host && !address_places(key->pod, &key->remote) &&
+	    !proxy_is_listed(&key->remote, key->remote_port) &&
 	    !address_is_learned(key->pod, &key->remote))
 		return;
 

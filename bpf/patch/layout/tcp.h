@@ -75,6 +75,8 @@ struct delivery {
 	u32 blocks_from; // see tcp/early_bytes.c
 	u32 first_block;
 	u32 blocks;
+	u32 fin; // where a FIN has come ahead of a gap
+	u32 has_fin;
 };
 
 struct segment_copy {

@@ -84,8 +84,6 @@ GLOBAL int body_begin(struct reply *reply, u32 traits)
 								: ERROR_SEARCHED,
 	    .traits = traits,
 	};
-	if (traits & TRAIT_ERROR && traits & TRAIT_ENCODED && reply->sent.longest)
-		reply->response.is_unread = true;
 	return 0;
 }
 
@@ -166,6 +164,10 @@ GLOBAL enum step body_search(struct reply *reply, struct response_work *w)
 		return skip_content(c);
 	if (!ahead_left(&w->tls))
 		return STEP_HOLD;
+	if (unlikely(body->traits & TRAIT_ENCODED) && body->traits & TRAIT_ERROR) {
+		body->traits &= ~TRAIT_ENCODED;
+		reply->response.is_unread = true;
+	}
 	if (tail && !tail_load(reply, w))
 		return fail(w, REASON_PAGES_FULL);
 

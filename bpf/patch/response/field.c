@@ -47,7 +47,12 @@ GLOBAL enum trait field_trait(enum response_field field, struct text *text, u32 
 	case RESPONSE_TYPE:
 		return text_has_word(text, from, to, WORD_JSON) ? TRAIT_JSON : 0;
 	case RESPONSE_ENCODING:
-		return starts_with_any_case(value, "identity") ? 0 : TRAIT_ENCODED;
+		// Some servers name a character set here.
+		return starts_with_any_case(value, "identity") ||
+			       starts_with_any_case(value, "none") ||
+			       starts_with_any_case(value, "utf")
+			   ? 0
+			   : TRAIT_ENCODED;
 	default:
 		return 0;
 	}

@@ -76,12 +76,14 @@ GLOBAL enum delivered deliver(struct __sk_buff *skb, struct reply *reply, struct
 	struct delivery *d = &reply->delivery;
 	u32 seq = segment->seq, end = segment->end;
 
-	// Bytes may yet be held back before it, and the FIN is what would end their hold.
-	if (before(c->stream.seen, seq))
-		return !w->tcp_header.fin || c->stage == STAGE_PASSING ||
-			       reshape(skb, c, w, range(seq, end - seq), false)
-			   ? DELIVERED_DATA
-			   : DELIVERY_FAILED;
+	if (before(c->stream.seen, seq)) {
+		// The server will not send it again, and it must end any hold.
+		if (w->tcp_header.fin) {
+			d->fin = end;
+			d->has_fin = true;
+		}
+		return DELIVERED_DATA;
+	}
 	if (likely(d->given == seq && c->stream.released == end && !before(seq, d->kept_end))) {
 		d->given = end;
 		return DELIVERED_DATA;

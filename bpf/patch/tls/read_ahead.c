@@ -20,9 +20,16 @@ INLINE bool may_be_control(const u8 *start, u32 length, u32 size)
 	       !(difference << (64 - 8 * min(length, KEY_UPDATE_SIZE + 1)));
 }
 
-INLINE bool may_be_ticket(const u8 *start, u32 length)
+// A server also sends tickets, and may pad an alert.
+INLINE bool record_may_be_control(const struct connection *c, const struct record *r,
+				  const u8 *start, u32 length)
 {
-	return start[0] == NEW_SESSION_TICKET && (length == 1 || !start[1]);
+	bool may_be_ticket = start[0] == NEW_SESSION_TICKET && (length == 1 || !start[1]);
+	bool may_be_alert = (start[0] == 1 || start[0] == 2) &&
+			    (length <= ALERT_SIZE || start[ALERT_SIZE] == ALERT);
+
+	return may_be_control(start, length, r->mac - r->body - 1) ||
+	       (is_reply(c) && (may_be_ticket || may_be_alert));
 }
 
 // ahead_sure_length gives how many of the decrypted bytes, in a record whose end has not been seen,
@@ -35,8 +42,7 @@ INLINE s64 ahead_sure_length(struct __sk_buff *skb, struct connection *c, struct
 	const u8 *start = text_at(&a->text, a->have);
 	u8 last = *text_at(&a->text, a->have + length - 1);
 
-	if (a->seq == r->body && (may_be_control(start, length, r->mac - r->body - 1) ||
-				  (is_reply(c) && may_be_ticket(start, length))))
+	if (a->seq == r->body && record_may_be_control(c, r, start, length))
 		return 0;
 	if (last && !is_inner_type(last))
 		return length;

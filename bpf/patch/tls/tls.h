@@ -181,6 +181,10 @@ GLOBAL bool mac_fix(struct __sk_buff *skb, struct connection *c, struct tls_work
 
 // read_ahead.c
 
+// record_may_be_control goes by the first decrypted bytes of a record whose type has not come.
+INLINE bool record_may_be_control(const struct connection *c, const struct record *r,
+				  const u8 *start, u32 length);
+
 // ahead_fill reads until it has what is wanted, or all that there is.
 GLOBAL int ahead_fill(struct __sk_buff *skb, struct connection *c, struct tls_work *w);
 

@@ -2,6 +2,8 @@
 #include "private.h"
 
 #define HEAD_LINES_MAX 100
+#define HTTP_PORT 80
+#define LOOPBACK_NETWORK 127
 
 static const struct tunnel empty_tunnel;
 
@@ -42,6 +44,27 @@ INLINE bool authority_agrees(const struct connection *c, struct secret_work *w,
 	       names_equal(&w->host.name, &c->destination.name);
 }
 
+INLINE bool authority_is_loopback(const struct secret_work *w, const struct authority *a)
+{
+	const u8 *name = w->host.name.text;
+
+	return addr_is_v4(&a->address)
+		   ? bpf_ntohl(addr_v4(&a->address)) >> 24 == LOOPBACK_NETWORK
+		   : starts_with(name, "localhost") && !name[LENGTH("localhost")];
+}
+
+// authority_is_proxy says that it could lead only to a trusted proxy, or to the proxy's own port on
+// its loopback. Node's HTTP client gives that as the Host.
+INLINE bool authority_is_proxy(const struct connection *c, struct secret_work *w,
+			       const struct authority *a)
+{
+	u32 port = a->port ?: HTTP_PORT;
+
+	return port == c->key.remote_port &&
+	       (authority_is_loopback(w, a) ||
+		proxy_is_trusted(c->key.pod, &a->address, port, &w->host.name));
+}
+
 // connect_field_colon gives the offset of the colon after a field's name, or 0.
 GLOBAL u32 connect_field_colon(struct text *text, u32 length)
 {
@@ -74,7 +97,8 @@ GLOBAL bool connect_field_is_plain(struct connection *c, struct secret_work *w,
 	    value = text_skip_blanks(text, colon + 1, end);
 
 	if (starts_with_any_case(text->bytes, "host:"))
-		return authority_parse(w, &a, value, end) && authority_agrees(c, w, t, &a);
+		return authority_parse(w, &a, value, end) &&
+		       (authority_agrees(c, w, t, &a) || authority_is_proxy(c, w, &a));
 	if (starts_with_any_case(text->bytes, "content-length:"))
 		return !text_number(text, value, end);
 	return colon && !starts_with_any_case(text->bytes, "transfer-encoding:");

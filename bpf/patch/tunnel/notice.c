@@ -1,9 +1,13 @@
-// Noticing which host a connection that is not followed leads to, by a CONNECT to a proxy that is
-// not trusted, or by a ClientHello. Only the segment with which either starts is read.
+// Noticing which host a connection that is not followed leads to: by a CONNECT to a proxy that is
+// not trusted, by a request that gives a proxy a whole URL, or by a ClientHello. Only the segment
+// with which each starts is read.
 #include "private.h"
 
-// A longer segment is taken for part of an upload, and not read.
+// A longer ClientHello is not read.
 #define NOTICED_MAX 4096
+
+#define URL_START " https://"
+#define NOTICED_START 16 // enough for a method and that
 
 GLOBAL int name_notice(struct secret_work *w, enum sign sign)
 {
@@ -14,25 +18,52 @@ GLOBAL int name_notice(struct secret_work *w, enum sign sign)
 	return 0;
 }
 
-GLOBAL int tunnel_report(struct __sk_buff *skb, struct secret_work *w, u32 length)
+// url_authority_end gives 0 if it has none before `to`.
+INLINE u32 url_authority_end(struct text *text, u32 from, u32 to)
+{
+	u32 i;
+
+	for_range (i, from, to) {
+		u8 byte = *text_at(text, i);
+
+		if (byte == '/' || byte == '?' || byte == ' ')
+			return i;
+	}
+	return 0;
+}
+
+// target_notice reads the host of a URL's authority at that offset, or with 0 that of a CONNECT. It
+// says whether that is a secret's.
+INLINE bool target_notice(struct __sk_buff *skb, struct secret_work *w, u32 url)
 {
 	struct authority a = {};
-
-	if (!w)
-		return 0;
-
 	struct text *text = &w->ahead.text;
-	u32 have = at_most(length - 1, RUN_MAX - 1) + 1;
+	u32 have = at_most(w->segment.end - w->segment.seq - 1, RUN_MAX - 1) + 1;
 
-	if (bpf_skb_load_bytes(skb, w->segment.offset, text->bytes, have) ||
-	    !connect_line_parse(w, &a, text_find_below(text, 0, have, ' ')))
+	if (bpf_skb_load_bytes(skb, w->segment.offset, text->bytes, have))
+		return false;
+
+	u32 end = url ? url_authority_end(text, url, have) : text_find_below(text, 0, have, ' ');
+
+	if (end <= url ||
+	    !(url ? authority_parse(w, &a, url, end) : connect_line_parse(w, &a, end)))
+		return false;
+	if (authority_has_secret(w, &a))
+		return true;
+	name_notice(w, SIGN_OTHER_NAME);
+	return false;
+}
+
+GLOBAL int tunnel_report(struct __sk_buff *skb, struct secret_work *w, u32 url)
+{
+	if (!w || !target_notice(skb, w, url) ||
+	    (!url && proxy_is_trusted(w->key.pod, &w->key.remote, w->key.remote_port, NULL)))
 		return 0;
-	if (!authority_has_secret(w, &a))
-		return name_notice(w, SIGN_OTHER_NAME);
-	if (!proxy_is_trusted(&w->key, NULL))
-		report_fault(
-		    w->key.pod, REASON_UNTRUSTED_PROXY,
-		    &(struct subject){0, &w->key.remote, &w->host.name, w->key.remote_port});
+
+	enum reason reason = url ? REASON_NO_TUNNEL : REASON_UNTRUSTED_PROXY;
+	struct subject subject = {0, &w->key.remote, &w->host.name, w->key.remote_port};
+
+	report_fault(w->key.pod, reason, &subject);
 	return 0;
 }
 
@@ -60,17 +91,39 @@ GLOBAL int hello_notice(struct __sk_buff *skb, struct secret_work *w, u32 length
 									     : SIGN_OTHER_NAME);
 }
 
+// notice_load puts the segment's start into the wire buffer.
+INLINE bool notice_load(struct __sk_buff *skb, struct secret_work *w)
+{
+	return w->segment.end - w->segment.seq > NOTICED_START &&
+	       !bpf_skb_load_bytes(skb, w->segment.offset, &w->wire, NOTICED_START);
+}
+
+INLINE void url_notice_loaded(struct __sk_buff *skb, struct secret_work *w)
+{
+	u32 space = first_marked(bytes_below(load64(&w->wire), 'A'));
+
+	if (unlikely(starts_with(run_at(&w->wire, space), URL_START)))
+		tunnel_report(skb, w, space + LENGTH(URL_START));
+}
+
+INLINE void url_notice(struct __sk_buff *skb, struct secret_work *w)
+{
+	if (notice_load(skb, w))
+		url_notice_loaded(skb, w);
+}
+
 INLINE void tunnel_notice(struct __sk_buff *skb, struct secret_work *w)
 {
 	u32 length = w->segment.end - w->segment.seq;
 	const u8 *start = w->wire.bytes;
 
-	if (length <= LENGTH(CONNECT_METHOD) || length > NOTICED_MAX ||
-	    bpf_skb_load_bytes(skb, w->segment.offset, &w->wire, LENGTH(CONNECT_METHOD)))
+	if (!notice_load(skb, w) || likely(start[0] == APPLICATION_DATA))
 		return;
 	if (unlikely(starts_with(start, CONNECT_METHOD)))
-		tunnel_report(skb, w, length);
-	else if (unlikely(start[0] == HANDSHAKE) && start[1] == 3 &&
-		 start[RECORD_HEADER_SIZE] == CLIENT_HELLO)
+		tunnel_report(skb, w, 0);
+	else if (start[0] != HANDSHAKE)
+		url_notice_loaded(skb, w);
+	else if (start[1] == 3 && start[RECORD_HEADER_SIZE] == CLIENT_HELLO &&
+		 length <= NOTICED_MAX)
 		hello_notice(skb, w, length);
 }

@@ -2,38 +2,38 @@
 #include "names/host.h"
 #include "private.h"
 
-INLINE bool proxy_is_listed(const struct connection_key *key)
+INLINE bool proxy_is_listed(const struct addr *remote, u16 port)
 {
-	struct proxy_network_key network = {32 + 128, key->remote_port};
+	struct proxy_network_key network = {32 + 128, port};
 
-	__builtin_memcpy(network.addr, &key->remote, sizeof(network.addr));
+	__builtin_memcpy(network.addr, remote, sizeof(network.addr));
 	if (bpf_map_lookup_elem(&proxy_networks, &network))
 		return true;
 	network.port = 0;
 	return bpf_map_lookup_elem(&proxy_networks, &network);
 }
 
-GLOBAL bool proxy_is_trusted(const struct connection_key *key, const struct name *host)
+GLOBAL bool proxy_is_trusted(u64 pod, const struct addr *remote, u32 port, const struct name *host)
 {
 	u32 i;
 
-	if (!key)
+	if (!remote)
 		return false;
 	for_range (i, 0, PROXY_NAMES_MAX) {
 		const struct proxy_name *proxy = bpf_map_lookup_elem(&proxy_names, &(u32){i});
 
 		if (!proxy)
 			break;
-		if ((!proxy->port || proxy->port == key->remote_port) &&
+		if ((!proxy->port || proxy->port == port) &&
 		    (names_equal(host, &proxy->name) ||
-		     host_has_address(key->pod, &proxy->name, &key->remote)))
+		     host_has_address(pod, &proxy->name, remote)))
 			return true;
 	}
-	return proxy_is_listed(key);
+	return proxy_is_listed(remote, port);
 }
 
 INLINE bool leads_to_proxy(const struct connection *c)
 {
-	return proxy_is_trusted(&c->key,
+	return proxy_is_trusted(c->key.pod, &c->key.remote, c->key.remote_port,
 				virtual_ip_vouches(c->opened) ? &c->destination.name : NULL);
 }

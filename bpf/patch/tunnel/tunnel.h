@@ -9,10 +9,10 @@
 
 // proxy.c
 
-// proxy_is_trusted takes the host of the virtual IP that the socket was connected to, or NULL.
-GLOBAL bool proxy_is_trusted(const struct connection_key *key, const struct name *host);
+// proxy_is_trusted takes a name that is known to stand for it, such as a virtual IP's, or NULL.
+GLOBAL bool proxy_is_trusted(u64 pod, const struct addr *remote, u32 port, const struct name *host);
 
-INLINE bool proxy_is_listed(const struct connection_key *key);
+INLINE bool proxy_is_listed(const struct addr *remote, u16 port);
 
 // leads_to_proxy is for a connection that has had no ClientHello, and is no tunnel yet.
 INLINE bool leads_to_proxy(const struct connection *c);
@@ -34,6 +34,9 @@ INLINE void tunnel_forget(const struct connection *c);
 
 // tunnel_notice is for a segment of a connection that is not followed.
 INLINE void tunnel_notice(struct __sk_buff *skb, struct secret_work *w);
+
+// url_notice is for a segment of a followed connection that starts with no TLS and no CONNECT.
+INLINE void url_notice(struct __sk_buff *skb, struct secret_work *w);
 
 // proxy_answer.c
 
