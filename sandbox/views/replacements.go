@@ -24,6 +24,8 @@ import (
 const (
 	// draftTime is how long an editor has to give a new file a real one's name.
 	draftTime = 500 * time.Millisecond
+	// While it waits for the disk it has longer, up to this.
+	slowDraftTime = 10 * time.Second
 	// A file that holds values is no longer than this, and so neither is a copy.
 	copySizeMax = 1 << 20
 
@@ -40,12 +42,27 @@ type replacements struct {
 
 	mu     sync.Mutex
 	group  int
-	paths  []string             // only ever appended to, as is kin
-	kin    []string             // patterns for the kubelet's other versions of the files
-	values [2][]secrets.Value   // the present ones, and those before
-	names  map[entry]bool       // those of the real files, and of the links to them
-	taken  map[handle]bool      // the files that have had such a name
-	drafts map[handle]time.Time // when each was made; zero once it has been renamed
+	paths  []string           // only ever appended to, as is kin
+	kin    []string           // patterns for the kubelet's other versions of the files
+	values [2][]secrets.Value // the present ones, and those before
+	names  map[entry]bool     // those of the real files, and of the links to them
+	taken  map[handle]bool    // the files that have had such a name
+	drafts map[handle]draft
+}
+
+// A draft is zero once it has been renamed.
+type draft struct {
+	made  time.Time
+	maker int
+}
+
+// waitsForDisk says that one of its maker's threads is in a call such as fsync or rename.
+func (d draft) waitsForDisk() bool {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", d.maker)) // the pattern is valid
+	return slices.ContainsFunc(threads, func(path string) bool {
+		stat, _ := os.ReadFile(path) // a thread that has ended waits for nothing
+		return bytes.HasPrefix(stat[bytes.LastIndexByte(stat, ')')+1:], []byte(" D"))
+	})
 }
 
 // handle is a struct file_handle, which names an inode.
@@ -74,7 +91,7 @@ func watchReplacements(pid int) (*replacements, error) {
 	if err != nil {
 		return nil, fmt.Errorf("watch the files that hold values, which needs a kernel with CONFIG_FANOTIFY: %w", err)
 	}
-	return &replacements{sandbox: pidNamespace(pid), group: group, names: map[entry]bool{}, taken: map[handle]bool{}, drafts: map[handle]time.Time{}}, nil
+	return &replacements{sandbox: pidNamespace(pid), group: group, names: map[entry]bool{}, taken: map[handle]bool{}, drafts: map[handle]draft{}}, nil
 }
 
 // watch takes a file's path, and the way that it takes now.
@@ -126,9 +143,14 @@ func (r *replacements) refuses(file *os.File, opened inode, id handle) bool {
 	if r.hasRealName(file, opened) {
 		return true
 	}
-	for ; ; time.Sleep(time.Millisecond) {
-		isTaken, isDraft, made := r.standing(id)
-		if isTaken || time.Since(made) > draftTime {
+	for waited := (time.Time{}); ; time.Sleep(time.Millisecond) {
+		// The clock comes first, so that a pause here hides no rename.
+		now := time.Now()
+		isTaken, isDraft, d := r.standing(id)
+		if age := now.Sub(d.made); age > draftTime/2 && age < slowDraftTime && now.Sub(waited) > draftTime/2 && d.waitsForDisk() {
+			waited = now
+		}
+		if isTaken || now.Sub(d.made) > draftTime && now.Sub(waited) > draftTime {
 			return isTaken || isDraft && r.holdsValue(file)
 		}
 	}
@@ -142,12 +164,12 @@ func (r *replacements) suspects(file *os.File, opened inode, id handle) bool {
 	return isTaken || isDraft
 }
 
-func (r *replacements) standing(id handle) (isTaken, isDraft bool, made time.Time) {
+func (r *replacements) standing(id handle) (isTaken, isDraft bool, d draft) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.readEvents()
-	made, isDraft = r.drafts[id]
-	return r.taken[id], isDraft, made
+	d, isDraft = r.drafts[id]
+	return r.taken[id], isDraft, d
 }
 
 func (r *replacements) hasRealName(file *os.File, opened inode) bool {
@@ -203,13 +225,13 @@ func (r *replacements) readEvents() {
 				r.taken[file] = true
 			case namespace == r.sandbox:
 			case event.Mask&unix.FAN_CREATE != 0:
-				r.drafts[file] = time.Now()
+				r.drafts[file] = draft{time.Now(), int(event.Pid)}
 			case isDraft && namespace != "": // or the command could end the wait by renaming it
-				r.drafts[file] = time.Time{}
+				r.drafts[file] = draft{}
 			}
 		}
 		if len(r.drafts) > draftsMax {
-			stdmaps.DeleteFunc(r.drafts, func(_ handle, made time.Time) bool { return time.Since(made) > draftTime })
+			stdmaps.DeleteFunc(r.drafts, func(_ handle, d draft) bool { return time.Since(d.made) > slowDraftTime })
 		}
 	}
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -74,6 +75,32 @@ func TestAFileThatIsReplacedIsNeverReadable(t *testing.T) {
 			}
 		})
 	}
+}
+
+// slowSave waits before its rename as it would for the disk: a child that has yet to exec keeps its
+// parent in the same state.
+const slowSave = `
+import os, sys
+os.mkfifo("away/disk")
+os.system("(sleep 2; echo >away/disk) &")
+with open("draft", "w") as draft:
+    draft.write(sys.argv[1])
+os.posix_spawn("/bin/true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, "away/disk", os.O_RDONLY, 0)])
+os.rename("draft", ".env")
+`
+
+func TestADraftIsNotReadableWhileItsEditorWaitsForTheDisk(t *testing.T) {
+	t.Parallel()
+	cmd := run(t, "--env-file .env "+anySecret, "/usr/bin/python3", "-c", lurk, "draft")
+	write(t, cmd.Dir, ".env", dotenv(0))
+	p := start(t, cmd)
+	p.expect("ready\n")
+	editor := exec.Command("/usr/bin/python3", "-c", slowSave, dotenv(1))
+	editor.Dir = cmd.Dir
+	testnet.Output(t, editor)
+	write(t, cmd.Dir, "done", "")
+	want(t, "status", p.wait().ExitStatus(), 0) // wait looks for the values
+	wantIn(t, p.stdout.String(), "failed: ")
 }
 
 func TestAReaderGetsAWholeViewThroughEverySave(t *testing.T) {
