@@ -1,6 +1,7 @@
 package maps
 
 import (
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,7 +15,13 @@ func sinceBoot() time.Duration {
 }
 
 // bootTime is fixed, so that one kernel time gives the same wall time at each reading.
-var bootTime = time.Now().Add(-sinceBoot()).Round(0)
+var bootTime = readBootTime()
+
+// readBootTime takes the best of three readings: a pause between the two clocks makes one too early.
+func readBootTime() time.Time {
+	read := func() time.Time { return time.Now().Add(-sinceBoot()).Round(0) }
+	return slices.MaxFunc([]time.Time{read(), read(), read()}, time.Time.Compare)
+}
 
 // wallTime converts a time of the programs' clock, where 0 means never.
 func wallTime(nanoseconds uint64) time.Time {

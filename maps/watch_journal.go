@@ -24,7 +24,7 @@ type Batch struct {
 }
 
 // newBatch reads the clock anew, since that may be set while a reader runs.
-func newBatch() Batch { return Batch{boot: time.Now().Add(-sinceBoot()).Round(0)} }
+func newBatch() Batch { return Batch{boot: readBootTime()} }
 
 // Gap stands for events that were lost. What is not known of them is zero.
 type Gap struct {

@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
 	"getkloak.io/kloak/test/testnet"
@@ -69,20 +68,6 @@ func passOnly(t *testing.T, listener *net.TCPListener, flags uint32) {
 	}))
 }
 
-// entriesOf gives the keys that a map of sequence numbers has for the pod.
-func (s story) entriesOf(t *testing.T, m *ebpf.Map) (keys [][2]uint64) {
-	var key [2]uint64
-	var value []byte
-	entries := m.Iterate()
-	for entries.Next(&key, &value) {
-		if key[0] == uint64(s.pod.Network.ID) {
-			keys = append(keys, key)
-		}
-	}
-	testnet.Must(t, entries.Err())
-	return keys
-}
-
 func TestAHairpinIntoAnotherInterfaceGivesThePodNoValue(t *testing.T) {
 	eachFamily(t, func(t *testing.T, family testnet.Family) {
 		s, listener := newHairpin(t, family)
@@ -117,8 +102,10 @@ func TestAHairpinThatBothEndsOpenGetsNoSwap(t *testing.T) {
 		}
 		first := make(chan error, 1)
 		go func() { first <- dial(&net.TCPAddr{Port: port}, s.server.Address()) }()
-		testnet.Eventually(t, "the first SYN", func() bool { return len(s.entriesOf(t, dataplane.Loader.State().Map("unanswered"))) > 0 })
-		testnet.Must(t, listener.Close())
+		testnet.Eventually(t, "the first SYN", func() bool { return len(s.pod.Entries(t, "unanswered")) > 0 })
+		// Or a resend of that SYN could be refused before the second dial.
+		testnet.Must(t, s.pod.Nft("table inet quiet { chain out { type filter hook output priority 0; tcp flags & rst == rst drop; }; }"))
+		testnet.Must(t, testnet.CloseNow(listener))
 
 		testnet.Must(t, dial(listener.Addr().(*net.TCPAddr), netip.AddrPortFrom(s.server.Addrs[0], port).String()))
 		testnet.Must(t, <-first)
@@ -137,12 +124,12 @@ func TestAHairpinThatASYNCookieAcceptsGivesThePodNoValue(t *testing.T) {
 			conn := s.pod.DialWire(t, s.server.Address())
 			// A flood of SYNs would do this.
 			recent := dataplane.Loader.State().Map("syns")
-			for _, key := range s.entriesOf(t, recent) {
+			for _, key := range s.pod.Entries(t, "syns") {
 				testnet.Must(t, recent.Delete(key))
 			}
 			unanswered := dataplane.Loader.State().Map("unanswered")
 			var value []byte
-			key := s.entriesOf(t, unanswered)[0]
+			key := s.pod.Entries(t, "unanswered")[0]
 			testnet.Must(t, unanswered.LookupAndDelete(key, &value))
 			testnet.Must(t, unanswered.Put([2]uint64{key[0], uint64(uint32(key[1]) - 3)}, value))
 			passOnly(t, listener, anyFlag)
@@ -154,7 +141,7 @@ func TestAHairpinThatASYNCookieAcceptsGivesThePodNoValue(t *testing.T) {
 func TestOnlyUnansweredConnectionsAreListed(t *testing.T) {
 	t.Parallel()
 	s := newStory(t, testnet.IPv4)
-	listed := func() int { return len(s.entriesOf(t, dataplane.Loader.State().Map("unanswered"))) }
+	listed := func() int { return len(s.pod.Entries(t, "unanswered")) }
 	s.wantServed(t, s.dial(t))
 	silent := s.pod.DialWire(t, s.server.Address())
 	if listed() != 1 {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 )
 
 var (
@@ -192,22 +193,33 @@ func TestServerReadsWhatThePolicyAllows(t *testing.T) {
 
 // A seeded is a test whose fatal errors end one conversation only, and name its seed. A million
 // subtests would cost more than their conversations.
-type seeded struct {
-	testing.TB
-	seed uint64
-}
+type seeded struct{ testing.TB }
 
-func (s seeded) Fatalf(format string, args ...any) {
-	s.Errorf("seed %d: %s", s.seed, fmt.Sprintf(format, args...))
-	panic(s)
-}
+type failure string
 
-func attempt(t *testing.T, seed uint64, conversation func(testing.TB)) (passed bool) {
+func (seeded) Fatalf(format string, args ...any) { panic(failure(fmt.Sprintf(format, args...))) }
+
+func failureOf(t *testing.T, conversation func(testing.TB)) (failed failure) {
 	defer func() {
-		if r := recover(); r != nil && r != (seeded{t, seed}) {
+		r := recover()
+		if failed, _ = r.(failure); r != nil && failed == "" {
 			panic(r)
 		}
 	}()
-	conversation(seeded{t, seed})
-	return true
+	conversation(seeded{t})
+	return ""
+}
+
+func attempt(t *testing.T, seed uint64, conversation func(testing.TB)) (passed bool) {
+	start := time.Now()
+	failed := failureOf(t, conversation)
+	// The kernel's holds end by the clock, so a pause of the test makes it another conversation.
+	if took := time.Since(start); failed != "" && took > 100*time.Millisecond {
+		t.Logf("seed %d took %s, and is tried again: %s", seed, took, failed)
+		failed = failureOf(t, conversation)
+	}
+	if failed != "" {
+		t.Errorf("seed %d: %s", seed, failed)
+	}
+	return failed == ""
 }

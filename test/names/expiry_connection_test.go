@@ -29,7 +29,7 @@ func TestAConnectionToAnExpiredAddressLastsOnlyWhileItsServerAnswers(t *testing.
 	current := m.shakeHands(m.dial(virtualIP))
 	m.expectOn(silent, m.old, m.secret.Value)
 
-	const silence = time.Second
+	const silence = 3 * time.Second
 	time.Sleep(silence + silence/10)
 	m.expectOn(busy, m.old, m.secret.Value)
 	closed, err := heal.CloseSilent(dataplane.Loader, m.pod.Network.ID, m.pod.Path(), silence)

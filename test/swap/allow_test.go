@@ -107,19 +107,15 @@ func TestRulesReachAnOpenConnection(t *testing.T) {
 	for _, http2 := range []bool{false, true} {
 		parallel(t, fmt.Sprint("http2=", http2), func(t *testing.T) {
 			s := bind(t, nginx(t, testnet.ServerOptions{}), dataplane.Spec{})
-			client := &http.Client{Transport: s.pod.Transport(t, http2)}
-			var all []testnet.Request
+			get := s.keptClient(t, http2)
 			for _, step := range []struct{ rules, token string }{
 				{"", s.Value}, {"GET /a", s.Value}, {"GET /b", s.Placeholder}, {"PUT /a\nGET /*", s.Value}, {"PUT /a", s.Placeholder}, {"", s.Value},
 			} {
 				s.SetPolicy(t, dataplane.Spec{Hosts: s.server.Name, Allow: step.rules})
 				for range 4 {
-					testnet.Must(t, send(client, "GET", s.server.URL("/a"), s.Placeholder, ""))
+					get()
 				}
-				all = append(all, wantTokens(t, s.server, step.token, 4)...)
-			}
-			if !http2 {
-				want(t, "the number of connections", connections(all), 1)
+				wantTokens(t, s.server, step.token, 4)
 			}
 		})
 	}
@@ -224,16 +220,7 @@ func TestPathsThatTheServersTableHolds(t *testing.T) {
 func TestTheLinesOfAClosedConnectionAreForgotten(t *testing.T) {
 	t.Parallel()
 	s := bind(t, goServer(t), dataplane.Spec{Allow: "GET /**"})
-	noted := func() (count int) {
-		var key [2]uint64
-		var lines []byte
-		for entries := dataplane.Loader.State().Map("request_lines").Iterate(); entries.Next(&key, &lines); {
-			if maps.PodID(key[0]) == s.pod.Network.ID {
-				count++
-			}
-		}
-		return count
-	}
+	noted := func() int { return len(s.pod.Entries(t, "request_lines")) }
 	conn := s.pod.DialTLS(t, s.server)
 	testnet.Must(t, conn.Exchange(s.request()))
 	want(t, "the number of entries for a short line", noted(), 0)

@@ -31,6 +31,13 @@ func bindOnPath(t *testing.T, options testnet.ServerOptions, path testnet.Path) 
 	return s, stats
 }
 
+// resendLate keeps a busy machine's pause inside the value from passing for the server's, which
+// ends a hold once the server resends.
+func (s echoStory) resendLate(t *testing.T) {
+	t.Helper()
+	testnet.Must(t, testnet.Servers.IP("route replace %s via 192.0.2.1 rto_min 5s", s.pod.IPv4))
+}
+
 func TestAnEchoThatPacketsSplitIsMasked(t *testing.T) {
 	echoes := slices.Concat(sweep(refusal), sweep(echo{inBody: 1, after: 100, chunked: true}), usualEchoes[2:])
 	eachCipher(t, func(t *testing.T, options testnet.ServerOptions) {
@@ -48,6 +55,7 @@ func TestAnEchoThatRecordsSplitIsMasked(t *testing.T) {
 	eachCipher(t, func(t *testing.T, options testnet.ServerOptions) {
 		options.Directives = fmt.Sprintf("ssl_buffer_size %d;", tokenSize-7)
 		s := bindEchoing(t, testnet.StartNginx, options, dataplane.Spec{})
+		s.resendLate(t)
 		s.with(t, curls, func(t *testing.T, reader clients.Reader) {
 			s.read(t, reader, refusal, echo{inHeader: true}, echo{inBody: 2, before: 5})
 		})
@@ -71,7 +79,10 @@ func TestAnEchoThatTheServerFlushesInsideIsMasked(t *testing.T) {
 			for _, e.flushAt = range []int{1, 7, 8, 20, tokenSize - 1} {
 				echoes = append(echoes, e)
 			}
-			eachReader(t, curls, dataplane.Spec{}, func(t *testing.T, s echoStory, reader clients.Reader) { s.read(t, reader, echoes...) })
+			eachReader(t, curls, dataplane.Spec{}, func(t *testing.T, s echoStory, reader clients.Reader) {
+				s.resendLate(t)
+				s.read(t, reader, echoes...)
+			})
 		})
 	}
 }

@@ -40,7 +40,11 @@ func TestAnEchoedValueArrivesAsItsPlaceholder(t *testing.T) {
 		s := bindEchoing(t, start, options, dataplane.Spec{})
 		s.with(t, clients.Readers, func(t *testing.T, reader clients.Reader) {
 			requests := s.read(t, reader, usualEchoes...)
-			want(t, "the number of connections", connections(requests), 1)
+			// net/http gives a sound connection up if its own writer is 50 ms late.
+			if reader.Name != "go-http1" {
+				want(t, "the number of connections", connections(requests), 1)
+			}
+			want(t, "the number of resets", s.pod.Count(t, "connection_reset"), 0)
 			want(t, "the TLS version", requests[0].TLS, options.TLS)
 			if options.Cipher != "" {
 				want(t, "the cipher", requests[0].Cipher, options.Cipher)

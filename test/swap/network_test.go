@@ -189,22 +189,27 @@ func TestHeldBytesLeaveWithTheSegmentThatDecidesThem(t *testing.T) {
 				if off != "" {
 					testnet.Must(t, s.pod.DisableOffloads(off))
 				}
-				s.pod.SetPath(t, testnet.Path{Delay: 100 * time.Millisecond})
+				// TCP's timers go by the round trip, which is longer than a busy machine's pauses.
+				s.pod.SetPath(t, testnet.Path{Delay: 400 * time.Millisecond})
 				conn := s.pod.DialTLS(t, s.server)
+				resent := func() (count uint32) {
+					raw, err := conn.Wire.SyscallConn()
+					testnet.Must(t, err)
+					testnet.Must(t, raw.Control(func(fd uintptr) {
+						info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
+						testnet.Must(t, err)
+						count = info.Total_retrans
+					}))
+					return count
+				}
+				inHandshake := resent()
 				request := s.server.Get("X-Before: "+strings.Repeat("x", before), s.bearer(), "X-After: "+strings.Repeat("x", 200))
 				const recordHeader, lettersInFirst = 5, 3
 				conn.Wire.Cut = testnet.At(recordHeader + strings.Index(request, s.Placeholder) + lettersInFirst)
 				testnet.Must(t, conn.Exchange(request))
 				s.wantSwapped(t, 1)
 				s.pod.WantCounted(t, "segment_held")
-
-				raw, err := conn.Wire.SyscallConn()
-				testnet.Must(t, err)
-				testnet.Must(t, raw.Control(func(fd uintptr) {
-					info, err := unix.GetsockoptTCPInfo(int(fd), unix.IPPROTO_TCP, unix.TCP_INFO)
-					testnet.Must(t, err)
-					want(t, "the number of segments that the pod sent again", info.Total_retrans, 0)
-				}))
+				want(t, "the number of segments that the pod sent again", resent()-inHandshake, 0)
 			})
 		}
 	}

@@ -218,16 +218,7 @@ func TestAConnectMayNameTheProxyAsItsHost(t *testing.T) {
 func TestATunnelsEntryGoesWithItsSocket(t *testing.T) {
 	t.Parallel()
 	proxy, s := trustedProxy(t, "tinyproxy", nil), bind(t, goServer(t), dataplane.Spec{})
-	tunnels := func() (count int) {
-		var key [2]uint64
-		var value []byte
-		for entries := dataplane.Loader.State().Map("tunnels").Iterate(); entries.Next(&key, &value); {
-			if key[0] == uint64(s.pod.Network.ID) {
-				count++
-			}
-		}
-		return count
-	}
+	tunnels := func() int { return len(s.pod.Entries(t, "tunnels")) }
 	conn := s.pod.Dial(t, "tcp", proxy.Addr.String())
 	_, err := fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\n", s.server.Address())
 	testnet.Must(t, err)

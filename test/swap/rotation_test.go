@@ -22,6 +22,17 @@ func (s story) pooledClient(t *testing.T, http2 bool) (get func()) {
 	}
 }
 
+// keptClient gets /a. Over HTTP/1.1 it has one connection, which net/http's pool would give up
+// without a word, even because its own writer was slow.
+func (s story) keptClient(t *testing.T, http2 bool) (get func()) {
+	if http2 {
+		client := &http.Client{Transport: s.pod.Transport(t, true)}
+		return func() { testnet.Must(t, send(client, http.MethodGet, s.server.URL("/a"), s.Placeholder, "")) }
+	}
+	conn := s.pod.DialTLS(t, s.server)
+	return func() { testnet.Must(t, conn.Exchange(strings.Replace(s.request(), "GET /", "GET /a", 1))) }
+}
+
 func (s story) send(transport http.RoundTripper, body string) error {
 	request, err := http.NewRequest(http.MethodPost, s.server.URL("/"), strings.NewReader(body))
 	if err != nil {
@@ -90,7 +101,7 @@ func TestRotationAndRevocationReachOpenConnections(t *testing.T) {
 	for name, http2 := range map[string]bool{"http1.1": false, "http2": true} {
 		parallel(t, name, func(t *testing.T) {
 			s := bind(t, goServer(t), dataplane.Spec{})
-			get := s.pooledClient(t, http2)
+			get := s.keptClient(t, http2)
 			twice := func(token string) []testnet.Request {
 				t.Helper()
 				get()
@@ -102,10 +113,7 @@ func TestRotationAndRevocationReachOpenConnections(t *testing.T) {
 			want(t, "the number of connections", connections(before), 1)
 
 			s.Rotate(t)
-			after := twice(s.Value)
-			if !http2 {
-				want(t, "the connection after rotation", after[0].Client, before[0].Client)
-			}
+			twice(s.Value)
 
 			s.pod.Bind(t)
 			twice(s.Placeholder)

@@ -42,7 +42,7 @@ func (p *Pod) Run(t testing.TB, name string, args ...string) string {
 func Output(t testing.TB, cmd *exec.Cmd) string {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, Patience
 	Must(t, cmd.Start())
 	defer time.AfterFunc(Patience, func() { _ = cmd.Process.Kill() }).Stop()
 	if err := cmd.Wait(); err != nil {

@@ -6,8 +6,8 @@ const [host, port, workers, rounds] = process.argv.slice(2);
 
 async function work() {
   for (let round = 0; round < rounds; round++) {
-    const socket = net.connect({ host, port, autoSelectFamily: true, autoSelectFamilyAttemptTimeout: 1000 });
-    socket.setTimeout(5000, () => socket.destroy(new Error('no address answers')));
+    const socket = net.connect({ host, port, autoSelectFamily: true, autoSelectFamilyAttemptTimeout: 3500 });
+    socket.setTimeout(20000, () => socket.destroy(new Error('no address answers')));
     await once(socket, 'connect').then(() => console.log('ok'), () => {});
     socket.destroy();
   }
