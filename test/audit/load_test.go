@@ -3,6 +3,7 @@ package audit_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -186,4 +187,27 @@ func TestEachWatcherSeesEverythingBesideTheRecord(t *testing.T) {
 	want(t, "the number of values that arrived", s.swapped(), requests)
 	want(t, "what the watchers saw", seen, [3]uint64{requests, requests, requests})
 	r.await(t, s, requests)
+}
+
+func TestEventsThatFindNoRoomAreAGap(t *testing.T) {
+	const count = 3
+	r, s := startRecord(t), bind(t, dataplane.Spec{})
+	client := s.client(t, false)
+	// Or an earlier test's entries would expire, and make room.
+	testnet.Eventually(t, "an empty journal", func() bool {
+		key, err := dataplane.Loader.State().Map("journal").NextKeyBytes(nil)
+		return key == nil && err == nil
+	})
+	dataplane.WhileFull(t, "journal", func() {
+		for range count {
+			s.send(t, client, http.MethodGet, "/")
+		}
+	})
+	want(t, "the number of swaps", s.swapped(), count)
+	var lost uint64
+	testnet.Eventually(t, "the gap", func() bool {
+		lost = sum(where(r.lines(t), func(line audit.Line) bool { return line.Reason == "journal_full" }))
+		return lost >= count
+	})
+	want(t, "the number of lost events", lost, count)
 }

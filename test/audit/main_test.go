@@ -115,7 +115,7 @@ func (r *record) await(t *testing.T, s story, events uint64) (lines []audit.Line
 	return lines
 }
 
-func (r *record) linesOf(t *testing.T, s story) (lines []audit.Line) {
+func (r *record) linesOf(t *testing.T, s story) []audit.Line {
 	t.Helper()
 	text := r.text.String()
 	for _, hidden := range []string{s.Value[:8], s.Placeholder[:8], s.Placeholder[len(s.Placeholder)-8:], private} {
@@ -123,12 +123,15 @@ func (r *record) linesOf(t *testing.T, s story) (lines []audit.Line) {
 			t.Fatalf("the record has %q", hidden)
 		}
 	}
-	for one := range strings.Lines(text) {
+	return where(r.lines(t), func(line audit.Line) bool { return line.Pod == "test/"+s.pod.Name })
+}
+
+func (r *record) lines(t *testing.T) (lines []audit.Line) {
+	t.Helper()
+	for one := range strings.Lines(r.text.String()) {
 		var line audit.Line
 		testnet.Must(t, json.Unmarshal([]byte(one), &line))
-		if line.Pod == "test/"+s.pod.Name {
-			lines = append(lines, line)
-		}
+		lines = append(lines, line)
 	}
 	return lines
 }

@@ -221,3 +221,18 @@ func TestTheFirstThingThatTheOwnerReadsIsTheCauseAndItsFixWorks(t *testing.T) {
 		}
 	}
 }
+
+// It fills a map of the node's, and so runs alone.
+func TestARequestThatFindsNoRoomForItsPathIsNotCalledAmbiguous(t *testing.T) {
+	s := newStory(t)
+	s.setPolicy(allowing("GET /**"))
+	dataplane.WhileFull(t, "request_lines", func() {
+		if s.send() {
+			t.Fatal("the value arrived although its rules could not be checked")
+		}
+	})
+	s.wantFirst(diagnosis.Failing, "connections_full", "close their connections")
+	if !s.send() {
+		t.Fatal("the value did not arrive once there was room")
+	}
+}

@@ -9,6 +9,7 @@ import (
 
 	"getkloak.io/kloak/bpf"
 	"getkloak.io/kloak/test/testnet"
+	"getkloak.io/kloak/test/testnet/dataplane"
 )
 
 var uploader = &secret{"key", "0123456789abcdefghil", "KLOQKjkqvwxyzBCDEFGH", host, "", []string{"auth"}}
@@ -134,19 +135,7 @@ func TestAGapThatCannotBeKeptEndsSwapping(t *testing.T) {
 	l, _, _, starts := startUpload(t, k, largeRecord)
 	k.offerCopy(t, l.flow, l.first+uint32(starts[0]), l.sent[starts[0]:starts[1]])
 
-	// Pages of no pod fill the node's map.
-	pages := k.state.Map("pages")
-	keys, empty := make([][3]uint64, pages.MaxEntries()), make([]byte, pages.ValueSize())
-	for i := range keys {
-		keys[i][2] = uint64(i)
-		if pages.Put(keys[i], empty) != nil {
-			keys = keys[:i]
-			break
-		}
-	}
-	l.segment(starts[1], starts[2], flagACK)
-	_, err := pages.BatchDelete(keys, nil)
-	testnet.Must(t, err)
+	dataplane.WhileFull(t, "pages", func() { l.segment(starts[1], starts[2], flagACK) })
 
 	// Its first bytes are kept, and would be read in place of those that the pod sends there later.
 	if stage := k.connection(t, l.flow).Stage; stage != bpf.PatchStageSTAGE_PASSING || k.counts(t)["pages_full"] != 1 {

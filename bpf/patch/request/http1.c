@@ -105,7 +105,7 @@ GLOBAL enum step http1_name(struct connection *c, struct request_work *w)
 	c->parser.line = c->plaintext.position + a->at;
 	take(c, &w->framing, colon + 1 - a->at);
 	if (kind == FIELD_ACCEPT_ENCODING && !in_trailers && encoding_is_unwanted(c))
-		return http1_enter(c, w->header.text[0] == 'a' ? HTTP1_ENCODING : HTTP1_OFFER);
+		return http1_enter(c, name_is(w, "accept-encoding") ? HTTP1_ENCODING : HTTP1_OFFER);
 	return http1_enter(c, kind == FIELD_AUTHORIZATION ? HTTP1_SCHEME : HTTP1_VALUE);
 }
 

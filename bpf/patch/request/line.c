@@ -3,12 +3,17 @@
 
 static const struct request_lines no_lines;
 
-// If a connection finds no room for its lines, its requests match no rule.
+// If a connection finds no room for its lines, its requests match no rule. The count tells the
+// diagnosis why.
 INLINE struct request_lines *lines_make(struct connection *c)
 {
 	struct request_lines *lines = lines_of(c);
 
-	return lines || !insert(&request_lines, lines_key(c), &no_lines) ? lines : lines_of(c);
+	if (likely(lines) || insert(&request_lines, lines_key(c), &no_lines))
+		return lines ?: lines_of(c);
+	if (lines_are_wanted(c))
+		count(c->key.pod, REASON_CONNECTIONS_FULL);
+	return NULL;
 }
 
 GLOBAL int line_begin(struct connection *c)

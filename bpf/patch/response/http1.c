@@ -113,8 +113,9 @@ INLINE enum step http1_status_start(struct connection *c, struct response_work *
 
 	if (length && (u8)start == '\r')
 		return pass_over(c, 1);
-	return length && (start ^ WORD_HTTP_1) << (64 - 8 * length) ? fail(w, REASON_HTTP_MALFORMED)
-								    : STEP_HOLD;
+	return length && (start ^ WORD_HTTP_1) & first_bytes(length)
+		   ? fail(w, REASON_HTTP_MALFORMED)
+		   : STEP_HOLD;
 }
 
 GLOBAL enum step http1_response_head(struct reply *reply, struct response_work *w)
