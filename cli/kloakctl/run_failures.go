@@ -83,15 +83,7 @@ func (f *failures) tell(isLast bool) error {
 
 // sandboxHints go by kloakctl's environment, which the command inherits.
 func sandboxHints() diagnosis.Hints {
-	first := func(names ...string) string {
-		for _, name := range names {
-			if value := os.Getenv(name); value != "" {
-				return value
-			}
-		}
-		return ""
-	}
-	return diagnosis.Hints{
-		Wording: diagnosis.Flags, Proxy: first("https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"), NoProxy: first("no_proxy", "NO_PROXY"),
-	}
+	hints := diagnosis.Hints{Wording: diagnosis.Flags}
+	hints.ReadProxy(os.Getenv)
+	return hints
 }

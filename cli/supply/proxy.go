@@ -1,7 +1,6 @@
 package supply
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -10,25 +9,25 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"getkloak.io/kloak/maps/diagnosis"
 	"getkloak.io/kloak/sandbox"
 )
 
 // proxyCautions names the secrets' hosts that clients will reach through a proxy that cannot be trusted.
 func (s *Supply) proxyCautions() []error {
-	setting := func(name string) string {
-		lower, _ := lookUp(s.config.Environ, strings.ToLower(name))
-		upper, _ := lookUp(s.config.Environ, name)
-		return cmp.Or(lower, upper)
+	var hints diagnosis.Hints
+	variable := hints.ReadProxy(func(name string) string {
+		value, _ := lookUp(s.config.Environ, name)
+		return value
+	})
+	_, err := sandbox.ParseProxy(hints.Proxy)
+	if variable != "HTTPS_PROXY" {
+		err = errors.New("set HTTPS_PROXY to the proxy's http:// port")
 	}
-	variable := "HTTPS_PROXY"
-	_, err := sandbox.ParseProxy(setting(variable))
-	if setting(variable) == "" {
-		variable, err = "ALL_PROXY", errors.New("set HTTPS_PROXY to the proxy's http:// port")
-	}
-	if err == nil || setting(variable) == "" {
+	if err == nil || hints.Proxy == "" {
 		return nil
 	}
-	proxyFor := (&httpproxy.Config{HTTPSProxy: "any.example", NoProxy: setting("NO_PROXY")}).ProxyFunc()
+	proxyFor := (&httpproxy.Config{HTTPSProxy: "any.example", NoProxy: hints.NoProxy}).ProxyFunc()
 	var hosts []string
 	for _, secret := range s.secrets {
 		for _, rule := range secret.policy.Hosts {

@@ -1,9 +1,6 @@
 package agent
 
 import (
-	"slices"
-	"strings"
-
 	corev1 "k8s.io/api/core/v1"
 
 	"getkloak.io/kloak/kube/annotations"
@@ -17,22 +14,13 @@ func hintsOf(pod *corev1.Pod) (hints diagnosis.Hints) {
 		hints.HostAliases = append(hints.HostAliases, alias.Hostnames...)
 	}
 	for _, c := range annotations.Containers(&pod.Spec) {
-		if proxy := variable(c.Env, "HTTPS_PROXY", "ALL_PROXY"); proxy != "" {
-			hints.Proxy, hints.NoProxy = proxy, variable(c.Env, "NO_PROXY")
+		env := map[string]string{}
+		for _, v := range c.Env {
+			env[v.Name] = v.Value
+		}
+		if hints.ReadProxy(func(name string) string { return env[name] }); hints.Proxy != "" {
 			break
 		}
 	}
 	return hints
-}
-
-// variable gives the value of the first name that has one, in either case.
-func variable(env []corev1.EnvVar, names ...string) string {
-	for _, name := range names {
-		for _, v := range slices.Backward(env) {
-			if strings.EqualFold(v.Name, name) && v.Value != "" {
-				return v.Value
-			}
-		}
-	}
-	return ""
 }

@@ -211,3 +211,18 @@ func TestEventsThatFindNoRoomAreAGap(t *testing.T) {
 	})
 	want(t, "the number of lost events", lost, count)
 }
+
+func TestAWatcherThatFallsBehindIsTold(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	var gaps [][]maps.Gap
+	testnet.Must(t, dataplane.Loader.State().Follow(ctx, func(batch maps.Batch) {
+		if gaps = append(gaps, batch.Gaps); len(gaps) == 1 {
+			time.Sleep(2100 * time.Millisecond)
+			stop()
+		}
+	}))
+	stop()
+	if len(gaps[0]) != 0 || len(gaps[1]) != 1 || gaps[1][0].Cause != maps.GapNoReader || gaps[1][0].Last.Sub(gaps[1][0].Time) < 2*time.Second {
+		t.Errorf("the gaps before and after the pause are %+v", gaps)
+	}
+}
