@@ -79,8 +79,14 @@ func (t *term) checkPod(_ context.Context, name cache.ObjectName) error {
 	}
 	enabled := annotations.PodEnabled(pod, t.NamespaceEnabled(name.Namespace))
 	state, warnings := pod.judge(enabled, func(secret string) metav1.Object { return t.Secret(name.Namespace, secret) })
-	if t.gated.holds(name, pod) {
+	// A healthy pod may wait at the gate for a moment.
+	if hasWaited := t.gated[name] != nil; t.gated.holds(name, pod) && !hasWaited {
+		t.podQueue.AddAfter(name, podDelay)
+	} else if t.gated[name] != nil {
 		state = stateWaiting
+		warnings = append(warnings, annotations.Warning{Reason: "WaitingForAgent", Message: fmt.Sprintf(
+			"this pod's containers start once Kloak's agent on node %s serves it, so that they send no placeholder: "+
+				"if no other event here says why it does not, check that the agent runs on that node", pod.node)})
 	}
 	t.podNotices.set(name, subject("Pod", pod), state, warnings...)
 	return nil
@@ -132,10 +138,6 @@ func (p *podSummary) judge(enabled bool, lookUp func(secret string) metav1.Objec
 
 	if bound {
 		warnings = append(warnings, p.privileges...)
-	}
-	if p.waitsAtGate {
-		warn("WaitingForAgent", "this pod's containers start once Kloak's agent on node %s serves it, so that they send no placeholder: "+
-			"if no other event here says why it does not, check that the agent runs on that node", p.node)
 	}
 	if p.Annotations[annotations.Removed] != "" {
 		warnings = append(warnings, annotations.NetRawRemoved)

@@ -18,16 +18,17 @@ import (
 func ParseAllow(text string) ([]AllowRule, error) {
 	var rules []AllowRule
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\t", " ").Replace(text)
+	isOneLine := !strings.Contains(strings.TrimSpace(text), "\n")
 	for i, line := range strings.Split(text, "\n") {
 		line, comment, _ := strings.Cut(" "+line, " #")
 		if strings.Trim(line, " ") == "" {
 			continue
 		}
 		rule, err := parseAllowRule(line)
-		if err == nil && foldedRule.MatchString(comment) {
+		if err == nil && isOneLine && foldedRule.MatchString(comment) {
 			err = errors.New("the comment seems to hold the next rule: put each on a line of its own, in YAML with | and not >")
 		}
-		if err != nil && strings.Contains(strings.TrimSpace(text), "\n") {
+		if err != nil && !isOneLine {
 			err = fmt.Errorf("its line %d: %w", i+1, err)
 		}
 		if err != nil {
@@ -50,7 +51,7 @@ func ParseAllow(text string) ([]AllowRule, error) {
 }
 
 // foldedRule ends a comment when YAML has joined the lines.
-var foldedRule = regexp.MustCompile(` ([A-Z,]{3,}|\*) /\S*( +#.*)? *$`)
+var foldedRule = regexp.MustCompile(`[ ,](GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|\*) /`)
 
 func parseAllowRule(line string) (AllowRule, error) {
 	line = strings.Trim(line, " ")

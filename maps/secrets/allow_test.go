@@ -11,9 +11,11 @@ import (
 )
 
 var soundRules = map[string]string{
-	"GET /repos/acme/**":            "GET /repos/acme/**",
-	" PUT , POST,PUT\t/v1/files/* ": "POST,PUT /v1/files/*",
-	"* /":                           "* /",
+	"GET /repos/acme/**":                       "GET /repos/acme/**",
+	" PUT , POST,PUT\t/v1/files/* ":            "POST,PUT /v1/files/*",
+	"* /":                                      "* /",
+	"GET /v3/** # the REST API /v3":            "GET /v3/**",
+	"POST /a # not DELETE /a\nGET /b":          "POST /a; GET /b",
 	"# a\r\nGET /a # b\r\n\r\nGET /b/\rGET /a": "GET /a; GET /b/",
 	"M-SEARCH /**/a:b/*/caf%C3%A9%20.x/**":     "M-SEARCH /**/a:b/*/caf%C3%A9%20.x/**",
 }
@@ -106,18 +108,19 @@ var (
 		`((?:/(?:\*\*?|(?:[-\w.~!$&'()+,=:@\[\]|^]|%[[:xdigit:]]{2})+))*/?)(?:[ \t]*|[ \t]+#(?s:.*))$`)
 	uselessPath   = regexp.MustCompile(`(?i)^$|,/|,$|/:\w+(/|$)|/\[\w+\](/|$)|/(\.|%2e|%20)+(/|$)|%([01].|2[35f]|3[bf]|5c|7f|c[01])|\([^/]*\|[^/]*\)|\]\+|\$\(`)
 	noMethod      = regexp.MustCompile(`^(ANY|ALL|ALLOW|READ|WRITE|DENY|NOT?|EXCEPT|BLOCK|FORBID|DISALLOW|-.*)$`)
-	ruleInComment = regexp.MustCompile(`(?s)[ \t]#.*[ \t]([A-Z,]{3,}|\*)[ \t]/[^ \t\f]*([ \t]+#.*)?[ \t]*$`)
+	ruleInComment = regexp.MustCompile(`(?s)[ \t]#(.*[ \t,])(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|\*)[ \t]/`)
 	listItem      = regexp.MustCompile(`^[ \t]*-[ \t]`)
 )
 
 // byGrammar gives nil for a text that must be refused.
 func byGrammar(text string) (rules []string) {
+	isOneLine := !strings.ContainsAny(strings.TrimSpace(text), "\r\n")
 	for _, line := range regexp.MustCompile("[\r\n]").Split(text, -1) {
 		if noRule.MatchString(line) {
 			continue
 		}
 		parts := ruleForm.FindStringSubmatch(line)
-		if parts == nil || uselessPath.MatchString(parts[2]) || len(parts[2]) > 255 || listItem.MatchString(line) || ruleInComment.MatchString(line) {
+		if parts == nil || uselessPath.MatchString(parts[2]) || len(parts[2]) > 255 || listItem.MatchString(line) || isOneLine && ruleInComment.MatchString(line) {
 			return nil
 		}
 		methods := slices.Compact(slices.Sorted(strings.FieldsSeq(strings.ReplaceAll(parts[1], ",", " "))))

@@ -16,11 +16,10 @@ import (
 // it prints whatever it has read, and how it has failed.
 const lurk = `
 import glob, os, sys
-seen = set()
+seen, tries = set(), 0
 def show(path):
     seen.add(open(path).read())
 os.mkdir("away")
-print("ready", flush=True)
 while not os.path.exists("done"):
     try:
         if sys.argv[1] == "link":
@@ -38,6 +37,11 @@ while not os.path.exists("done"):
             show(sys.argv[1])
     except OSError as error:
         seen.add("failed: %s\n" % error.strerror)
+    if not tries:
+        print("ready", flush=True)
+    tries += 1
+    if len(seen) == 2:
+        open("away/two", "w").close()
 print(*seen, sep="", end="")
 `
 
@@ -57,7 +61,12 @@ func lurkThrough(t *testing.T, save, way string, pause time.Duration) string {
 	testnet.Must(t, saves[save](cmd.Dir, 0))
 	p := start(t, cmd)
 	p.expect("ready\n")
-	for round := range 200 {
+	// A reader that is meant to get views has had two.
+	goesOn := func() bool {
+		_, err := os.Stat(cmd.Dir + "/away/two")
+		return way == ".env" && err != nil
+	}
+	for round, start := 0, time.Now(); round < 200 || goesOn() && time.Since(start) < testnet.Patience; round++ {
 		testnet.Must(t, saves[save](cmd.Dir, round+1))
 		time.Sleep(pause * time.Duration(round%4))
 	}

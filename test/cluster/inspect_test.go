@@ -105,9 +105,10 @@ func (s *scenario) wantNoValuePublished() {
 	for _, pod := range s.pods(kloakNamespace, "") {
 		published["the metrics of "+pod.Name] = scrape(pod)
 	}
-	if !strings.Contains(published["the metrics of "+agent.Name], "kloak_datapath_events_total") {
-		s.Error("the agent's metrics could not be searched")
-	}
+	s.eventually("the agent's metrics can be searched", func() bool {
+		published["the metrics of "+agent.Name] = scrape(agent)
+		return strings.Contains(published["the metrics of "+agent.Name], "kloak_datapath_events_total")
+	})
 	for where, text := range published {
 		for _, value := range *s.values {
 			if strings.Contains(text, value) || strings.Contains(text, base64.StdEncoding.EncodeToString([]byte(value))) {

@@ -47,9 +47,8 @@ func TestTheManifestOfTheREADME(t *testing.T) {
 	if !strings.Contains(output, "STRIPE_KEY="+string(shadow.Data["key"])+"\n") {
 		t.Errorf("the pod does not hold the placeholder %s:\n%s", shadow.Data["key"], output)
 	}
-	if swaps := metric(s.awaitAgent(), `kloak_datapath_events_total{reason="swapped"}`); swaps < 1 {
-		t.Errorf("the metrics show %v swaps", swaps)
-	}
+	agent := s.awaitAgent()
+	s.eventually("the metrics show a swap", func() bool { return metric(agent, `kloak_datapath_events_total{reason="swapped"}`) >= 1 })
 
 	// kubectl says "configured" whenever it has sent a patch, so only the pod shows that nothing changed.
 	s.kubectl("", "wait", "--for=condition=Ready", "pod/shop", "--timeout="+patience.String())

@@ -56,6 +56,7 @@ func TestNoRotationBreaksARunningPod(t *testing.T) {
 	// Nothing but the kernel has the old value now.
 	s.withoutController(func() {})
 	s.restartAgent()
+	s.secret("sign-of-a-leader")
 	s.kubectl("", "delete", "secret", annotations.ShadowName("key"))
 	s.shown("key", "KEY", 40)
 	// It fits the shadow's placeholder, and not the pod's.

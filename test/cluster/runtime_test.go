@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/containerd/nri/pkg/adaptation"
 	corev1 "k8s.io/api/core/v1"
 
 	"getkloak.io/kloak/kube/annotations"
@@ -69,6 +70,9 @@ func TestPodsComeAndGoWhileTheAgentHangs(t *testing.T) {
 }
 
 func TestTheAgentComesToANodeWith200Containers(t *testing.T) {
+	// The agent uses three quarters of the runtime's time, and a busy machine could take the rest.
+	adaptation.SetPluginRequestTimeout(6 * time.Second)
+	defer adaptation.SetPluginRequestTimeout(adaptation.DefaultPluginRequestTimeout)
 	s := newScenario(t)
 	key := s.secret("key")
 	s.must(helm("upgrade", "kloak", chart, "--set", "agent.nodeSelector.away=yes"))

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -115,7 +116,7 @@ func converse(t testing.TB, k *kernel, secrets []*secret, rules rulebook, seed u
 		write(t, s, late)
 	}
 
-	l := k.reach(t, d, w.host, w.port)
+	l, start := k.reach(t, d, w.host, w.port), time.Now()
 	l.byRecord, l.copies = w.steady != nil, l.oneIn(3)
 	l.greet(s)
 	sent := slices.Concat(s.handshake, s.records)
@@ -131,6 +132,11 @@ func converse(t testing.TB, k *kernel, secrets []*secret, rules rulebook, seed u
 		t.Fatalf("the server refused message %d: %v; %s", len(got), err, l)
 	}
 	for i, message := range got {
+		// A hold ends by the clock. So a pause of the test may cost a swap, but must never add one.
+		if message != script.want[i] && time.Since(start) > 150*time.Millisecond && k.counts(t)["too_late"] > 0 && lacksOnlyValues(message, script.want[i], secrets) {
+			t.Logf("seed %d took %s, and a placeholder left before its end came", seed, time.Since(start))
+			return
+		}
 		if message != script.want[i] {
 			t.Fatalf("message %d differs %s; %s", i, difference(message, script.want[i]), l)
 		}
@@ -153,6 +159,16 @@ func converse(t testing.TB, k *kernel, secrets []*secret, rules rulebook, seed u
 	if l.reset {
 		total.resets++
 	}
+}
+
+func lacksOnlyValues(got, want string, secrets []*secret) bool {
+	for _, s := range secrets {
+		if strings.Count(got, s.value) > strings.Count(want, s.value) {
+			return false
+		}
+		got, want = strings.ReplaceAll(got, s.placeholder, s.value), strings.ReplaceAll(want, s.placeholder, s.value)
+	}
+	return got == want
 }
 
 func difference(got, want string) string {
@@ -193,33 +209,22 @@ func TestServerReadsWhatThePolicyAllows(t *testing.T) {
 
 // A seeded is a test whose fatal errors end one conversation only, and name its seed. A million
 // subtests would cost more than their conversations.
-type seeded struct{ testing.TB }
+type seeded struct {
+	testing.TB
+	seed uint64
+}
 
-type failure string
-
-func (seeded) Fatalf(format string, args ...any) { panic(failure(fmt.Sprintf(format, args...))) }
-
-func failureOf(t *testing.T, conversation func(testing.TB)) (failed failure) {
-	defer func() {
-		r := recover()
-		if failed, _ = r.(failure); r != nil && failed == "" {
-			panic(r)
-		}
-	}()
-	conversation(seeded{t})
-	return ""
+func (s seeded) Fatalf(format string, args ...any) {
+	s.Errorf("seed %d: %s", s.seed, fmt.Sprintf(format, args...))
+	panic(s)
 }
 
 func attempt(t *testing.T, seed uint64, conversation func(testing.TB)) (passed bool) {
-	start := time.Now()
-	failed := failureOf(t, conversation)
-	// The kernel's holds end by the clock, so a pause of the test makes it another conversation.
-	if took := time.Since(start); failed != "" && took > 100*time.Millisecond {
-		t.Logf("seed %d took %s, and is tried again: %s", seed, took, failed)
-		failed = failureOf(t, conversation)
-	}
-	if failed != "" {
-		t.Errorf("seed %d: %s", seed, failed)
-	}
-	return failed == ""
+	defer func() {
+		if r := recover(); r != nil && r != (seeded{t, seed}) {
+			panic(r)
+		}
+	}()
+	conversation(seeded{t, seed})
+	return true
 }

@@ -257,6 +257,11 @@ func TestATunnelThatIsNotFollowedIsCountedWithItsReason(t *testing.T) {
 		{trustedPort, "GET https://" + host + "/ HTTP/1.1\r\n\r\n", "no_tunnel"},
 		{trustedPort, "OPTIONS https://" + host + ":8443?a HTTP/1.1\r\n\r\n", "no_tunnel"},
 		{trustedPort, "GET https://" + host + ".evil.test/ HTTP/1.1\r\n\r\n", ""},
+		{trustedPort, "get https://" + host + "/\r\n", ""},
+		{trustedPort, "POST https://" + host + "/ 200\r\n", ""},
+		{trustedPort, "GET https://" + host + "/" + strings.Repeat("a", 2500) + " HTTP/1.1\r\n\r\n", "no_tunnel"},
+		// The second request starts a segment.
+		{trustedPort, fmt.Sprintf("%-*s", segmentMax, "GET http://"+otherHost) + "GET https://" + host + "/ HTTP/1.1\r\n\r\n", "no_tunnel"},
 		{trustedPort, "GET https://" + otherHost + "/ HTTP/1.1\r\n\r\n", ""},
 		{untrustedPort, "CONNECT " + otherHost + ":443 HTTP/1.1\r\n\r\n", ""},
 	} {

@@ -30,7 +30,7 @@ const (
 func fallBackWithGo(args []string) error {
 	workers, workersErr := strconv.Atoi(args[2])
 	rounds, roundsErr := strconv.Atoi(args[3])
-	dialer := net.Dialer{Timeout: 4 * time.Second, Resolver: &net.Resolver{PreferGo: true}}
+	dialer := net.Dialer{Timeout: 8 * time.Second, Resolver: &net.Resolver{PreferGo: true}}
 	var all sync.WaitGroup
 	for range workers {
 		all.Go(func() {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -77,6 +78,24 @@ func TestAPasswordStaysMaskedBehindAnyNumberOfUsers(t *testing.T) {
 			}
 		})
 	}
+}
+
+// The key is sent once, and then named in the server's table beside credentials that never are.
+func TestAValueInTheTableStaysMaskedBesideAnyNumberOfOthers(t *testing.T) {
+	t.Parallel()
+	s := bindEchoing(t, testnet.StartGo, testnet.ServerOptions{}, dataplane.Spec{})
+	key := dataplane.NewSecret(t, dataplane.Spec{Hosts: s.server.Name})
+	s.pod.Bind(t, s.Secret, key)
+	s.routes.Store("/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { flush(w, r.Header.Get("X-Api-Key")) }))
+	conn := s.pod.DialHTTP2(t, s.server)
+	field := testnet.Literal(testnet.Indexed, true, "x-api-key", key.Placeholder)
+	for n := range 300 {
+		credentials := "Basic " + base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "user%04d:%s", n, s.Placeholder))
+		testnet.Must(t, conn.Exchange(0, slices.Concat(testnet.PseudoHeaders(s.server.Name), field, testnet.Literal(testnet.NotIndexed, true, "authorization", credentials))))
+		want(t, "the server's key", s.server.Only(t).Header.Get("X-Api-Key"), key.Value)
+		field = []byte{testnet.NewestEntry}
+	}
+	wantText(t, "what the client read", string(conn.Bodies), strings.Repeat(key.Placeholder, 300))
 }
 
 // openEvents gives a response whose first part has come. Its server then waits for another.

@@ -48,6 +48,7 @@ func PseudoHeaders(authority string) []byte {
 // HTTP2Conn is an HTTP/2 client for tests that choose each byte of a header block.
 type HTTP2Conn struct {
 	*Conn
+	Bodies []byte // of all responses so far
 
 	pending bytes.Buffer
 	framer  *http2.Framer
@@ -122,6 +123,7 @@ func (c *HTTP2Conn) finish(err error) error {
 				err = fmt.Errorf("the server answered %s", frame.PseudoValue("status"))
 			}
 		case *http2.DataFrame:
+			c.Bodies = append(c.Bodies, frame.Data()...)
 			ended = frame.StreamEnded()
 		case *http2.GoAwayFrame:
 			err = fmt.Errorf("the server went away: %v", frame.ErrCode)

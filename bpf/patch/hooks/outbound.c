@@ -106,8 +106,12 @@ int patch(struct __sk_buff *skb)
 		connection_prefetch(c);
 	if (!download_ignores_ack(c, bpf_ntohl(w->tcp_header.ack_seq)))
 		reply_note_ack(c, &w->tcp_header);
-	if (c->stage == STAGE_PASSING && !c->stream.patched)
+	if (c->stage == STAGE_PASSING && !c->stream.patched) {
+		// A kept connection to a proxy carries requests for any host.
+		if (c->tls.version == TLS_UNKNOWN && !is_tunnel(c))
+			url_notice(skb, &w->secret);
 		return VERDICT_NEXT;
+	}
 	// A pure ACK is the chance to free the pages of a connection that then falls idle.
 	if (segment_is_bare(&w->tcp) && c->stage != STAGE_RESET &&
 	    c->stream.first_page == c->stream.last_page)

@@ -123,6 +123,7 @@ GLOBAL enum reason hpack_repeat(struct connection *c, struct request_work *w)
 
 		if (reason)
 			return reason;
+		sent_value(c, &w->match);
 	}
 	return 0;
 }

@@ -46,19 +46,20 @@ INLINE bool body_must_stay(const struct reply *reply, const struct body *body)
 	       reply->sent.cancelled[stream_place(body->stream)] != body->stream;
 }
 
-// body_make_way moves the body that has the current stream's place to one that can be given up.
+// body_make_way moves the body that has the current stream's place to one that is free, or else to
+// one that can be given up.
 GLOBAL int body_make_way(struct reply *reply)
 {
 	u32 i;
 
 	if (!reply)
 		return 0;
-	for_range (i, 1, RESPONSE_STREAMS) {
+	for_range (i, 1, 2 * RESPONSE_STREAMS) {
 		// From the place whose turn is furthest off.
 		struct body *other =
 		    &reply->response.bodies[stream_place(reply->connection.http2.stream - 2 * i)];
 
-		if (!body_must_stay(reply, other)) {
+		if (!other->budget || (i > RESPONSE_STREAMS && !body_must_stay(reply, other))) {
 			body_exchange(reply, other);
 			break;
 		}

@@ -45,11 +45,6 @@ INLINE bool secret_allows_port(const struct connection *c, const struct secret *
 INLINE enum reason policy_refusal(struct connection *c, struct secret_work *w,
 				  const struct secret *secret);
 
-// sent.c
-
-// sent_value has the reply searched for the swap's value, if its policy says so.
-GLOBAL int sent_value(struct connection *c, const struct match *swap);
-
 // placeholder.c
 
 INLINE bool match_is_current(const struct connection *c, const struct secret_work *w);

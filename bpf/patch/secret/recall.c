@@ -54,6 +54,7 @@ GLOBAL bool recall(struct connection *c, struct secret_work *w)
 	w->match = r->match;
 	if (swap_repeat(c, w))
 		return false;
+	sent_value(c, &w->match);
 	soil(&w->tls, r->length);
 	copy_words(&w->edit, r->swapped, r->length);
 	edit_begin(c, w->ahead.at, r->length);

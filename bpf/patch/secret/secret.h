@@ -160,6 +160,10 @@ INLINE void sent_cancel(const struct connection *c, u32 stream);
 INLINE struct pattern *pattern_at(struct reply *reply, u32 number);
 INLINE void patterns_forget(struct reply *reply);
 
+// sent_value has the reply searched for the swap's value, if its policy says so. It is called each
+// time that the value goes out, or is named in a table.
+GLOBAL int sent_value(struct connection *c, const struct match *swap);
+
 // sent_basic is for Base64 digits in the plain buffer, which hold the swaps in the work area.
 GLOBAL int sent_basic(struct connection *c, struct secret_work *w, u32 start, u32 digits);
 

@@ -122,16 +122,16 @@ GLOBAL int patterns_add(struct reply *reply, const struct match *swap, u64 hash,
 GLOBAL int sent_value(struct connection *c, const struct match *swap)
 {
 	struct reply *reply = c && swap ? reply_of(c) : NULL;
+	const struct secret *secret = reply ? bpf_map_lookup_elem(&secrets, &swap->secret) : NULL;
 
-	if (!reply || !patterns_want(reply, swap->secret, 0))
+	if (!secret || !(secret->places & PLACE_RESPONSE) || !patterns_want(reply, swap->secret, 0))
 		return 0;
 
-	const struct secret *secret = bpf_map_lookup_elem(&secrets, &swap->secret);
 	u64 hash = unknown_zero;
-	u32 length = swap->length - swap->shortfall, bound = WORD_BOUND + unknown_zero, i, j;
+	u32 length = min(secret->length, VALUE_SIZE_MAX) - secret->shortfall,
+	    bound = WORD_BOUND + unknown_zero, i, j;
 
-	if (!secret || !(secret->places & PLACE_RESPONSE))
-		return 0;
+	reply->sent.places |= secret->places;
 	for_range (i, 0, (length + VALUE_CHUNK_SIZE - 1) / VALUE_CHUNK_SIZE) {
 		const struct value_chunk *chunk =
 		    bpf_map_lookup_elem(&values, &(struct value_key){swap->secret, i});
@@ -146,9 +146,6 @@ GLOBAL int sent_value(struct connection *c, const struct match *swap)
 				bound = 0;
 		}
 	}
-	reply->sent.places |= secret->places;
-	// A recalled swap does not come here, and its pattern would grow old.
-	c->recall.length = 0;
 	return patterns_add(reply, swap, hash, length, bound);
 }
 
@@ -168,8 +165,7 @@ GLOBAL int sent_basic(struct connection *c, struct secret_work *w, u32 start, u3
 
 	u64 hash = hash_extend(unknown_zero, &w->plain, start, digits);
 
-	if (!wanted || !patterns_want(reply, 0, hash))
-		return 0;
-	c->recall.length = 0;
-	return patterns_add(reply, NULL, hash, digits, WORD_BOUND);
+	return wanted && patterns_want(reply, 0, hash)
+		   ? patterns_add(reply, NULL, hash, digits, WORD_BOUND)
+		   : 0;
 }

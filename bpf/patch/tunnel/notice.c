@@ -18,6 +18,13 @@ GLOBAL int name_notice(struct secret_work *w, enum sign sign)
 	return 0;
 }
 
+INLINE bool ends_request_line(struct text *text, u32 end)
+{
+	return end > LENGTH(" HTTP/1.1") &&
+	       starts_with(text_at(text, end - LENGTH(" HTTP/1.1")), " HTTP/1.") &&
+	       *text_at(text, end) == '\r';
+}
+
 // url_authority_end gives 0 if it has none before `to`.
 INLINE u32 url_authority_end(struct text *text, u32 from, u32 to)
 {
@@ -43,8 +50,13 @@ INLINE bool target_notice(struct __sk_buff *skb, struct secret_work *w, u32 url)
 	if (bpf_skb_load_bytes(skb, w->segment.offset, text->bytes, have))
 		return false;
 
-	u32 end = url ? url_authority_end(text, url, have) : text_find_below(text, 0, have, ' ');
+	u32 end = text_find_below(text, 0, have, ' ');
 
+	// Other protocols have a word and a URL too. The end of a long line is not seen.
+	if (url && end < RUN_MAX && !ends_request_line(text, end))
+		return false;
+	if (url)
+		end = url_authority_end(text, url, end);
 	if (end <= url ||
 	    !(url ? authority_parse(w, &a, url, end) : connect_line_parse(w, &a, end)))
 		return false;

@@ -77,7 +77,7 @@ func TestEveryOptionRenders(t *testing.T) {
 }
 
 func TestSchemaRefusesSlips(t *testing.T) {
-	for _, setting := range []string{"controller.replica=3", "controller.replicas=0", "resyncPeriod=5", "agent.pinDir=kloak", "agent.trustedDNSServers={dns.example}", "agent.trustedProxies={http://me:pass@proxy:3128}", "log.level=trace"} {
+	for _, setting := range []string{"controller.replica=3", "controller.replicas=0", "resyncPeriod=5", "agent.pinDir=kloak", "agent.trustedDNSServers={dns.example}", "agent.trustedProxies={http://me:pass@proxy:3128}", "agent.trustedProxies={squid:3128}", "agent.trustedProxies={http://squid.egress.svc}", "log.level=trace"} {
 		if _, err := render("--set", setting); err == nil || !strings.Contains(err.Error(), "schema") {
 			t.Errorf("%s: got %v", setting, err)
 		}

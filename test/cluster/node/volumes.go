@@ -171,7 +171,7 @@ func nameFiles(spec *corev1.PodSpec) files {
 	if spec.DNSPolicy == corev1.DNSClusterFirstWithHostNet || spec.DNSPolicy == corev1.DNSClusterFirst && !spec.HostNetwork {
 		servers = []string{ClusterDNS}
 	}
-	resolver := "search svc.cluster.local cluster.local\noptions ndots:5 timeout:1\n"
+	resolver := "search svc.cluster.local cluster.local\noptions ndots:5 timeout:1 attempts:5\n"
 	for _, server := range append(servers, ptr.Deref(spec.DNSConfig, corev1.PodDNSConfig{}).Nameservers...) {
 		resolver += "nameserver " + server + "\n"
 	}
