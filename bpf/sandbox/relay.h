@@ -45,7 +45,8 @@ struct {
 #define IP_HEADER_SIZE(first_byte) ((first_byte) >> 4 == 6 ? 40 : ((first_byte) & 0xf) * 4)
 
 // hold_syn filters the listener. It hands each new SYN to Go in place of the kernel, so that a
-// connection is accepted only once the real server has accepted the relay's.
+// connection is accepted only once the real server has accepted the relay's. It shows Go the reset
+// with which a client refuses a SYN-ACK, too.
 SEC("socket")
 int hold_syn(struct __sk_buff *skb)
 {
@@ -54,7 +55,7 @@ int hold_syn(struct __sk_buff *skb)
 
 	if (bpf_skb_load_bytes(skb, 0, &tcp, sizeof(tcp)))
 		return 0;
-	if (!tcp.syn || tcp.ack || skb->mark == SYN_ADMITTED)
+	if ((!tcp.syn && !tcp.rst) || tcp.ack || skb->mark == SYN_ADMITTED)
 		return skb->len;
 	if (bpf_skb_load_bytes_relative(skb, 0, syn.bytes, 1, BPF_HDR_START_NET))
 		return 0;
@@ -64,5 +65,5 @@ int hold_syn(struct __sk_buff *skb)
 	syn.length = last + 1;
 	if (!bpf_skb_load_bytes_relative(skb, 0, syn.bytes, last + 1, BPF_HDR_START_NET))
 		bpf_ringbuf_output(&syns, &syn, sizeof(syn), 0);
-	return 0;
+	return tcp.rst ? skb->len : 0;
 }

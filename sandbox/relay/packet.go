@@ -13,13 +13,14 @@ import (
 const (
 	tcpHeaderSize  = 20
 	tcpChecksumAt  = 16
+	tcpRST         = 0x04
 	tcpRSTAndACK   = 0x14
 	udpHeaderSize  = 8
 	icmpChecksumAt = 2
 	hopLimit       = 64
 )
 
-// syn is the TCP header of a connection's first segment.
+// syn is the TCP header of a connection's first segment, or of the reset that gives it up.
 type syn struct {
 	flow
 	header []byte
@@ -47,6 +48,10 @@ func parseSYN(packet []byte) (syn, bool) {
 	}, header}, true
 }
 
+func (s syn) isReset() bool { return s.header[13]&tcpRST != 0 }
+
+func (s syn) seq() uint32 { return binary.BigEndian.Uint32(s.header[4:]) }
+
 // packet is the SYN again, without any data that it carried. Its checksum is new, since a veth
 // leaves that to hardware which is not there.
 func (s syn) packet() []byte {
@@ -58,7 +63,7 @@ func (s syn) refusal() []byte {
 	header := make([]byte, tcpHeaderSize)
 	binary.BigEndian.PutUint16(header, s.to.Port())
 	binary.BigEndian.PutUint16(header[2:], s.from.Port())
-	binary.BigEndian.PutUint32(header[8:], binary.BigEndian.Uint32(s.header[4:])+1)
+	binary.BigEndian.PutUint32(header[8:], s.seq()+1)
 	header[12], header[13] = tcpHeaderSize/4<<4, tcpRSTAndACK
 	return ipPacket(s.to.Addr(), s.from.Addr(), unix.IPPROTO_TCP, header)
 }

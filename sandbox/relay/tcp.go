@@ -20,6 +20,7 @@ const (
 
 // pendingConn is a connection whose SYN has been seen, and which has not been accepted yet.
 type pendingConn struct {
+	seq      uint32   // of the SYN
 	server   net.Conn // nil while it is being dialled
 	accepted chan *net.TCPConn
 }
@@ -66,8 +67,13 @@ func (r *Relay) handleSYN(s syn) {
 	defer r.mu.Unlock()
 	pending := r.pending[s.flow]
 	switch {
+	case s.isReset():
+		if pending != nil && pending.server != nil && s.seq() == pending.seq+1 {
+			delete(r.pending, s.flow)
+			close(pending.accepted)
+		}
 	case pending == nil && len(r.pending) < pendingMax:
-		pending = &pendingConn{accepted: make(chan *net.TCPConn, 1)}
+		pending = &pendingConn{seq: s.seq(), accepted: make(chan *net.TCPConn, 1)}
 		r.pending[s.flow] = pending
 		go r.serveTCP(s, pending)
 	case pending != nil && pending.server != nil:

@@ -186,6 +186,30 @@ func TestBytesWrittenJustBeforeExitArrive(t *testing.T) {
 	want(t, "bytes", received, 1<<20)
 }
 
+func TestAConnectThatIsGivenUpLeavesTheServerNoConnection(t *testing.T) {
+	t.Parallel()
+	listener := testnet.Node.Listen(t, "192.0.2.1:0")
+	const giveUp = `
+import socket, sys
+with socket.socket() as s:
+    s.setblocking(False)
+    s.connect_ex(("192.0.2.1", int(sys.argv[1].split(":")[1])))
+input()
+`
+	cmd := run(t, anySecret, "/usr/bin/python3", "-c", giveUp, listener.Addr().String())
+	input, err := cmd.StdinPipe()
+	testnet.Must(t, err)
+	p := start(t, cmd)
+	conn, err := listener.Accept()
+	testnet.Must(t, err)
+	// The relay would close it by itself after 30 s.
+	testnet.Must(t, conn.SetDeadline(time.Now().Add(25*time.Second)))
+	_, err = io.Copy(io.Discard, conn)
+	testnet.Must(t, errors.Join(err, conn.Close()))
+	fmt.Fprintln(input)
+	want(t, "the status", p.wait().ExitStatus(), 0)
+}
+
 func TestWarnsOfAVirtualIPRangeThatTheMachineUses(t *testing.T) {
 	t.Parallel()
 	for flags, warns := range map[string]bool{"": true, " --virtual-ip-range 100.127.0.0/16": false} {
