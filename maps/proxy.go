@@ -24,6 +24,8 @@ const (
 type Proxy struct {
 	Host secrets.HostRule // one name, an address or a network
 	Port uint16           // 0 for any
+	// HasStandIn is for a name that is reached by another proxy's address. No lookup of it is trusted, and a CONNECT may give it as its Host.
+	HasStandIn bool
 }
 
 // ParseProxies reads a list of HOST, HOST:PORT and http:// URLs. A host is a name, an address or a

@@ -36,7 +36,7 @@ var advice = map[string]struct{ cause, fix string }{
 	"dns_rewritten":        {cause: "An answer was given the host's virtual IPs."},
 	"virtual_ip_allocated": {cause: "A host got a virtual IP for one of its addresses."},
 	"virtual_ip_connected": {cause: "A connection to a virtual IP went to one of its host's addresses."},
-	"masked":               {cause: "A host sent a value back, and the client got its placeholder."},
+	"masked":               {cause: "A host sent a value back, and the client got its placeholder. So an error that quotes the placeholder is about the real value."},
 
 	"wrong_host": {"The placeholder went to a host that its secret does not allow, or to an address that DNS no longer gives for it.", fixHosts},
 	"wrong_port": {"The placeholder went to a port that its secret does not allow.",
@@ -114,8 +114,8 @@ var advice = map[string]struct{ cause, fix string }{
 
 	"unmaskable_echo": {"A host sent a value back, and part of it had reached the pod before the rest came, so the connection was reset.",
 		"Find out why the host repeats the credential. If the client may read it, set the secret's mask to off (getkloak.io/mask)."},
-	"response_unread": {"A response could not be searched for values: its key was not found, it was compressed though the request did not allow that, or it broke the rules of TLS or HTTP.",
-		"Check with `kloakctl inspect FILE` that the client's TLS library is supported. If that host never repeats the credential, set the secret's mask to off (getkloak.io/mask)."},
+	"response_unread": {"A response could not be searched, so a value in it would have reached the client: its key was not found, it was compressed though the request did not allow that, or it broke the rules of TLS or HTTP.",
+		"Check that the host does not compress unasked, and with `kloakctl inspect FILE` that the client's TLS library is supported. If that host never repeats the credential, set the secret's mask to off (getkloak.io/mask)."},
 
 	"keys_full": {"There is no room for more captured keys, on the node or in the pod's share for connections that have yet to send a request.", "Check the key maps in `kloakctl status`, and that the node has memory to spare. Close connections that are never used."},
 	"key_unreadable": {"A probe could not read a key from the process's memory.",

@@ -49,7 +49,8 @@ func (g *gateway) placeProxies(hosts string, proxies []maps.Proxy) string {
 				g.standIns[standIn] = name
 				hosts = fmt.Sprintf("%s %s\n%s", standIn, name, withoutName(hosts, proxy.Host))
 			}
-			addrs = []netip.Addr{standIn}
+			addrs, proxy.HasStandIn = []netip.Addr{standIn}, true
+			g.proxies = append(g.proxies, proxy)
 		}
 		for _, addr := range addrs {
 			g.proxies = append(g.proxies, maps.Proxy{Host: secrets.AddressRule(relay.Alias(addr)), Port: proxy.Port})

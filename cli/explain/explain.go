@@ -28,6 +28,7 @@ type Report struct {
 	// Swapping is set only if every secret is.
 	Swapping bool                `json:"swapping"`
 	Secrets  []diagnosis.Finding `json:"secrets"`
+	Echoes   []diagnosis.Echo    `json:"echoes,omitempty"`
 	Steps    []Step              `json:"steps"`
 }
 
@@ -62,6 +63,7 @@ func Explain(f Facts) Report {
 			}
 		}
 	}
+	report.Echoes = diagnosis.Echoes(*f.Pod, f.Secrets, f.Hints)
 	report.Swapping = report.Secrets[0].State == diagnosis.Swapping
 	report.Steps = append(report.Steps, trafficSteps(f, report.Secrets[0])...)
 	return report

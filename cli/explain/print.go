@@ -45,6 +45,9 @@ func (r Report) Print(w io.Writer) error {
 	for _, finding := range r.Secrets {
 		printFinding(w, finding)
 	}
+	for _, echo := range r.Echoes {
+		fmt.Fprintf(w, "%s: %d, the last %s ago\n  %s\n\n", echo.Reason, echo.Count, output.Age(echo.Time), echo)
+	}
 	stopped := "BROKEN"
 	if len(r.Secrets) > 0 && r.Secrets[0].State == diagnosis.NoEvidence {
 		stopped = "idle"

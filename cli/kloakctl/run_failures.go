@@ -15,13 +15,21 @@ import (
 
 const failureInterval = time.Second
 
-// failures tells the user of each secret that a sandbox does not swap, once for each reason.
+// So many refused requests are named, of those that a reading meets.
+const requestsNamedMax = 10
+
+// failures tells the user of each secret that a sandbox does not swap, and of values that come back, once for each reason.
 type failures struct {
 	source
-	told, seen map[failure]bool
+	told, seen    map[failure]bool
+	requestsNamed uint64
 }
 
-type failure struct{ secret, reason string }
+type failure struct{ secret, reason, request string }
+
+func isOfRules(reason string) bool {
+	return reason == "request_not_allowed" || reason == "request_ambiguous"
+}
 
 // watchFailures does so until end is called, which tells of the rest, or explains all if asked to.
 func watchFailures(c *cli.Context, pinDir string) (end func() error, err error) {
@@ -69,16 +77,50 @@ func (f *failures) tell(isLast bool) error {
 	hints.AnyRefusal = true
 	for _, pod := range pods {
 		for _, finding := range diagnosis.Diagnose(pod, secrets, hints) {
-			key := failure{finding.Secret, finding.Reason}
+			key := failure{secret: finding.Secret, reason: finding.Reason}
 			seen[key] = true
-			if finding.State == diagnosis.Failing && !f.told[key] && (isLast || f.seen[key]) {
-				f.told[key] = true
+			isDue := isLast || f.seen[key]
+			if last := pod.LastRefusedRequest; isOfRules(finding.Reason) && last != nil && last.Secret == finding.Secret {
+				key.request, isDue = last.Request(), f.requestsNamed < requestsNamedMax
+			} else if isOfRules(finding.Reason) {
+				continue // another secret's has taken its place, and the count has both
+			}
+			if finding.State == diagnosis.Failing && isDue && f.isNew(key) {
 				warn(fmt.Errorf("warning: secret %s was not swapped (%s). %s\nfix: %s", finding.Secret, finding.Reason, finding.Cause, finding.Fix))
 			}
+		}
+		for _, echo := range diagnosis.Echoes(pod, secrets, hints) {
+			if f.isNew(failure{reason: echo.Reason}) {
+				warn(fmt.Errorf("warning (%s): %s", echo.Reason, echo))
+			}
+		}
+		if refused := refusedRequests(pod); isLast && refused > f.requestsNamed {
+			warn(fmt.Errorf("rules kept a secret from %d requests in all: --audit-log FILE lists them", refused))
 		}
 	}
 	f.seen = seen
 	return nil
+}
+
+// isNew says so once.
+func (f *failures) isNew(key failure) bool {
+	if f.told[key] {
+		return false
+	}
+	f.told[key] = true
+	if isOfRules(key.reason) {
+		f.requestsNamed++
+	}
+	return true
+}
+
+func refusedRequests(pod maps.PodInfo) (refused uint64) {
+	for reason, count := range pod.Counts {
+		if isOfRules(reason.String()) {
+			refused += count.Count
+		}
+	}
+	return refused
 }
 
 // sandboxHints go by kloakctl's environment, which the command inherits.

@@ -129,6 +129,9 @@ func (s secret) adviseOnPolicy(seen maps.Sighting) (cause, fix string) {
 	case "in_url":
 		return "", ifItMust + s.addPlace("url") + ". " + urlGivesAway
 	case "in_body":
+		if s.Swaps > 0 {
+			return "", "It is swapped elsewhere, so nothing needs doing if the body only quotes it, as a prompt may. " + ifItMust + s.addPlace("body") + ". " + bodyGivesAway
+		}
 		return "", ifItMust + s.addPlace("body") + ". " + bodyGivesAway
 	case "in_other_header":
 		if s.policy.In.Header {

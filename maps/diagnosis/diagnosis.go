@@ -61,6 +61,14 @@ const Recent = time.Hour
 
 // Diagnose gives a finding for each of the pod's secrets, by name. It passes over secrets of other pods.
 func Diagnose(pod maps.PodInfo, secrets []maps.SecretInfo, hints Hints) []Finding {
+	findings := []Finding{}
+	for _, s := range newDiagnosis(pod, secrets, hints).secrets {
+		findings = append(findings, s.finding())
+	}
+	return findings
+}
+
+func newDiagnosis(pod maps.PodInfo, secrets []maps.SecretInfo, hints Hints) *diagnosis {
 	d := &diagnosis{Hints: hints, pod: pod, now: time.Now()}
 	policies := map[string]maps.SecretInfo{}
 	for _, info := range secrets {
@@ -72,11 +80,7 @@ func Diagnose(pod maps.PodInfo, secrets []maps.SecretInfo, hints Hints) []Findin
 	for _, binding := range pod.Bindings {
 		d.secrets = append(d.secrets, secret{d, binding, policies[binding.Secret]})
 	}
-	findings := []Finding{}
-	for _, s := range d.secrets {
-		findings = append(findings, s.finding())
-	}
-	return findings
+	return d
 }
 
 type diagnosis struct {

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -110,6 +112,42 @@ func TestRunTellsOfARefusalOnceWithNoFlag(t *testing.T) {
 	fmt.Fprintln(input)
 	want(t, "the status", p.wait().ExitStatus(), 0)
 	want(t, "the number of warnings", strings.Count(p.stderr.String(), warning), 1)
+}
+
+func TestRunTellsOfEachRequestThatItsRulesRefuse(t *testing.T) {
+	t.Parallel()
+	server := startServer(t)
+	remove, get := curl+"-X DELETE "+server.URL("/shop")+";", curl+server.URL("/user")+";"
+	cmd := run(t, "--secret KEY@"+server.Name, "sh", "-ec", remove+"read line;"+get+get)
+	cmd.Args = slices.Insert(cmd.Args, slices.Index(cmd.Args, "--"), "--allow", "GET /repos/**")
+	input, err := cmd.StdinPipe()
+	testnet.Must(t, err)
+	p := start(t, cmd)
+	testnet.Eventually(t, "the first warning", func() bool { return strings.Contains(p.stderr.String(), "DELETE /shop") })
+	fmt.Fprintln(input)
+	want(t, "the status", p.wait().ExitStatus(), 0)
+	wantIn(t, p.stderr.String(), "GET /user", "from 3 requests in all")
+	want(t, "the number of warnings", strings.Count(p.stderr.String(), "warning"), 2)
+}
+
+func TestRunTellsOfAValueThatComesBack(t *testing.T) {
+	t.Parallel()
+	server := testnet.StartGo(t, testnet.NewHost(t), testnet.ServerOptions{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/response_unread" {
+			w.Header().Set("Content-Encoding", "br")
+		}
+		w.WriteHeader(http.StatusUnauthorized)
+		fmt.Fprint(w, r.Header.Get("Authorization"))
+	})})
+	for _, reason := range []string{"masked", "response_unread"} {
+		request := `curl -s -H "Authorization: Bearer $KEY" ` + server.URL("/"+reason) + ";"
+		_, stderr := finish(t, run(t, "--secret KEY@"+server.Name, "sh", "-ec", request+request), 0)
+		wantIn(t, stderr, "Host: "+server.Name)
+		want(t, "the number of warnings in "+stderr, strings.Count(stderr, "warning ("+reason+")"), 1)
+		_, stderr = finish(t, run(t, "--explain --secret KEY@"+server.Name, "sh", "-ec", request), 0)
+		wantIn(t, stderr, "is swapping", reason+": 1, the last")
+		want(t, "the server's token", server.Take()[0].Header.Get("Authorization"), "Bearer "+value)
+	}
 }
 
 func TestRunWarnsOfASigningKey(t *testing.T) {

@@ -35,7 +35,9 @@ func TestRunTrustsItsOwnProxy(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			server, other := startServer(t), startServer(t)
-			script := "echo $KEY; " + curl + "--proxy-anyauth " + server.URL("/") + "; " + curl + other.URL("/")
+			// Node names the proxy as the Host.
+			proxy := strings.TrimSuffix(c.variable[strings.LastIndexAny(strings.TrimSuffix(c.variable, "/"), "=/@")+1:], "/")
+			script := "echo $KEY; " + curl + "--proxy-anyauth --proxy-header Host:" + proxy + " " + server.URL("/") + "; " + curl + other.URL("/")
 			cmd := withEnv(run(t, "--explain --port 443 --secret KEY@"+server.Name, "sh", "-ec", script), c.variable)
 			stdout, stderr := finish(t, withFile(t, cmd, c.file, c.contents), 0)
 			want(t, "the host's token", token(t, server), value)

@@ -24,7 +24,8 @@ struct {
 	PINNED;
 } proxy_networks SEC(".maps");
 
-// Go gives every pod a rule for the name, with no places, so that its addresses are learned.
+// Go gives every pod a rule for the name, with no places, so that its addresses are learned. Under
+// `run` it does not.
 struct proxy_name {
 	struct name name;
 	u32 port; // 0 for any
