@@ -386,8 +386,8 @@ type PatchProxyName struct {
 		_    structs.HostLayout
 		Text [256]uint8
 	}
-	Port     uint32
-	Reserved uint32
+	Port       uint32
+	HasStandIn uint32
 }
 
 type PatchProxyNetworkKey struct {

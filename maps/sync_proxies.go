@@ -26,13 +26,15 @@ func (p *pass) trustProxies(proxies []Proxy) error {
 		}
 		record, id := bpf.PatchProxyName{Port: uint32(proxy.Port)}, secrets.TextID(proxy.Host.Name())
 		copy(record.Name.Text[:], proxy.Host.Name())
-		if names[uint32(len(names))] = record; proxy.HasStandIn {
+		if proxy.HasStandIn {
+			record.HasStandIn = 1
+			names[uint32(len(names))] = record
 			continue
 		}
 		if err := p.nameRules.put(bpf.StateName{Text: record.Name.Text}, id); err != nil {
 			return err
 		}
-		p.want.names[id] = true
+		names[uint32(len(names))], p.want.names[id] = record, true
 		p.proxyRules = append(p.proxyRules, id)
 	}
 	return errors.Join(replace(p.state, bpf.PatchMapProxyNetworks, networks), replace(p.state, bpf.PatchMapProxyNames, names))

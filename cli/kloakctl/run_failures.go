@@ -79,18 +79,13 @@ func (f *failures) tell(isLast bool) error {
 		for _, finding := range diagnosis.Diagnose(pod, secrets, hints) {
 			key := failure{secret: finding.Secret, reason: finding.Reason}
 			seen[key] = true
-			isDue := isLast || f.seen[key]
-			if last := pod.LastRefusedRequest; isOfRules(finding.Reason) && last != nil && last.Secret == finding.Secret {
-				key.request, isDue = last.Request(), f.requestsNamed < requestsNamedMax
-			} else if isOfRules(finding.Reason) {
-				continue // another secret's has taken its place, and the count has both
-			}
-			if finding.State == diagnosis.Failing && isDue && f.isNew(key) {
+			isDue := finding.State == diagnosis.Failing && (isLast || f.seen[key] || isOfRules(finding.Reason))
+			if isDue && f.isNew(key, pod.LastRefusedRequest) {
 				warn(fmt.Errorf("warning: secret %s was not swapped (%s). %s\nfix: %s", finding.Secret, finding.Reason, finding.Cause, finding.Fix))
 			}
 		}
 		for _, echo := range diagnosis.Echoes(pod, secrets, hints) {
-			if f.isNew(failure{reason: echo.Reason}) {
+			if f.isNew(failure{reason: echo.Reason}, nil) {
 				warn(fmt.Errorf("warning (%s): %s", echo.Reason, echo))
 			}
 		}
@@ -102,15 +97,18 @@ func (f *failures) tell(isLast bool) error {
 	return nil
 }
 
-// isNew says so once.
-func (f *failures) isNew(key failure) bool {
-	if f.told[key] {
+// isNew says so once for a failure, and again for each of the first few requests that rules refuse.
+func (f *failures) isNew(key failure, refused *maps.Event) bool {
+	isNew := !f.told[key]
+	f.told[key] = true
+	if refused == nil || refused.Secret != key.secret || refused.Reason.String() != key.reason {
+		return isNew
+	}
+	if key.request = refused.Request(); !isNew && (f.told[key] || f.requestsNamed >= requestsNamedMax) {
 		return false
 	}
 	f.told[key] = true
-	if isOfRules(key.reason) {
-		f.requestsNamed++
-	}
+	f.requestsNamed++
 	return true
 }
 

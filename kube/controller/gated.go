@@ -10,16 +10,28 @@ import (
 
 // gated has the pods that wait at the gate, as each was when its status last said so. After a
 // node's restart the status says so only between the kubelet's back-offs, which last minutes.
-type gated map[cache.ObjectName]*podSummary
+type gated map[cache.ObjectName]wait
+
+type wait struct {
+	*podSummary
+	began time.Time
+}
+
+// gatePatience outlasts the kubelet's next try, which a healthy pod may need.
+const gatePatience = 17 * time.Second
 
 // holds reports whether a pod has met a closed gate, and none of its containers has run since.
 func (g gated) holds(name cache.ObjectName, pod *podSummary) bool {
-	if pod.waitsAtGate {
-		g[name] = pod
-	} else if was := g[name]; was != nil && (was.UID != pod.UID || !was.lastRun.Equal(pod.lastRun) || !pod.backsOff) {
+	was, waited := g[name]
+	switch {
+	case pod.waitsAtGate && waited && was.UID == pod.UID:
+		g[name] = wait{pod, was.began}
+	case pod.waitsAtGate:
+		g[name] = wait{pod, time.Now()}
+	case waited && (was.UID != pod.UID || !was.lastRun.Equal(pod.lastRun) || !pod.backsOff):
 		delete(g, name)
 	}
-	return g[name] != nil
+	return g[name].podSummary != nil
 }
 
 // restarts tells when one of a pod's containers last started or ended, and whether the kubelet

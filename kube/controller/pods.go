@@ -79,14 +79,15 @@ func (t *term) checkPod(_ context.Context, name cache.ObjectName) error {
 	}
 	enabled := annotations.PodEnabled(pod, t.NamespaceEnabled(name.Namespace))
 	state, warnings := pod.judge(enabled, func(secret string) metav1.Object { return t.Secret(name.Namespace, secret) })
-	// A healthy pod may wait at the gate for a moment.
-	if hasWaited := t.gated[name] != nil; t.gated.holds(name, pod) && !hasWaited {
-		t.podQueue.AddAfter(name, podDelay)
-	} else if t.gated[name] != nil {
+	if t.gated.holds(name, pod) {
 		state = stateWaiting
-		warnings = append(warnings, annotations.Warning{Reason: "WaitingForAgent", Message: fmt.Sprintf(
-			"this pod's containers start once Kloak's agent on node %s serves it, so that they send no placeholder: "+
-				"if no other event here says why it does not, check that the agent runs on that node", pod.node)})
+		if left := gatePatience - time.Since(t.gated[name].began); left > 0 {
+			t.podQueue.AddAfter(name, left)
+		} else {
+			warnings = append(warnings, annotations.Warning{Reason: "WaitingForAgent", Message: fmt.Sprintf(
+				"this pod's containers start once Kloak's agent on node %s serves it, so that they send no placeholder: "+
+					"if no other event here says why it does not, check that the agent runs on that node", pod.node)})
+		}
 	}
 	t.podNotices.set(name, subject("Pod", pod), state, warnings...)
 	return nil

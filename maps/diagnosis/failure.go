@@ -143,8 +143,11 @@ func (s secret) trueCause(seen maps.Sighting) maps.Sighting {
 				seen.What = name
 			}
 		}
-	case seen.What == "request_ambiguous" && s.counted("connections_full").After(seen.Last.Add(-sameRequest)):
-		seen.What = "connections_full" // its method and path found no room
+	case seen.What == "request_ambiguous":
+		last := s.pod.LastRefusedRequest
+		if last != nil && last.Path == "" && s.counted("connections_full").After(seen.Last.Add(-sameRequest)) {
+			seen.What = "connections_full" // its path found no room
+		}
 	case seen.What == maps.SignUnresolvedHost, seen.What == "wrong_host" && s.hasHost(seen.Host):
 		return s.whyUnresolved(seen)
 	}

@@ -61,6 +61,19 @@ func TestRunTrustsNoProxyThatTheCommandNames(t *testing.T) {
 	wantIn(t, stderr, "is not swapping", "untrusted_proxy", "the proxy at "+proxy.Addr.String(), "Set HTTPS_PROXY")
 }
 
+// The command could choose among the search domains, or keep an address that the name has lost.
+func TestRunTrustsNoLookupOfItsProxysName(t *testing.T) {
+	t.Parallel()
+	server, host := startServer(t), testnet.NewHost(t)
+	testnet.StartTinyproxy(t, testnet.Servers, testnet.Proxy{Addr: netip.AddrPortFrom(host.Addrs[0], 3128)})
+	// Over TCP the machine's resolver answers, and not kloakctl with the stand-in.
+	script := "echo $KEY; set -- $(RES_OPTIONS=use-vc getent -s dns ahostsv4 " + host.Name + "); " + curl + "-x $1:3128 " + server.URL("/")
+	cmd := run(t, "--secret KEY@"+server.Name+","+host.Name, "sh", "-ec", script)
+	stdout, stderr := finish(t, withEnv(cmd, "HTTPS_PROXY="+host.Name+":3128"), 0)
+	want(t, "the token", token(t, server), strings.TrimSpace(stdout))
+	wantIn(t, stderr, "untrusted_proxy")
+}
+
 func TestNoValueIsTunnelledToAPublishedPort(t *testing.T) {
 	t.Parallel()
 	server := startServer(t)

@@ -95,7 +95,7 @@ func startRoute(t *testing.T, name string, pod *testnet.Pod, dispatcher *exec.Cm
 		if _ = dispatcher.Wait(); !dispatcher.ProcessState.Success() {
 			t.Errorf("%s: the clients ended with %s", name, dispatcher.ProcessState)
 		}
-		if strings.Contains(complaints.String(), "was not swapped") {
+		if strings.Contains(complaints.String(), "was not swapped") || strings.Contains(complaints.String(), "(response_unread)") {
 			t.Errorf("%s: kloakctl warned of a healthy command", name)
 		}
 		if t.Failed() {

@@ -24,12 +24,12 @@ struct {
 	PINNED;
 } proxy_networks SEC(".maps");
 
-// Go gives every pod a rule for the name, with no places, so that its addresses are learned. Under
-// `run` it does not.
+// Go gives every pod a rule for the name, with no places, so that its addresses are learned. One
+// that has a stand-in has no address, and counts only as the Host of a CONNECT.
 struct proxy_name {
 	struct name name;
 	u32 port; // 0 for any
-	u32 reserved;
+	u32 has_stand_in;
 };
 
 // Numbered from 0, with no gaps.

@@ -198,8 +198,8 @@ INLINE enum step http2_swap_value(struct connection *c, struct request_work *w)
 		return refuse(c, &w->secret, reason);
 	}
 	// The edit of a path goes on over other fields. A placeholder that was refused beside the
-	// swap must be judged again.
-	if (c->http2.kind != FIELD_PATH && !w->refusal)
+	// swap must be judged again, and the pattern of Basic credentials renewed.
+	if (c->http2.kind != FIELD_PATH && !w->refusal && !is_basic)
 		recall_note(c, &w->secret);
 	return STEP_ON;
 }

@@ -24,6 +24,8 @@ GLOBAL bool proxy_is_trusted(u64 pod, const struct addr *remote, u32 port, const
 
 		if (!proxy)
 			break;
+		if (proxy->has_stand_in && !addr_equal(remote, &(struct addr){}))
+			continue;
 		if ((!proxy->port || proxy->port == port) &&
 		    (names_equal(host, &proxy->name) ||
 		     host_has_address(pod, &proxy->name, remote)))
