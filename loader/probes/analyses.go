@@ -31,6 +31,18 @@ func versionOf(file *os.File) (version, error) {
 	return now.version, err
 }
 
+// unlessWritten drops an error with a file that has been written over meanwhile. Its old contents
+// run no more, and the new ones are examined before they do.
+func (v version) unlessWritten(file *os.File, err error) error {
+	if err == nil {
+		return nil
+	}
+	if now, statErr := versionOf(file); statErr == nil && (now.size != v.size || now.modified != v.modified) {
+		return nil
+	}
+	return err
+}
+
 type contents struct {
 	device, number uint64
 	version

@@ -100,7 +100,7 @@ func (w *Watcher) probe(c container, pid int, t *target, runsIt bool) error {
 	if err == nil && (w.options.Confined || runsIt && !t.inImage) {
 		err = w.processes.attach(pid, t)
 	}
-	if isAbsent(err) {
+	if err = t.version.unlessWritten(t.file, err); isAbsent(err) {
 		err = nil
 	}
 	if w.options.Found != nil && len(t.report.Stacks) > 0 && w.isNews(c.pod, finding{t.id, err != nil}) {

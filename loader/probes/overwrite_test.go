@@ -2,8 +2,10 @@ package probes_test
 
 import (
 	"debug/elf"
+	"errors"
 	"os"
 	"testing"
+	"time"
 
 	"getkloak.io/kloak/loader/hooks"
 	"getkloak.io/kloak/loader/probes"
@@ -113,4 +115,18 @@ func TestAProgramThatIsWrittenOverOnAnUnguardedMountLosesItsProbes(t *testing.T)
 	testnet.Must(t, dataplane.Loader.Probes().ScanRoot(t.Context(), c.pod.Network.ID, c.path, []string{"/volume/app"}))
 	overwrite(t, c.path+"/volume/app")
 	testnet.Eventually(t, "it to be mapped as written", func() bool { return c.command("/checker", "/volume/app").Run() == nil })
+}
+
+// A build writes its program over just after that has run, and so while it is still being searched.
+func TestAProgramThatIsEmptiedWhileItIsSearchedIsNoFault(t *testing.T) {
+	c := newContainer(t, newPod(t), newImage(t))
+	for pause := range 10 {
+		copyTo(t, c.path+"/volume/app", goClient)
+		scanned := make(chan error)
+		go func() {
+			scanned <- dataplane.Loader.Probes().ScanRoot(t.Context(), c.pod.Network.ID, c.path, []string{"/volume/app"})
+		}()
+		time.Sleep(time.Duration(pause) * 300 * time.Microsecond)
+		testnet.Must(t, errors.Join(os.Truncate(c.path+"/volume/app", 0), <-scanned))
+	}
 }

@@ -81,7 +81,7 @@ func (p *Probes) attachAt(pod maps.PodID, at place) error {
 	if t != nil {
 		p.pinning.Lock()
 		defer p.pinning.Unlock()
-		err = p.pin(pod, t, at)
+		err = t.version.unlessWritten(file, p.pin(pod, t, at))
 	}
 	if err != nil {
 		return fmt.Errorf("probe %s: %w", at.Path, err)

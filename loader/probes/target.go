@@ -52,7 +52,7 @@ func (p *Probes) examine(file *os.File) (*target, error) {
 		report, err = hooks.Report{}, nil
 	}
 	if err != nil {
-		return nil, err
+		return nil, version.unlessWritten(file, err)
 	}
 	t := &target{file: file, id: idOf(identity), device: identity.Device, version: version, report: report}
 	if t.onOverlay, err = isOnOverlay(file); err != nil {
