@@ -117,7 +117,8 @@ INLINE bool body_has_ended(const struct connection *c, const struct gather *g)
 	if (c->parser.protocol != PROTOCOL_HTTP2 || !g->closed)
 		return g->closed;
 	return c->http2.flags & FLAG_END_STREAM ||
-	       (g->stream == c->http2.stream && g->flags & FLAG_END_STREAM);
+	       (g->stream == c->http2.stream && g->type <= FRAME_HEADERS &&
+		g->flags & FLAG_END_STREAM);
 }
 
 // body_may_wait says that the client has no use for what has come, with that last byte, until more
