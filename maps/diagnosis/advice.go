@@ -81,8 +81,7 @@ func (s secret) adviseOnWay(seen maps.Sighting) (cause, fix string) {
 		return fmt.Sprintf("%s reached %s through the proxy at %s, which is not trusted.", s.workload(), s.name(seen.Host), address(seen)),
 			s.either("Have "+address(seen)+" added to the agent's --trusted-proxies", "Set HTTPS_PROXY to that proxy for kloakctl itself") + ", or add the host to NO_PROXY."
 	case "no_tunnel":
-		return fmt.Sprintf("%s sent a request for %s in plain text to the proxy at %s, and asked for no tunnel. Some versions of axios do that.", s.workload(), s.name(seen.Host), address(seen)),
-			"Make the client tunnel with CONNECT, or add the host to NO_PROXY."
+		return fmt.Sprintf("%s sent a request for %s in plain text to the proxy at %s, and asked for no tunnel. Some versions of axios do that.", s.workload(), s.name(seen.Host), address(seen)), ""
 	case unsupportedProxy:
 		proxy := cmp.Or(s.proxyOfHosts(), s.proxyFor(seen.Host))
 		return fmt.Sprintf("%s reaches the secret's hosts through the proxy %+q, and only a tunnel through an http:// proxy is followed.", s.workload(), proxy),
@@ -130,9 +129,9 @@ func (s secret) adviseOnPolicy(seen maps.Sighting) (cause, fix string) {
 		return "", ifItMust + s.addPlace("url") + ". " + urlGivesAway
 	case "in_body":
 		if s.Swaps > 0 {
-			return "", "It is swapped elsewhere, so nothing needs doing if the body only quotes it, as a prompt may. " + ifItMust + s.addPlace("body") + ". " + bodyGivesAway
+			fix = "It is swapped elsewhere, so nothing needs doing if the body only quotes it, as a prompt may."
 		}
-		return "", ifItMust + s.addPlace("body") + ". " + bodyGivesAway
+		return "", join(fix, ifItMust+s.addPlace("body")+".", bodyGivesAway)
 	case "in_other_header":
 		if s.policy.In.Header {
 			return "The placeholder was in a header that decides how a request is read or answered, such as Host, where nothing is swapped.", "Make the client send it in another header."
